@@ -1,0 +1,1 @@
+"""The one door for agent calls, an adapter per CLI, markers and prompts."""

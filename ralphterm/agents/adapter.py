@@ -1,0 +1,75 @@
+"""What the door needs to know about one agent CLI."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """One call, as the adapter sees it. The prompt arrives on stdin."""
+
+    may_write: bool
+    model: str | None
+    # The top of the working tree, and the folder in it where the agent starts.
+    root: Path
+    cwd: Path
+    # A folder outside the working tree with files that the prompt names.
+    attachments: Path
+    # A new path outside the working tree.
+    reply_file: Path
+
+
+@dataclass(frozen=True)
+class Trouble:
+    """A failure of the agent's service, read from its structured errors and never from its work."""
+
+    kind: Literal["login", "limit", "outage"]
+    message: str
+    # Seconds since the epoch, if the agent said when to come back.
+    resets_at: float | None = None
+
+
+@dataclass
+class Report:
+    """What the agent's structured output has said so far. A figure that it did not give is None."""
+
+    # Set once there is nothing more to wait for. The door stops an agent that then lingers.
+    finished: bool = False
+    # The final message of a turn that succeeded.
+    reply: str | None = None
+    error: str | None = None
+    trouble: Trouble | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    # Tool calls that its permissions refused, such as "Write .vscode/settings.json".
+    denials: list[str] = field(default_factory=list)
+
+
+class Adapter(ABC):
+    """Starts one call of a built-in agent and reads its JSON lines."""
+
+    program: ClassVar[str]
+    install_hint: ClassVar[str]
+    login_hint: ClassVar[str]
+
+    def __init__(self, invocation: Invocation) -> None:
+        self.invocation = invocation
+        self.report = Report()
+
+    @abstractmethod
+    def arguments(self) -> list[str]:
+        """The command line after the program's name."""
+
+    def variables(self) -> dict[str, str]:
+        """Variables to add to the agent's environment."""
+        return {}
+
+    @abstractmethod
+    def read_event(self, event: dict[str, Any]) -> str:
+        """Fold one event into the report, and return its lines for the readable transcript, if any."""
+
+    def read_text(self, line: str) -> None:  # noqa: B027
+        """Note a line that is not JSON. The door copies it to the readable transcript."""

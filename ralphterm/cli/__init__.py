@@ -1,0 +1,1 @@
+"""The commands, their wiring and the one error boundary."""

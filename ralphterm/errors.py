@@ -1,0 +1,32 @@
+"""Expected failures: one line of cause, one of remedy, and an exit code."""
+
+
+class RalphtermError(Exception):
+    """Something went wrong after work began."""
+
+    exit_code = 1
+
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.remedy = remedy
+
+
+class Refusal(RalphtermError):
+    """Nothing was started: the usage, config, plan or repository is wrong."""
+
+    exit_code = 2
+
+
+class Held(RalphtermError):
+    """The run waits for a person."""
+
+    exit_code = 3
+
+
+class Interrupted(RalphtermError):
+    """A signal asked the run to stop."""
+
+    def __init__(self, exit_code: int = 130) -> None:
+        super().__init__("The run was interrupted.")
+        self.exit_code = exit_code

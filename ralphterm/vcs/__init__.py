@@ -1,0 +1,1 @@
+"""Snapshots, commits, restore points and worktrees. Everything here blocks."""
