@@ -1,0 +1,51 @@
+"""File operations that are safe to die in."""
+
+import os
+import stat
+from pathlib import Path
+
+Signature = tuple[int, int, int, int] | None
+
+
+def signature(path: Path | str) -> Signature:
+    """A value that differs after any write to the file, and is None where there is none."""
+    try:
+        status = os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def write_whole(path: Path, content: bytes, mode: int = 0o600, scratch: Path | None = None) -> None:
+    """Replace the file at once, so that a kill or a full disk leaves the old content."""
+    draft = (scratch or path.parent) / f".{path.name}.{os.getpid()}.tmp"
+    try:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+            file.write(content)
+            os.fchmod(file.fileno(), mode)
+        os.replace(draft, path)
+    except OSError:
+        draft.unlink(missing_ok=True)
+        raise
+
+
+def write_user_file(path: Path, content: bytes, scratch: Path, mode: int | None = None) -> None:
+    """Like `write_whole`, but keeps the mode, and a kill leaves no draft among the user's files."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    same_disk = scratch.stat().st_dev == path.parent.stat().st_dev
+    kept_mode = stat.S_IMODE(path.stat().st_mode) if mode is None else mode
+    write_whole(path, content, kept_mode, scratch if same_disk else None)
+
+
+def point_link(link: Path, target: str) -> None:
+    if link.is_symlink() and os.readlink(link) == target:
+        return
+    draft = link.with_name(f".{link.name}.{os.getpid()}.tmp")
+    draft.unlink(missing_ok=True)
+    draft.symlink_to(target)
+    os.replace(draft, link)
+
+
+def shown(path: Path, base: Path) -> str:
+    """The path as short as it can be said from `base` without climbing."""
+    return str(path.relative_to(base) if path.is_relative_to(base) else path)
