@@ -73,3 +73,51 @@ class Adapter(ABC):
 
     def read_text(self, line: str) -> None:  # noqa: B027
         """Note a line that is not JSON. The door copies it to the readable transcript."""
+
+
+# Events change with each release of a CLI, so a field of an unexpected type reads as an absent one.
+
+
+def as_object(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def as_objects(value: object) -> list[dict[str, Any]]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def as_count(value: object) -> int | None:
+    return value if type(value) is int and 0 <= value < 2**63 else None
+
+
+def as_amount(value: object) -> float | None:
+    # JSON parsers let NaN and Infinity through.
+    return value if isinstance(value, float) and 0 <= value < float("inf") else as_count(value)
+
+
+def one_line(text: str, width: int = 300) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= width else f"{line[:width]}..."
+
+
+def tool_output(text: str, edge: int = 6) -> str:
+    """The start and end of a tool's output, set off so that it cannot pass for the agent's own words."""
+    lines = text.strip().splitlines()
+    if len(lines) > 2 * edge + 1:
+        lines = [*lines[:edge], f"[{len(lines) - 2 * edge} lines left out]", *lines[-edge:]]
+    return "\n".join(f"  | {line[:300]}{'...' if line[300:] else ''}" for line in lines)
+
+
+def trouble_for_status(status: int | None, message: str) -> Trouble | None:
+    """What an HTTP status from a model API means."""
+    if status in (401, 403):
+        return Trouble("login", message)
+    if status == 429:
+        return Trouble("limit", message)
+    if status is not None and (status == 408 or status >= 500):
+        return Trouble("outage", message)
+    return None

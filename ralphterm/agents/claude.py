@@ -1,0 +1,153 @@
+"""Claude Code, in print mode."""
+
+from dataclasses import replace
+from typing import Any
+
+from ralphterm.agents.adapter import (
+    Adapter,
+    Invocation,
+    Trouble,
+    as_amount,
+    as_count,
+    as_object,
+    as_objects,
+    as_text,
+    one_line,
+    tool_output,
+    trouble_for_status,
+)
+
+# acceptEdits covers the added folders whatever their names. An Edit(PATH/**) rule cannot express every path.
+WRITING = [
+    *("--permission-mode", "acceptEdits"),
+    *("--tools", "Bash,Read,Edit,Write,Grep,Glob"),
+    *("--allowedTools", "Bash"),
+]
+# No allow rule brings back a tool that is left out. The repository's settings are skipped because they can
+# name commands (hooks, apiKeyHelper) and the implementer can write them. The user's may hold the login.
+READ_ONLY = [
+    *("--permission-mode", "dontAsk"),
+    *("--tools", "Read,Grep,Glob"),
+    *("--setting-sources", "user"),
+    *("--settings", '{"disableAllHooks":true}'),
+]
+INPUT_TOKEN_FIELDS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+
+
+class Claude(Adapter):
+    program = "claude"
+    install_hint = "Install it with `npm install -g @anthropic-ai/claude-code`."
+    login_hint = "Run `claude auth login`, or check ANTHROPIC_API_KEY and the credit of its account."
+
+    def __init__(self, invocation: Invocation) -> None:
+        super().__init__(invocation)
+        # The result says neither which kind of API error ended the turn nor when a limit resets.
+        self._api_error = ""
+        self._limit_resets_at: float | None = None
+
+    def arguments(self) -> list[str]:
+        call = self.invocation
+        return [
+            *("-p", "--output-format", "stream-json", "--verbose", "--strict-mcp-config"),
+            *(WRITING if call.may_write else READ_ONLY),
+            *("--add-dir", str(call.root), str(call.attachments)),
+            *(("--model", call.model) if call.model else ()),
+        ]
+
+    def variables(self) -> dict[str, str]:
+        variables = {
+            # A background shell would keep the process alive after its result.
+            "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
+            # Any @path in an embedded diff or transcript would attach that file, from anywhere.
+            "CLAUDE_CODE_DISABLE_FILE_MENTIONS": "1",
+        }
+        if not self.invocation.may_write:
+            # Skipping the repository's settings also skips its CLAUDE.md, which this brings back.
+            variables["CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD"] = "1"
+        return variables
+
+    def read_event(self, event: dict[str, Any]) -> str:
+        blocks = as_objects(as_object(event.get("message")).get("content"))
+        match event:
+            case {"type": "assistant"}:
+                self._api_error = as_text(event.get("error"))
+                return "\n".join(filter(None, map(self._describe_block, blocks)))
+            case {"type": "user"}:
+                return "\n".join(filter(None, map(_describe_tool_result, blocks)))
+            case {"type": "system", "subtype": "api_retry"}:
+                return self._read_retry(event)
+            case {"type": "rate_limit_event", "rate_limit_info": dict(limit)}:
+                reached = limit.get("status") == "rejected"
+                self._limit_resets_at = as_amount(limit.get("resetsAt")) if reached else None
+            case {"type": "result"}:
+                self._read_result(event)
+        return ""
+
+    def _read_retry(self, event: dict[str, Any]) -> str:
+        status = as_count(event.get("error_status"))
+        problem = f"{as_text(event.get('error')) or 'error'} ({f'HTTP {status}' if status else 'no answer'})"
+        # The first retry may renew an expired token. The others would take three minutes to fail.
+        if status == 401 and (as_count(event.get("attempt")) or 0) > 1:
+            self.report.trouble = Trouble("login", f"The API refused the login: {problem}")
+            self.report.finished = True
+        return f"Retrying after {problem}"
+
+    def _read_result(self, event: dict[str, Any]) -> None:
+        report = self.report
+        report.finished = True
+        usage = as_object(event.get("usage"))
+        counts = [count for name in INPUT_TOKEN_FIELDS if (count := as_count(usage.get(name))) is not None]
+        report.input_tokens = sum(counts) if counts else None
+        report.output_tokens = as_count(usage.get("output_tokens"))
+        report.cost_usd = as_amount(event.get("total_cost_usd"))
+        report.denials = [
+            self._describe_call(denial.get("tool_name"), denial.get("tool_input"))
+            for denial in as_objects(event.get("permission_denials"))
+        ]
+        match event:
+            # A failure has the subtype "success" too.
+            case {"is_error": False, "result": str(reply)}:
+                report.reply, report.error, report.trouble = reply, None, None
+            case _:
+                report.error = _describe_failure(event)
+                status = as_count(event.get("api_error_status"))
+                report.trouble = self._trouble(status, report.error) or report.trouble
+
+    def _trouble(self, status: int | None, message: str) -> Trouble | None:
+        match self._api_error:
+            # Waiting does not refill an account, so it ends the run as a bad login does.
+            case "authentication_failed" | "billing_error":
+                trouble: Trouble | None = Trouble("login", message)
+            case "rate_limit":
+                trouble = Trouble("limit", message)
+            case "server_error" | "overloaded":
+                trouble = Trouble("outage", message)
+            case _:
+                trouble = trouble_for_status(status, message)
+        if trouble and trouble.kind == "limit":
+            return replace(trouble, resets_at=self._limit_resets_at)
+        return trouble
+
+    def _describe_block(self, block: dict[str, Any]) -> str:
+        if block.get("type") == "tool_use":
+            return f"> {self._describe_call(block.get('name'), block.get('input'))}"
+        return as_text(block.get("text"))
+
+    def _describe_call(self, tool: object, arguments: object) -> str:
+        given = as_object(arguments)
+        path = as_text(given.get("file_path")).removeprefix(f"{self.invocation.root}/")
+        subject = path or as_text(given.get("command")) or as_text(given.get("pattern"))
+        return one_line(f"{as_text(tool) or 'Tool'} {subject}")
+
+
+def _describe_tool_result(block: dict[str, Any]) -> str:
+    content = block.get("content")
+    parts = [as_text(part.get("text")) for part in as_objects(content)]
+    return tool_output(as_text(content) or "\n".join(parts))
+
+
+def _describe_failure(result: dict[str, Any]) -> str:
+    match result:
+        case {"result": str(message)} | {"errors": [str(message), *_]} if message:
+            return message
+    return f"The turn ended with no reply ({as_text(result.get('subtype')) or 'no reason given'})."

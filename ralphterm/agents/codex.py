@@ -1,0 +1,201 @@
+"""Codex, through `codex exec`."""
+
+import json
+import re
+from contextlib import suppress
+from datetime import date, datetime, time
+from pathlib import Path, PurePath
+from typing import Any
+
+from ralphterm.agents.adapter import (
+    Adapter,
+    Invocation,
+    Trouble,
+    as_count,
+    as_object,
+    as_objects,
+    as_text,
+    one_line,
+    tool_output,
+    trouble_for_status,
+)
+
+# Codex's error events have no code, only a message. These are matched at its start, which Codex words itself.
+STATUS = re.compile(r"(?:unexpected status|exceeded retry limit, last status:) (\d{3})")
+LOGIN = re.compile(r"Missing environment variable|Your access token could not be refreshed|Quota exceeded")
+LIMIT = re.compile(r"You.ve hit your usage limit|rate limit exceeded")
+OUTAGE = re.compile(
+    r"Connection failed|stream disconnected|request timed out"
+    r"|We.re currently experiencing high demand|Selected model is at capacity"
+)
+RECONNECTING = re.compile(r"Reconnecting\.\.\. [^(]*\((.*)\)", re.DOTALL)
+RESET_TIME = re.compile(r"try again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+):(\d\d) ([AP])M", re.IGNORECASE)
+# Above the retries that Codex makes when it counts them itself.
+MAX_RECONNECTS = 15
+
+# A refusal has no event. It shows as the system's error in a command's output, or in a log line.
+SANDBOX_ERROR = re.compile(r"(?:: |\] )(?:Read-only file system|Operation not permitted)(?:$|: ')", re.M)
+REJECTION = re.compile(r"codex_core::tools::router.*?=(?:\x1b\[0m)?(.*\breject.*)")
+
+
+class Codex(Adapter):
+    program = "codex"
+    install_hint = "Install it with `npm install -g @openai/codex`."
+    login_hint = "Run `codex login`, or check the API key and the credit of its account."
+
+    def __init__(self, invocation: Invocation) -> None:
+        super().__init__(invocation)
+        self._last_message = ""
+        self._reconnects = 0
+
+    def arguments(self) -> list[str]:
+        call = self.invocation
+        return [
+            *("exec", "--json"),
+            *("-c", 'approval_policy="never"'),
+            *("-c", "features.unbounded_connection_retries=false"),
+            *(
+                ("-s", "workspace-write", "--add-dir", str(call.root))
+                if call.may_write
+                else self._read_only()
+            ),
+            *(("-m", call.model) if call.model else ()),
+            "-",
+        ]
+
+    def _read_only(self) -> list[str]:
+        # Allow rules and hooks both run commands outside the sandbox.
+        arguments = ["-s", "read-only", "--ignore-rules", "-c", "features.hooks=false"]
+        root, cwd = self.invocation.root.resolve(), self.invocation.cwd.resolve()
+        folders = [folder for folder in (cwd, *cwd.parents) if folder.is_relative_to(root)]
+        # So do the MCP servers in a trusted repository's .codex/, which the implementer may have written.
+        # Distrust also drops AGENTS.md, so it is kept for repositories that have such a folder.
+        if any((folder / ".codex").exists() for folder in folders):
+            names = [json.dumps(str(folder), ensure_ascii=False) for folder in folders]
+            entries = ",".join(f'{name}={{trust_level="untrusted"}}' for name in names)
+            arguments += ["-c", f"projects={{{entries}}}"]
+        return arguments
+
+    def read_event(self, event: dict[str, Any]) -> str:
+        report = self.report
+        match event:
+            case {"type": "item.started", "item": {"type": "command_execution", "command": str(command)}}:
+                return f"> {one_line(command)}"
+            case {"type": "item.completed", "item": dict(item)}:
+                self._reconnects = 0
+                return self._read_item(item)
+            case {"type": "error", "message": str(message)}:
+                self._read_retry(message)
+                return message
+            case {"type": "turn.completed"}:
+                usage = as_object(event.get("usage"))
+                # Its input figure already includes the cached tokens.
+                report.input_tokens = as_count(usage.get("input_tokens"))
+                report.output_tokens = as_count(usage.get("output_tokens"))
+                report.reply, report.error, report.trouble = self._last_message, None, None
+                report.finished = True
+            case {"type": "turn.failed"}:
+                report.error = as_text(as_object(event.get("error")).get("message")) or "The turn failed."
+                report.trouble = _trouble(report.error) or report.trouble
+                report.finished = True
+        return ""
+
+    def read_text(self, line: str) -> None:
+        if rejection := REJECTION.search(line):
+            self.report.denials.append(one_line(rejection[1]))
+
+    def _read_item(self, item: dict[str, Any]) -> str:
+        match item:
+            case {"type": "agent_message", "text": str(text)}:
+                self._last_message = text
+                return text
+            case {"type": "command_execution"}:
+                output, exit_code = as_text(item.get("aggregated_output")), as_count(item.get("exit_code"))
+                if item.get("status") == "declined" or SANDBOX_ERROR.search(output):
+                    self.report.denials.append(one_line(f"Shell {as_text(item.get('command'))}"))
+                return tool_output(f"{output.rstrip()}\nExit code {exit_code}" if exit_code else output)
+            case {"type": "file_change"}:
+                outcome = "" if item.get("status") == "completed" else " (failed)"
+                changes = as_objects(item.get("changes"))
+                return "\n".join(f"> {self._describe_change(change)}{outcome}" for change in changes)
+            case {"type": "mcp_tool_call", "server": str(server), "tool": str(tool)}:
+                return f"> {one_line(f'{server}.{tool}')}"
+            case {"type": "web_search", "query": str(query)}:
+                return f"> Search {one_line(query)}"
+            case {"type": "error", "message": str(warning)}:
+                return warning
+        return ""
+
+    def _describe_change(self, change: dict[str, Any]) -> str:
+        path = as_text(change.get("path")).removeprefix(f"{self.invocation.root}/")
+        return one_line(f"{as_text(change.get('kind')).capitalize()} {path}")
+
+    def _read_retry(self, message: str) -> None:
+        if not (retry := RECONNECTING.match(message)):
+            return
+        self._reconnects += 1
+        trouble = _trouble(retry[1]) or Trouble("outage", retry[1])
+        # The first retry may renew an expired token.
+        if self._reconnects > (1 if trouble.kind == "login" else MAX_RECONNECTS):
+            self.report.trouble = trouble
+            self.report.finished = True
+
+
+def _trouble(message: str) -> Trouble | None:
+    if status := STATUS.match(message):
+        return trouble_for_status(int(status[1]), message)
+    if LOGIN.match(message):
+        return Trouble("login", message)
+    if LIMIT.match(message):
+        return Trouble("limit", message, _reset_time(message))
+    return Trouble("outage", message) if OUTAGE.match(message) else None
+
+
+def _reset_time(message: str) -> float | None:
+    """Codex gives local time, cut to the minute, and leaves out today's date."""
+    if found := RESET_TIME.search(message):
+        month_and_day, year, hour, minute, half = found.groups()
+        with suppress(ValueError, OverflowError):
+            day = datetime.strptime(f"{month_and_day} {year}", "%b %d %Y") if year else date.today()
+            clock = time(int(hour) % 12 + (12 if half.upper() == "P" else 0), int(minute))
+            return datetime.combine(day, clock).timestamp() + 60
+    return None
+
+
+PROGRAM = re.compile(r"codex(?:\.js|@.+|-(?:x86_64|aarch64)-.+)?")
+# These run Codex where the reply file cannot be reached.
+REMOTE_LAUNCHERS = {"docker", "podman", "kubectl", "ssh"}
+OPTIONS_WITH_A_VALUE = {
+    *("-a", "--ask-for-approval", "-c", "--config", "-C", "--cd", "-i", "--image", "-m", "--model"),
+    *("-p", "--profile", "-s", "--sandbox", "--add-dir", "--disable", "--enable", "--env"),
+    *("--local-provider", "--remote", "--remote-auth-token-env"),
+}
+
+
+def with_reply_file(argv: list[str], reply_file: Path) -> list[str] | None:
+    """A custom `codex exec` that writes its final message to `reply_file`, or None for another command."""
+    if not argv or PurePath(argv[0]).name in REMOTE_LAUNCHERS:
+        return None
+    for start, word in enumerate(argv):
+        if PROGRAM.fullmatch(PurePath(word).name):
+            position = start + 1
+            while position < len(argv) and argv[position].startswith("-"):
+                position += 2 if argv[position] in OPTIONS_WITH_A_VALUE else 1
+            if argv[position : position + 1] in (["exec"], ["e"]):
+                rest = _without_output_option(argv[position + 1 :])
+                return [*argv[: position + 1], "-o", str(reply_file), *rest]
+    return None
+
+
+def _without_output_option(arguments: list[str]) -> list[str]:
+    """Codex refuses a second -o."""
+    kept: list[str] = []
+    words = iter(arguments)
+    for word in words:
+        if word == "--":
+            return [*kept, word, *words]
+        if word in ("-o", "--output-last-message"):
+            next(words, None)
+        elif not word.startswith(("-o", "--output-last-message=")):
+            kept.append(word)
+    return kept

@@ -1,0 +1,44 @@
+"""A step as each model API streams it. A protocol yields the events of one answer."""
+
+import json
+
+from tests.real_agents.steps import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS
+
+
+def anthropic_messages(step, number, request):
+    usage = {"input_tokens": INPUT_TOKENS - CACHED_TOKENS, "cache_read_input_tokens": CACHED_TOKENS}
+    message = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": request["model"]}
+    if "tool" in step:
+        block = {"type": "tool_use", "id": f"toolu_{number}", "name": step["tool"], "input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(step["arguments"])}
+    else:
+        block = {"type": "text", "text": ""}
+        delta = {"type": "text_delta", "text": step["text"]}
+    ending = {"stop_reason": "tool_use" if "tool" in step else "end_turn"}
+    yield {"type": "message_start", "message": {**message, "content": [], "usage": usage}}
+    yield {"type": "content_block_start", "index": 0, "content_block": block}
+    yield {"type": "content_block_delta", "index": 0, "delta": delta}
+    yield {"type": "content_block_stop", "index": 0}
+    yield {"type": "message_delta", "delta": ending, "usage": {"output_tokens": OUTPUT_TOKENS}}
+    yield {"type": "message_stop"}
+
+
+def openai_responses(step, number, request):
+    if "tool" in step:
+        call = {"name": step["tool"], "arguments": json.dumps(step["arguments"])}
+        item = {"type": "function_call", "call_id": f"call_{number}", **call}
+    else:
+        content = [{"type": "output_text", "text": step["text"]}]
+        item = {"type": "message", "id": f"msg_{number}", "role": "assistant", "content": content}
+    usage = {
+        "input_tokens": INPUT_TOKENS,
+        "input_tokens_details": {"cached_tokens": CACHED_TOKENS},
+        "output_tokens": OUTPUT_TOKENS,
+        "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
+    }
+    yield {"type": "response.created", "response": {"id": f"resp_{number}"}}
+    yield {"type": "response.output_item.done", "item": item}
+    yield {"type": "response.completed", "response": {"id": f"resp_{number}", "usage": usage}}
+
+
+BY_ENDPOINT = {"v1/messages": anthropic_messages, "v1/responses": openai_responses}
