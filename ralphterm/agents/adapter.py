@@ -99,11 +99,6 @@ def as_amount(value: object) -> float | None:
     return value if isinstance(value, float) and 0 <= value < float("inf") else as_count(value)
 
 
-def one_line(text: str, width: int = 300) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= width else f"{line[:width]}..."
-
-
 def tool_output(text: str, edge: int = 6) -> str:
     """The start and end of a tool's output, set off so that it cannot pass for the agent's own words."""
     lines = text.strip().splitlines()

@@ -12,10 +12,10 @@ from ralphterm.agents.adapter import (
     as_object,
     as_objects,
     as_text,
-    one_line,
     tool_output,
     trouble_for_status,
 )
+from ralphterm.text import one_line
 
 # acceptEdits covers the added folders whatever their names. An Edit(PATH/**) rule cannot express every path.
 WRITING = [

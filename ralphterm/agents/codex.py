@@ -15,10 +15,10 @@ from ralphterm.agents.adapter import (
     as_object,
     as_objects,
     as_text,
-    one_line,
     tool_output,
     trouble_for_status,
 )
+from ralphterm.text import one_line, printable
 
 # Codex's error events have no code, only a message. These are matched at its start, which Codex words itself.
 STATUS = re.compile(r"(?:unexpected status|exceeded retry limit, last status:) (\d{3})")
@@ -35,7 +35,7 @@ MAX_RECONNECTS = 15
 
 # A refusal has no event. It shows as the system's error in a command's output, or in a log line.
 SANDBOX_ERROR = re.compile(r"(?:: |\] )(?:Read-only file system|Operation not permitted)(?:$|: ')", re.M)
-REJECTION = re.compile(r"codex_core::tools::router.*?=(?:\x1b\[0m)?(.*\breject.*)")
+REJECTION = re.compile(r"codex_core::tools::router: error=(.*\breject.*)")
 
 
 class Codex(Adapter):
@@ -101,7 +101,7 @@ class Codex(Adapter):
         return ""
 
     def read_text(self, line: str) -> None:
-        if rejection := REJECTION.search(line):
+        if rejection := REJECTION.search(printable(line)):
             self.report.denials.append(one_line(rejection[1]))
 
     def _read_item(self, item: dict[str, Any]) -> str:

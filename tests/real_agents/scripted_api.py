@@ -9,6 +9,7 @@ from tests.real_agents.steps import refuse, say
 
 # Every command gets a network of its own, so one port serves all workers.
 HOST, PORT = "127.0.0.1", 8790
+CLOSED_URL = f"http://{HOST}:{PORT + 1}"
 DUMMY_KEY = "dummy-key-for-the-scripted-api"
 
 

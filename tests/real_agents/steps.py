@@ -1,4 +1,4 @@
-"""What a scripted model can answer to one request. Steps are plain JSON, as they cross into another process."""
+"""What a scripted model can answer to one request. Steps are JSON, as they go to another process."""
 
 # Every answer reports this usage. The input includes the cached part.
 INPUT_TOKENS = 100
