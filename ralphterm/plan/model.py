@@ -5,6 +5,20 @@ from typing import Literal
 
 TasksBy = Literal["heading", "box"]
 
+# The text of the box that records a finished task which had none.
+ADDED_STEP = "Done (ralphterm)"
+
+
+@dataclass(frozen=True)
+class Step:
+    """One of a task's boxes."""
+
+    line: int
+    text: str
+    done: bool
+    # Where the character between the brackets is in `Plan.text`.
+    offset: int
+
 
 @dataclass(frozen=True)
 class Task:
@@ -17,6 +31,11 @@ class Task:
     checkpoint: bool
     # The task's own Markdown, as written.
     text: str
+    # A task that is a box has that box as its first step.
+    steps: tuple[Step, ...] = ()
+    last_line: int = 0
+    # Where its heading ends in `Plan.text`, before the line end: a task with no box gets one there.
+    heading_end: int = 0
 
 
 @dataclass(frozen=True)
@@ -30,3 +49,6 @@ class Plan:
     unowned_boxes: tuple[int, ...]
     # What the reader should know about how the plan was read, a sentence each.
     notices: tuple[str, ...]
+    tasks_by: TasksBy = "heading"
+    # What was taken for a task, as a phrase: "each Task heading".
+    rule: str = ""

@@ -1,0 +1,61 @@
+"""Fences as their authors pair them.
+
+Plans quote Markdown files, and often put a fence inside another of the same length. CommonMark ends the
+outer one early, which exposes the example and hides the real steps and tasks that follow it.
+"""
+
+import re
+from typing import NamedTuple
+
+from ralphterm.plan.source import Source
+
+FENCE = re.compile(r"(`{3,}(?=[^`]*$)|~{3,})")
+
+
+class Fences(NamedTuple):
+    # From each outermost opening line to its closing line.
+    spans: list[range]
+    # The lines that open or close a fence inside another.
+    inner: set[int]
+
+
+def pair_fences(source: Source) -> Fences:
+    """Let a fence with a language nest, if all fences then pair up. Otherwise follow CommonMark."""
+    marks = [
+        (line, found[1])
+        for line, body in enumerate(source.bodies)
+        if body.startswith(("```", "~~~")) and (found := FENCE.match(body, endpos=1000))
+    ]
+    nested = _pair(source, marks, nest=True)
+    if nested.spans and nested.spans[-1].stop > source.last + 1:
+        return _pair(source, marks, nest=False)
+    return nested
+
+
+def _pair(source: Source, marks: list[tuple[int, str]], *, nest: bool) -> Fences:
+    fences = Fences([], set())
+    opened_at, opening, depth = 0, "", 0
+    for line, mark in marks:
+        if not depth:
+            opened_at, opening, depth = line, mark, 1
+        elif not could_close(source, line, opened_at, opening):
+            continue
+        elif source.bodies[line] != mark:
+            if nest:
+                depth += 1
+                fences.inner.add(line)
+        elif depth := depth - 1:
+            fences.inner.add(line)
+        else:
+            fences.spans.append(range(opened_at, line + 1))
+    if depth:
+        fences.spans.append(range(opened_at, source.last + 2))
+    return fences
+
+
+def could_close(source: Source, line: int, opened_at: int, opening: str) -> bool:
+    return (
+        source.bodies[line].startswith(opening)
+        and not source.has_bullet(line)
+        and source.indent(line) < source.indent(opened_at) + 4
+    )

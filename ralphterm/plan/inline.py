@@ -1,0 +1,51 @@
+"""Code spans and emphasis within a line, in linear time: a full inline parser has slow cases."""
+
+import re
+
+_BACKTICKS = re.compile(r"`+")
+_STRONG = re.compile(r"(?<![\w/*.])\*{2,3}(?=[^\s/*])|(?<=[^\s/*])\*{2,3}(?![/*])")
+
+
+def split_code(text: str) -> list[str]:
+    """Prose at the even indexes, and code spans with their backticks at the odd ones."""
+    if "`" not in text:
+        return [text]
+    runs = [found.span() for found in _BACKTICKS.finditer(text)]
+    closers: dict[int, int] = {}
+    next_of_length: dict[int, int] = {}
+    for index in reversed(range(len(runs))):
+        length = runs[index][1] - runs[index][0]
+        if length in next_of_length:
+            closers[index] = next_of_length[length]
+        next_of_length[length] = index
+    parts, position = [], 0
+    for index, (start, _) in enumerate(runs):
+        if start >= position and index in closers and text[start - 1 : start] != "\\":
+            end = runs[closers[index]][1]
+            parts += [text[position:start], text[start:end]]
+            position = end
+    return [*parts, text[position:]]
+
+
+def code_of(span: str) -> str:
+    return span.strip("`").strip()
+
+
+def without_code(text: str) -> str:
+    return "`".join(split_code(text)[::2])
+
+
+def plain(text: str) -> str:
+    """The text without emphasis marks and comments. Code spans, globs and `__init__` stay as they are."""
+    parts = split_code(text)
+    parts[::2] = [_STRONG.sub("", _without_comments(prose)) for prose in parts[::2]]
+    text = " ".join("".join(parts).split())
+    for mark in ("__", "_", "*"):
+        if text.startswith(mark) and text.endswith(mark) and " " in text:
+            text = text[len(mark) : -len(mark)]
+    return text
+
+
+def _without_comments(prose: str) -> str:
+    first, *comments = prose.split("<!--")
+    return first + "".join(comment.partition("-->")[2] for comment in comments)

@@ -1,0 +1,84 @@
+"""What a heading or a box calls itself: its kind, its id and its title."""
+
+import re
+from typing import Literal, NamedTuple
+
+from ralphterm.plan.inline import plain, split_code, without_code
+
+# "task": Task 2a, US-001. "phase": Phase 1, Step 2. "number": 1.2, T001, TAP-656.
+Kind = Literal["task", "phase", "number", ""]
+
+TASK_WORDS = "task|iteration|tarea|tarefa|tâche|aufgabe|задача|任务|任務|タスク"
+PHASE_WORDS = (
+    "phase|step|stage|milestone|fase|etapa|étape|paso|passo|schritt|этап|шаг|фаза|阶段|步骤|フェーズ"
+)
+
+_NUMBER = r"[0-9]{1,9}[a-zA-Z]?(?:\.[0-9]{1,9}[a-zA-Z]?){0,5}"
+# An id ends where no word goes on. Chinese and Japanese titles follow it with no space.
+_END = r"(?![0-9A-Za-z_]|\.[0-9])"
+_SEPARATOR = r"[*_\]]{0,3} ?(?:[:：)—–]|[.-](?= |$)|$)"  # noqa: RUF001
+_AFTER_WORD = (
+    rf"(?:[A-Z]{{1,4}}[-.]?)?{_NUMBER}(?:-[0-9]{{1,9}})?{_END}|(?:[A-Z]|[IVX]{{2,4}})(?={_SEPARATOR})"
+)
+_TICKET = rf"[A-Z][A-Z0-9]{{0,15}}(?:-[A-Z]{{1,15}}){{0,3}}-{_NUMBER}{_END}"
+_LABELS: tuple[tuple[Kind, re.Pattern[str]], ...] = (
+    ("task", re.compile(rf"((?:US|TASK|STORY)-{_NUMBER}){_END}")),
+    ("task", re.compile(rf"(?i:{TASK_WORDS})[ _-]?#?({_AFTER_WORD})")),
+    ("phase", re.compile(rf"(?i:{PHASE_WORDS})[ _-]?#?({_AFTER_WORD})")),
+    ("number", re.compile(rf"(T{_NUMBER}|T-[A-Z0-9]{{1,15}}){_END}")),
+    ("number", re.compile(rf"({_TICKET}(?: {_TICKET})?|[A-Z]{{1,3}}{_NUMBER})(?={_SEPARATOR})")),
+    (
+        "number",
+        re.compile(rf"((?=[0-9]+[a-z]?\.[0-9]){_NUMBER}(?=[ .:)*_]|$)|{_NUMBER}(?=[*_]?[.):])){_END}"),
+    ),
+)
+# Emoji, keycaps, `:shortcodes:` and emphasis before the first word.
+_DECORATION = re.compile(r"(?:[0-9]\ufe0f?\u20e3|:[a-z_]{2,30}:|[^\w`]|_)*")
+_AFTER_ID = re.compile(r"[*_\]]{0,3} ?(?:[:：)—–·|]+|[.-]+(?= |$))?(?:[*_]{1,3}(?= |$))? ?")  # noqa: RUF001
+_FLAG = re.compile(r"\\?\[(P|(?i:checkpoint))\\?\](?!\()")
+
+
+class Label(NamedTuple):
+    kind: Kind
+    id: str
+    title: str
+
+
+def read_label(text: str) -> Label:
+    if "[" in text:
+        parts = split_code(text)
+        parts[::2] = [_FLAG.sub("", prose) for prose in parts[::2]]
+        text = "".join(parts)
+    text = plain(text)
+    start = len(text) - len(undecorated(text))
+    for kind, pattern in _LABELS:
+        if found := pattern.match(text, start):
+            after = _AFTER_ID.match(text, found.end())
+            return Label(kind, found[1], plain(text[after.end() if after else found.end() :]) or text)
+    return Label("", "", text)
+
+
+def undecorated(text: str) -> str:
+    return _DECORATION.sub("", text, count=1)
+
+
+def flags(text: str) -> set[str]:
+    """Which of "p" and "checkpoint" the text has in brackets, outside code spans."""
+    return {flag.lower() for flag in _FLAG.findall(without_code(text))} if "[" in text else set()
+
+
+def unique_ids(written: list[str]) -> list[str]:
+    """An id for each task: the written one, else its position. A repeat of `9` is `9-2`."""
+    # Ids name folders, and some file systems ignore case.
+    reserved = {id_.casefold() for id_ in written}
+    repeats: dict[str, int] = {}
+    used: set[str] = set()
+    ids = []
+    for position, own in enumerate(written, 1):
+        stem = id_ = own or str(position)
+        while id_.casefold() in used or (id_ != own and id_.casefold() in reserved):
+            repeats[stem] = repeats.get(stem, 1) + 1
+            id_ = f"{stem}-{repeats[stem]}"
+        used.add(id_.casefold())
+        ids.append(id_)
+    return ids

@@ -1,0 +1,107 @@
+"""Finds a task again in a plan that was edited. In doubt it finds none: repeated work beats lost work."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from ralphterm.plan.labels import read_label
+from ralphterm.plan.model import ADDED_STEP, Plan, Task
+
+Words = tuple[str, ...]
+
+_ARTICLES = {"a", "an", "the"}
+# Fewer words than this, such as "Implement" and "Test", could be the body of any task.
+_TELLING_BODY = 4
+_BOXES = re.compile(rf"\[[ xX~-]\](?: {re.escape(ADDED_STEP)})?")
+
+
+def match_task(plan: Plan, id: str, title: str, text: str = "") -> Task | None:
+    """The task with this title, or with this id and a rewording of it.
+
+    Given the task's earlier `text`, it also finds one with a wholly new title above the same body.
+    """
+    return _Index(plan).find(id, title, text)
+
+
+def same_work(source: Plan, target: Plan) -> Iterator[tuple[Task, Task]]:
+    """The pairs of one task in both plans, where the target asks for no step that the source lacks."""
+    sources, targets = _Index(source), _Index(target)
+    for old in source.tasks:
+        new = targets.find(old.id, old.title, old.text)
+        # It has to hold both ways, or two tasks of the source could claim one of the target.
+        if not new or sources.find(new.id, new.title, new.text) is not old:
+            continue
+        namesakes = sources.by_title[_words(old.title)]
+        if len(namesakes) > 1 and not _told_apart(old, new, sources, targets):
+            continue
+        if not _gained_steps(old, new):
+            yield old, new
+
+
+class _Index:
+    def __init__(self, plan: Plan) -> None:
+        self.by_id = {task.id: task for task in plan.tasks}
+        self.by_title: dict[Words, list[Task]] = {}
+        self.by_body: dict[Words, list[Task]] = {}
+        for task in plan.tasks:
+            self.by_title.setdefault(_words(task.title), []).append(task)
+            self.by_body.setdefault(_body(task.text), []).append(task)
+        # For each task, how many namesakes stand above it.
+        self.rank = {task.id: rank for tasks in self.by_title.values() for rank, task in enumerate(tasks)}
+
+    def find(self, id_: str, title: str, text: str) -> Task | None:
+        words, body = _words(title), _body(text)
+        namesakes = self.by_title.get(words, [])
+        if len(namesakes) == 1:
+            return namesakes[0]
+        twins = self.by_body.get(body, []) if body else []
+        if namesakes and len(twins) == 1 and _words(twins[0].title) == words:
+            return twins[0]
+        task = self.by_id.get(id_)
+        if not task:
+            return None
+        if namesakes:
+            return task if _words(task.title) == words else None
+        same_body = len(twins) == 1 and twins[0] is task and len(set(body)) >= _TELLING_BODY
+        return task if same_body or _is_rewording(words, _words(task.title)) else None
+
+
+def _told_apart(old: Task, new: Task, sources: _Index, targets: _Index) -> bool:
+    """Of several "Run the tests", is this the same one? Its number alone may have been inherited."""
+    body, words = _body(old.text), _words(old.title)
+    if body and body == _body(new.text) and len(sources.by_body[body]) == 1:
+        return True
+    same_count = len(sources.by_title[words]) == len(targets.by_title.get(words, []))
+    return same_count and sources.rank[old.id] == targets.rank[new.id]
+
+
+def _gained_steps(old: Task, new: Task) -> bool:
+    had = Counter(_step_words(old))
+    wanted = Counter(_step_words(new, only_open=True))
+    changed = list((wanted - had).elements())
+    spare = list((had - Counter(_step_words(new))).elements())
+    # A rewording keeps the order of the steps, so one pass pairs them.
+    remaining = iter(spare)
+    return not all(any(_is_rewording(step, earlier) for earlier in remaining) for step in changed)
+
+
+def _step_words(task: Task, *, only_open: bool = False) -> list[Words]:
+    return [
+        _words(read_label(step.text).title)
+        for step in task.steps
+        if step.line != task.line and step.text != ADDED_STEP and not (only_open and step.done)
+    ]
+
+
+def _is_rewording(one: Words, other: Words) -> bool:
+    """Words were added, dropped or moved. A word that is replaced makes other work: login, logout."""
+    fewer, more = sorted((set(one), set(other)), key=len)
+    return (fewer <= more and 3 * len(fewer) >= len(more)) or fewer - _ARTICLES == more - _ARTICLES
+
+
+def _words(text: str) -> Words:
+    return tuple(word for part in text.casefold().split() if (word := part.strip("*_`.,:;!?()\"'-")))
+
+
+def _body(text: str) -> Words:
+    return _words(_BOXES.sub("", text.replace("\r", "\n").partition("\n")[2]))

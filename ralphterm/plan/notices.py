@@ -1,0 +1,79 @@
+"""Work that a reader might expect and we would pass over: refused if it is a task, else pointed out."""
+
+import re
+from collections.abc import Iterator
+
+from ralphterm.errors import Refusal
+from ralphterm.plan.fences import FENCE, Fences, could_close
+from ralphterm.plan.labels import read_label
+from ralphterm.plan.outline import Outline, Verbatim
+from ralphterm.plan.rules import Reading
+from ralphterm.plan.source import HEADING, Source
+
+_ALMOST_BOX = re.compile(r"[-*+]?\[ ?\](?!\()|[-*+]\[[xX]\]|\[(?: {2,3}| [xX] ?|[xX] |[/>!?✓✔✅])\](?!\()")
+_ALMOST_HEADING = re.compile(r"(?i)(?:#{1,6}|\*\*)task ?[0-9]")
+_MAX_LISTED = 8
+
+
+def refuse_swallowed_tasks(outline: Outline, reading: Reading, fences: Fences, name: str) -> None:
+    kinds = {"task"} | {draft.label.kind for draft in reading.drafts if draft.label.kind}
+    boxes_are_tasks = reading.tasks_by == "box" or not reading.drafts
+    source = outline.source
+    for block in outline.verbatim:
+        if not _is_left_open(source, block, fences):
+            continue
+        for line in block.content:
+            # One `#` and a number is more likely a comment in a script.
+            heading = HEADING.match(source.bodies[line])
+            kind = read_label(source.bodies[line]).kind if heading else ""
+            is_task = kind in kinds and (kind == "task" or source.bodies[line].startswith("##"))
+            if is_task or (boxes_are_tasks and source.has_box(line)):
+                raise Refusal(
+                    f"The {block.kind} on line {block.line} of {name} is not closed, "
+                    f"and hides the task on line {line}.",
+                    "Close it." if block.kind == "comment" else "Close it, or make an outer fence longer.",
+                )
+
+
+def _is_left_open(source: Source, block: Verbatim, fences: Fences) -> bool:
+    if not block.closed:
+        return True
+    # A fence that was never closed ends where the next one does, and has that one's opening inside it.
+    opening = FENCE.match(source.bodies[block.line]) if block.kind == "fence" else None
+    return bool(opening) and any(
+        opening and line not in fences.inner and could_close(source, line, block.line, opening[0])
+        for line in block.content
+    )
+
+
+def reading_notices(outline: Outline, reading: Reading, fences: Fences, taken: set[int]) -> Iterator[str]:
+    source = outline.source
+    for block in outline.verbatim:
+        hidden = [line for line in block.content if source.has_box(line)]
+        if hidden and _is_left_open(source, block, fences):
+            yield f"The {block.kind} on line {block.line} is not closed, and hides boxes: {listed(hidden)}."
+        elif hidden and block.kind in ("indented", "html"):
+            where = "indented as code" if block.kind == "indented" else "in HTML with no blank line above"
+            yield f"Boxes that are {where} are not work: {listed(hidden)}."
+    if nested := [span[0] for span in fences.spans if not fences.inner.isdisjoint(span)]:
+        yield f"Fences that hold others of the same length are read as whole examples: {listed(nested)}."
+    prose = [line for line in outline.prose if not source.has_box(line)]
+    if lines := [line for line in prose if _ALMOST_BOX.match(source.bodies[line])]:
+        yield f"Only `- [ ]`, `[x]`, `[-]` and `[~]` are boxes, so these are not: {listed(lines)}."
+    lines = [line for line in prose if _ALMOST_HEADING.match(source.lines[line])]
+    if lines and reading.tasks_by == "heading":
+        yield f"A task's heading starts with `#` and a space, so these are no tasks: {listed(lines)}."
+    starts = {block.line for block in outline.verbatim if block.kind == "fence"}
+    for heading in outline.headings:
+        if heading.topic == "checks" and heading.line not in taken:
+            section = range(heading.line, heading.stop)
+            if any(line in starts or source.bodies[line].startswith("`") for line in section):
+                yield (
+                    f'Line {heading.line}: "{heading.label.title[:60]}" is not run. '
+                    'Only commands under "Validation Commands" are.'
+                )
+
+
+def listed(lines: list[int] | tuple[int, ...]) -> str:
+    more = f" and {len(lines) - _MAX_LISTED:,} more" if len(lines) > _MAX_LISTED else ""
+    return f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:_MAX_LISTED]))}{more}"

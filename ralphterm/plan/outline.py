@@ -1,0 +1,136 @@
+"""The blocks of a plan that matter to us, each with its lines."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from ralphterm.plan.labels import Label, read_label, undecorated
+from ralphterm.plan.model import ADDED_STEP, Step
+from ralphterm.plan.source import BOX, HEADING, Source
+
+# "later" is work for another day or another person. "checks" look like validation, but are not run.
+Topic = Literal["validation", "criteria", "later", "checklist", "checks", ""]
+
+_SCOPE = r"(?:(?:overall|final|global|project|mvp|feature) )?"
+_OR_REMARK = r"(?:[\W_]*$| ?[(:&/\u2013\u2014-]| (?:checklist|summary|for|and|to run)\b)"
+_TOPICS: tuple[tuple[Topic, re.Pattern[str]], ...] = (
+    ("validation", re.compile(rf"validation[ _-]commands?{_OR_REMARK}")),
+    ("criteria", re.compile(rf"{_SCOPE}(?:success|acceptance) criteri(?:a|on){_OR_REMARK}")),
+    ("later", re.compile(r"post[ -]?completion|future(?![\w-])(?! proof)|out[ -]of[ -]scope|non-goals")),
+    ("checklist", re.compile(r"final checklist|definition of done")),
+    ("checks", re.compile(r"(?:verif\w+|test(?:ing)?|check) commands?\b|(?:validation|verification)\W*$")),
+)
+
+
+@dataclass(eq=False)
+class Heading:
+    line: int
+    # An underlined heading takes two lines.
+    last_line: int
+    level: int
+    text: str
+    label: Label
+    topic: Topic
+    # The box of `### [ ] Title`, and the one that was added under a task that had none.
+    steps: list[Step]
+    parent: "Heading | None" = None
+    # The first line after its section, subsections included.
+    stop: int = 0
+
+
+@dataclass(eq=False)
+class Item:
+    """A list item."""
+
+    line: int
+    last_line: int
+    parent: "Item | None"
+    heading: Heading | None
+    step: Step | None
+    # The last line of its first paragraph.
+    text_end: int = 0
+
+    @cached_property
+    def label(self) -> Label:
+        return read_label(self.step.text if self.step else "")
+
+
+@dataclass(eq=False)
+class Verbatim:
+    """Code or HTML: nothing in it is work."""
+
+    kind: Literal["fence", "indented", "comment", "html"]
+    line: int
+    content: range
+    closed: bool
+    item: Item | None
+
+
+@dataclass
+class Outline:
+    source: Source
+    headings: list[Heading] = field(default_factory=list)
+    items: list[Item] = field(default_factory=list)
+    verbatim: list[Verbatim] = field(default_factory=list)
+    # Each line of running text, and the list item that it is in.
+    prose: dict[int, Item | None] = field(default_factory=dict)
+
+    def add_heading(self, line: int, last_line: int, level: int) -> None:
+        body = self.source.bodies[line]
+        text = HEADING.sub("", body, count=1).lstrip() if HEADING.match(body) else body
+        steps = []
+        if BOX.match(text):
+            steps.append(self._step(line, len(body) - len(text)))
+            text = steps[0].text
+        if text.rstrip("#").endswith((" ", "\t")):
+            text = text.rstrip("#")
+        if last_line < self.source.last and is_added_step(self.source, last_line + 1):
+            steps.append(self._step(last_line + 1))
+        label = read_label(text)
+        parent = self.headings[-1] if self.headings else None
+        while parent and parent.level >= level:
+            parent.stop, parent = line, parent.parent
+        heading = Heading(line, last_line, level, text, label, _topic(label), steps, parent)
+        heading.stop = self.source.last + 1
+        self.headings.append(heading)
+
+    def add_item(self, line: int, parent: Item | None) -> Item:
+        step = self._step(line) if self.source.has_box(line) else None
+        item = Item(line, line, parent, self.headings[-1] if self.headings else None, step, line)
+        self.items.append(item)
+        return item
+
+    def item_text(self, item: Item) -> str:
+        """The item's first paragraph on one line, without its box."""
+        first = item.step.text if item.step else self.source.bodies[item.line]
+        return " ".join([first, *self.source.bodies[item.line + 1 : item.text_end + 1]])
+
+    def _step(self, line: int, column: int = 0) -> Step:
+        body = self.source.bodies[line][column:]
+        offset = self.source.starts[line] + len(self.source.prefixes[line]) + column + 1
+        return Step(line, BOX.sub("", body, count=1).strip(), body[1] in "xX", offset)
+
+
+def is_added_step(source: Source, line: int) -> bool:
+    return source.bodies[line][4:] == ADDED_STEP and source.has_box(line)
+
+
+def enclosing(heading: Heading | None) -> Iterator[Heading]:
+    """The heading and those above it, innermost first."""
+    while heading:
+        yield heading
+        heading = heading.parent
+
+
+def parents(item: Item | None) -> Iterator[Item]:
+    while item and (item := item.parent):
+        yield item
+
+
+def _topic(label: Label) -> Topic:
+    if label.kind in ("task", "phase"):
+        return ""
+    title = undecorated(label.title)[:200].lower()
+    return next((topic for topic, pattern in _TOPICS if pattern.match(title)), "")

@@ -1,0 +1,143 @@
+"""Which headings or boxes are a plan's tasks. The first rule that applies wins."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ralphterm.plan.labels import Label
+from ralphterm.plan.model import TasksBy
+from ralphterm.plan.outline import Heading, Item, Outline, enclosing, parents
+
+_BACKGROUND = re.compile(
+    r"(?i)(?:overview|summary|introduction|background|context|goals?|notes?|references?|risks?)\W*$"
+)
+
+
+@dataclass(eq=False)
+class Draft:
+    """A task that is found but not yet named or ordered."""
+
+    start: Heading | Item
+    boxes: list[Item]
+    # The heading that it stands under.
+    section: Heading | None
+
+    @property
+    def label(self) -> Label:
+        return self.start.label
+
+
+class Reading(NamedTuple):
+    tasks_by: TasksBy
+    rule: str
+    drafts: list[Draft]
+
+
+def find_tasks(outline: Outline, tasks_by: TasksBy | None, command_lines: set[int]) -> Reading:
+    """Boxes that ralphterm added are not among the outline's items, so they never sway the choice."""
+    boxes = [item for item in outline.items if item.step and item.line not in command_lines]
+    aside = {heading for heading in outline.headings if _is_aside(heading)}
+    work = [box for box in boxes if box.heading not in aside]
+    if tasks_by == "box":
+        return _by_box(work or boxes)
+
+    def by_heading(rule: str, headings: list[Heading]) -> Reading:
+        return Reading("heading", rule, _heading_drafts(headings, boxes))
+
+    if headings := _task_headings(outline, aside):
+        return by_heading("each Task heading", headings)
+    phases = [h for h in outline.headings if h.label.kind == "phase" and h not in aside]
+    if not work and phases:
+        return by_heading("each innermost Phase or Step heading", phases)
+
+    numbered = [_nearest(box.heading, lambda h: bool(h.label.kind)) for box in work]
+    if 2 * sum(map(bool, numbered)) > len(work) and (tasks_by or _mostly_unnamed(work)):
+        holders = {heading for heading in numbered if heading}
+        return by_heading("each numbered or Phase heading", _with_peers(holders, outline, aside))
+    if not tasks_by:
+        return _by_box(work)
+    if holders := {box.heading for box in work if box.heading}:
+        return by_heading("each heading with boxes", [h for h in outline.headings if h in holders])
+    headings = [h for h in outline.headings if h.label.kind and h not in aside]
+    return by_heading("each innermost numbered heading", headings)
+
+
+def _is_aside(heading: Heading) -> bool:
+    # The title of the whole plan may well begin with "Future".
+    return any(
+        h.topic in ("criteria", "later", "checklist") and (h.parent or h.level > 1 or h.line > 3)
+        for h in enclosing(heading)
+    )
+
+
+def _nearest(heading: Heading | None, wanted: Callable[[Heading], bool]) -> Heading | None:
+    return next(filter(wanted, enclosing(heading)), None)
+
+
+def _task_headings(outline: Outline, aside: set[Heading]) -> list[Heading]:
+    def is_task(heading: Heading) -> bool:
+        # `Task 2 notes` under `Task 2` is a part of it.
+        own = heading.label[:2]
+        return own[0] == "task" and all(h.label[:2] != own for h in enclosing(heading.parent))
+
+    return [h for h in outline.headings if is_task(h)] or [
+        h for h in outline.headings if h.steps and h.steps[0].line == h.line and h not in aside
+    ]
+
+
+def _mostly_unnamed(boxes: list[Item]) -> bool:
+    outermost = [box for box in boxes if not any(parent.step for parent in parents(box))]
+    return 2 * sum(bool(box.label.id) for box in outermost) <= len(outermost)
+
+
+def _with_peers(holders: set[Heading], outline: Outline, aside: set[Heading]) -> list[Heading]:
+    """Add the headings of the same series that have no boxes: Phase 2 between Phases 1 and 3 is work."""
+
+    def series(heading: Heading) -> tuple[object, ...]:
+        return heading.parent, heading.level, heading.label.kind
+
+    with_boxes = {h for holder in holders for h in enclosing(holder)}
+    members = Counter(series(h) for h in outline.headings if h.label.kind and h not in aside)
+    working = Counter(series(h) for h in with_boxes if h.label.kind)
+
+    def is_peer(heading: Heading) -> bool:
+        if heading in with_boxes or heading in aside or heading.topic == "validation":
+            return False
+        if heading.label.kind == "phase":
+            return working[series(heading)] > 0
+        mostly_work = 2 * working[series(heading)] > members[series(heading)]
+        return mostly_work and not _BACKGROUND.match(heading.label.title)
+
+    return [heading for heading in outline.headings if heading in holders or is_peer(heading)]
+
+
+def _heading_drafts(headings: list[Heading], boxes: list[Item]) -> list[Draft]:
+    drafts = {heading: Draft(heading, [], heading.parent) for heading in headings}
+    for box in boxes:
+        owner = _nearest(box.heading, lambda h: h in drafts or h.topic == "later")
+        if owner in drafts:
+            drafts[owner].boxes.append(box)
+    # A heading that only groups other tasks is none itself.
+    groups = {outer for heading in headings for outer in enclosing(heading.parent)}
+    return [draft for heading, draft in drafts.items() if draft.boxes or heading not in groups]
+
+
+def _by_box(boxes: list[Item]) -> Reading:
+    drafts: list[Draft] = []
+    owners: dict[Item, Draft] = {}
+    for box in boxes:
+        owner = next((owners[parent] for parent in parents(box) if parent in owners), None)
+        if (
+            not owner
+            and drafts
+            and drafts[-1].label.id
+            and box.label.id.startswith(f"{drafts[-1].label.id}.")
+        ):
+            owner = drafts[-1]
+        if not owner:
+            drafts.append(owner := Draft(box, [], box.heading))
+        owner.boxes.append(box)
+        owners[box] = owner
+    return Reading("box", "each outermost box", drafts)

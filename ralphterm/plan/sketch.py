@@ -1,0 +1,55 @@
+"""A rough outline from indentation alone, to refuse an oversized plan without the cost of reading it."""
+
+from ralphterm.plan.fences import Fences
+from ralphterm.plan.limits import MAX_BOXES, MAX_LEVELS, MAX_TASKS, check_count, too_deep
+from ralphterm.plan.model import TasksBy
+from ralphterm.plan.outline import Item, Outline
+from ralphterm.plan.rules import find_tasks
+from ralphterm.plan.source import HEADING, Source
+
+
+def refuse_oversized(source: Source, fences: Fences, tasks_by: TasksBy | None, name: str) -> None:
+    if source.last <= MAX_TASKS and max(map(len, source.prefixes)) <= MAX_LEVELS:
+        return
+    lines = _visible_lines(source, fences)
+    boxes = sum(map(source.has_box, lines))
+    check_count(boxes, MAX_BOXES, "boxes", name)
+    headings = sum(bool(HEADING.match(source.lines[line])) for line in lines)
+    check_count(headings, MAX_BOXES, "headings", name)
+    if max(boxes, headings) > MAX_TASKS or any(len(source.prefixes[line]) > MAX_LEVELS for line in lines):
+        outline = _sketch(source, lines, name)
+        check_count(len(find_tasks(outline, tasks_by, set()).drafts), MAX_TASKS, "tasks", name)
+
+
+def _visible_lines(source: Source, fences: Fences) -> list[int]:
+    fenced = {line for span in fences.spans for line in span}
+    lines, in_comment = [], False
+    for line, body in enumerate(source.bodies):
+        if not body or line in fenced:
+            continue
+        if in_comment or body.startswith("<!--"):
+            in_comment = "-->" not in body
+        else:
+            lines.append(line)
+    return lines
+
+
+def _sketch(source: Source, lines: list[int], name: str) -> Outline:
+    outline = Outline(source)
+    open_items: list[tuple[int, Item | None]] = []
+    for line in lines:
+        prefix = source.prefixes[line]
+        if len(prefix) > MAX_LEVELS and len(prefix.replace(">", " > ").split(None, MAX_LEVELS)) > MAX_LEVELS:
+            raise too_deep(line, name)
+        if found := HEADING.match(source.lines[line]):
+            outline.add_heading(line, line, len(found[0]))
+            open_items.clear()
+        elif source.has_bullet(line):
+            indent = source.indent(line)
+            while open_items and open_items[-1][0] + 2 > indent:
+                open_items.pop()
+            box = open_items[-1][1] if open_items else None
+            open_items.append((indent, outline.add_item(line, box) if source.has_box(line) else box))
+            if len(open_items) > MAX_LEVELS:
+                raise too_deep(line, name)
+    return outline

@@ -1,0 +1,157 @@
+"""The commands under a "Validation Commands" heading."""
+
+import re
+from dataclasses import dataclass, field
+
+from ralphterm.errors import Refusal
+from ralphterm.plan.inline import code_of, plain, split_code
+from ralphterm.plan.outline import Heading, Item, Outline, Verbatim, parents
+from ralphterm.plan.source import Source
+
+_SHELLS = {"bash", "sh", "shell", "zsh", "console", "terminal", "shell-session", "shellsession", "sh-session"}
+_NO_LANGUAGE = {"", "text", "txt", "plain", "plaintext"}
+_OUTPUT_FOLLOWS = re.compile(
+    r"(?i)\W*(?:(?:expected|example|sample) (?:output|result)s?|expected|output)\W*$"
+)
+_NOT_COMMANDS = re.compile(
+    r"(?i)\W*(?:manual|notes?\b|context|overview|background|(?:implementation )?(?:tasks|steps))"
+)
+_NOTHING_TO_RUN = re.compile(r"(?i)\W*(?:none|n/a|no validation)\b")
+_BARE_COMMAND = re.compile(r"(?:\$ |! )?(?:[A-Z_]+=\S* )*[a-z./~][\w./+-]*(?: [!-~]+)*(?<![a-z][.:])")
+_JOINS_COMMANDS = re.compile(r"[\s,;.]*(?:(?:and|then|&&)\s*)*")
+_INTRODUCES_COMMAND = re.compile(r"(?i)(?::|\brun|\bexecute)[\s*_]*$")
+
+
+@dataclass
+class Validation:
+    commands: list[str] = field(default_factory=list)
+    # Where the commands are. A box on such a line is not work.
+    lines: set[int] = field(default_factory=set)
+    notices: list[str] = field(default_factory=list)
+
+
+def read_validation(outline: Outline, name: str) -> Validation:
+    reader = _Reader(outline)
+    for heading in outline.headings:
+        if heading.topic == "validation" and heading.line >= reader.reached:
+            reader.read_section(heading, name)
+    return reader.found
+
+
+class _Reader:
+    def __init__(self, outline: Outline) -> None:
+        self.outline = outline
+        self.source = outline.source
+        self.found = Validation()
+        self.reached = 0
+        self.headings = {heading.line: heading for heading in outline.headings}
+        self.code = {block.line: block for block in outline.verbatim if block.kind != "comment"}
+        self.items_with_code = {block.item for block in self.code.values()}
+
+    def read_section(self, heading: Heading, name: str) -> None:
+        before = len(self.found.commands)
+        unread: list[int] = []
+        skip_until, has_plain_commands, in_subsection = 0, False, False
+        for line in range(heading.last_line + 1, heading.stop):
+            self.reached = line
+            if inner := self.headings.get(line):
+                if inner.label.kind in ("task", "phase") or inner.topic in ("criteria", "later"):
+                    break
+                in_subsection = True
+                if line >= skip_until and _NOT_COMMANDS.match(inner.label.title):
+                    skip_until = inner.stop
+                    self.found.notices.append(
+                        f"Line {line}: nothing under this heading is run as validation."
+                    )
+            if line < skip_until or (line not in self.code and line not in self.outline.prose):
+                continue
+            item = self.outline.prose.get(line)
+            box = item.step if item and item.line == line else None
+            if box and not box.text.startswith("`") and (has_plain_commands or in_subsection):
+                break  # The plan's own checklist begins, with no heading of its own.
+            commands = self._commands_at(line, item)
+            if commands:
+                self.found.commands += commands
+                self.found.lines.add(line)
+                has_plain_commands |= not box
+            elif commands is None:
+                unread.append(line)
+        self._report(heading, unread, len(self.found.commands) > before, name)
+
+    def _commands_at(self, line: int, item: Item | None) -> list[str] | None:
+        """None stands for text that might have been meant as a command."""
+        if block := self.code.get(line):
+            return self._script(block)
+        if not item:
+            return _paragraph_commands(self.source.bodies[line])
+        if item.line != line:
+            return [] if line <= item.text_end else _paragraph_commands(self.source.bodies[line])
+        text = self.outline.item_text(item)
+        parts = split_code(text)
+        is_remark = any(parent.line in self.found.lines for parent in parents(item))
+        if (is_remark or item in self.items_with_code) and parts[0].strip("*_ "):
+            return None if is_remark and len(parts) > 1 else []
+        if len(parts) > 1:
+            return _span_commands(parts)
+        if not item.step and _BARE_COMMAND.fullmatch(text) and not _NOTHING_TO_RUN.match(text):
+            self.found.notices.append(f"Line {line} has no backticks, and is run as a command as it stands.")
+            return [text]
+        return [] if plain(text).endswith(":") else None
+
+    def _script(self, block: Verbatim) -> list[str] | None:
+        info = self.source.bodies[block.line].lstrip("`~ {.") if block.kind == "fence" else ""
+        language = re.split(r"[\s,}:]", info.lower(), maxsplit=1)[0]
+        if block.kind == "html" or language not in _SHELLS | _NO_LANGUAGE:
+            return None
+        above = self.source.bodies[block.line - 1] or self.source.bodies[max(block.line - 2, 0)]
+        if language in _NO_LANGUAGE and _OUTPUT_FOLLOWS.match(above):
+            return None
+        lines = _dedented(self.source, block)
+        has_command = any(line.strip() and not line.lstrip().startswith("#") for line in lines)
+        return ["\n".join(lines).strip("\n")] if has_command else None
+
+    def _report(self, heading: Heading, unread: list[int], has_commands: bool, name: str) -> None:
+        if has_commands:
+            for line in unread:
+                if line in self.code or self.outline.prose[line] or "`" in self.source.bodies[line]:
+                    self.found.notices.append(f"Line {line} is not read as a validation command.")
+        elif unread and not _NOTHING_TO_RUN.match(self.source.bodies[unread[0]]):
+            raise Refusal(
+                f"Line {unread[0]} of {name} is under Validation Commands, but no command can be read there.",
+                "Write each command as a list item in backticks, or in a bash fence, or write None.",
+            )
+        else:
+            self.found.notices.append(
+                f"Line {heading.line}: the Validation Commands section has no commands."
+            )
+
+
+def _span_commands(parts: list[str]) -> list[str] | None:
+    """The first code span. In "In `web/`, run `npm test`" it is the one that is introduced."""
+    if parts[0].strip("*_ "):
+        introduced = (i for i in range(0, len(parts) - 1, 2) if _INTRODUCES_COMMAND.search(parts[i][-40:]))
+        parts = parts[next(introduced, 0) :]
+    only_commands = all(_JOINS_COMMANDS.fullmatch(prose) for prose in parts[2::2])
+    spans = parts[1::2] if only_commands else parts[1:2]
+    return [command for span in spans if (command := code_of(span))] or None
+
+
+def _paragraph_commands(text: str) -> list[str] | None:
+    parts = split_code(text)
+    if len(parts) == 1:
+        return None
+    if text.startswith("|"):
+        return [code_of(parts[1]).replace("\\|", "|")] if code_of(parts[1]) else None
+    stands_alone = not parts[0] and all(_JOINS_COMMANDS.fullmatch(prose) for prose in parts[2::2])
+    is_remark = _NOT_COMMANDS.match(text) or re.match(r"(?i)\W*(?:expect|output)", text)
+    if stands_alone or (_INTRODUCES_COMMAND.search(parts[0][-40:]) and not is_remark):
+        return _span_commands(parts)
+    return None
+
+
+def _dedented(source: Source, block: Verbatim) -> list[str]:
+    prefix = source.prefixes[block.line]
+    margin = " \t>" if ">" in prefix else " \t"
+    width = len(prefix) if block.kind == "fence" else len(prefix) - len(prefix.lstrip())
+    lines = [source.written[line] for line in block.content]
+    return [line[:width].lstrip(margin) + line[width:] for line in lines]

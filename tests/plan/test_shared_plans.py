@@ -1,0 +1,76 @@
+"""Real plans from other projects, with the model-labelled tasks that a user would expect of each."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from ralphterm.plan.load import read_plan
+from ralphterm.plan.parse import parse_plan
+from ralphterm.plan.tick import carry_ticks, tick
+
+PLANS = Path(__file__).resolve().parents[3] / "shared" / "plans"
+MANIFEST = PLANS / "manifest.json"
+ENTRIES = json.loads(MANIFEST.read_text(encoding="utf-8")) if MANIFEST.exists() else []
+
+pytestmark = pytest.mark.skipif(not ENTRIES, reason="the real plans are not in ../shared/plans")
+
+
+def each(entries):
+    return pytest.mark.parametrize("entry", entries, ids=[entry["path"] for entry in entries])
+
+
+@each([entry for entry in ENTRIES if not entry["ambiguous"]])
+def test_gives_the_labelled_tasks(entry):
+    plan = read_plan(PLANS / entry["path"])
+
+    assert [(task.line, task.pending) for task in plan.tasks] == [
+        (task["line"], task["pending"]) for task in entry["tasks"]
+    ]
+    seen = set()
+    for task, labelled in zip(plan.tasks, entry["tasks"], strict=True):
+        assert task.id == (f"{labelled['id']}-2" if labelled["id"] in seen else labelled["id"])
+        steps = [step.line for step in task.steps]
+        # The labels leave out the real steps that CommonMark hides behind a nested fence.
+        assert (steps[: len(labelled["boxes"])] if "hides" in entry.get("note", "") else steps) == labelled[
+            "boxes"
+        ]
+        seen.add(labelled["id"])
+    assert set(plan.unowned_boxes) <= set(entry["boxes_outside_tasks"])
+
+
+@each(ENTRIES)
+def test_loses_no_open_box(entry):
+    plan = read_plan(PLANS / entry["path"])
+    lines = plan.text.split("\n")
+    labelled = entry["boxes_outside_tasks"] + [line for task in entry["tasks"] for line in task["boxes"]]
+
+    accounted = {step.line for task in plan.tasks for step in task.steps} | set(plan.unowned_boxes)
+
+    assert {line for line in labelled if lines[line - 1].lstrip().startswith("- [ ]")} <= accounted
+
+
+@each(ENTRIES)
+def test_reads_the_same_after_half_is_ticked(entry):
+    plan = read_plan(PLANS / entry["path"])
+    ticked = {task.id for task in plan.tasks[::2]}
+
+    after = parse_plan(tick(plan, ticked))
+
+    assert [(t.id, t.title, t.depends_on, t.pending) for t in after.tasks] == [
+        (t.id, t.title, t.depends_on, t.pending and t.id not in ticked) for t in plan.tasks
+    ]
+    assert carry_ticks(after, plan) == after.text
+
+
+@each(ENTRIES)
+def test_runs_only_a_validation_commands_section(entry):
+    plan = read_plan(PLANS / entry["path"])
+    lines = [line for command in plan.validation_commands for line in command.split("\n")]
+    commands = [line for line in lines if line and not line.startswith("#")]
+
+    if "Verification Commands" in entry.get("note", ""):
+        assert not commands
+        assert any("Verification Commands" in notice for notice in plan.notices)
+    else:
+        assert commands == entry["validation_commands"]
