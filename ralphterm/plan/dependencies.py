@@ -4,6 +4,7 @@ The `[P]` tasks of one group share a single tuple of dependencies, so each walk 
 """
 
 from collections.abc import Iterator
+from itertools import groupby
 from typing import NamedTuple
 
 from ralphterm.errors import Refusal
@@ -39,25 +40,21 @@ def direct_dependencies(placements: list[Placement], name: str) -> dict[str, tup
     direct: dict[str, tuple[str, ...]] = {}
     # The tasks so far that nothing depends on. Every earlier task can be reached from them.
     frontier: dict[str, None] = {}
-    group: int | None = None
-    before_group: tuple[str, ...] | None = None
-    covered = False
-    for task in placements:
-        if task.group is None or task.group != group:
-            group, covered = task.group, False
-            before_group = None if task.explicit and group is None else tuple(frontier)
-        if task.explicit or before_group is None:
-            direct[task.id] = tuple(task.named)
-        else:
-            direct[task.id] = (
-                tuple({**dict.fromkeys(before_group), **task.named}) if task.named else before_group
-            )
-            for other in () if covered else before_group:
+    for _, neighbours in groupby(placements, lambda task: task.id if task.group is None else task.group):
+        group = list(neighbours)
+        members = {task.id for task in group}
+        before = () if all(task.explicit for task in group) else tuple(frontier)
+        for task in group:
+            if task.explicit:
+                direct[task.id] = tuple(task.named)
+            else:
+                within = tuple(other for other in task.named if other in members)
+                direct[task.id] = before + within if within else before
+            frontier[task.id] = None
+            for other in task.named:
                 frontier.pop(other, None)
-            covered = True
-        for other in task.named:
+        for other in before:
             frontier.pop(other, None)
-        frontier[task.id] = None
     _refuse_cycle(placements, direct, name)
     return direct
 

@@ -17,6 +17,7 @@ class Fences(NamedTuple):
     spans: list[range]
     # The lines that open or close a fence inside another.
     inner: set[int]
+    balanced: bool
 
 
 def pair_fences(source: Source) -> Fences:
@@ -27,13 +28,11 @@ def pair_fences(source: Source) -> Fences:
         if body.startswith(("```", "~~~")) and (found := FENCE.match(body, endpos=1000))
     ]
     nested = _pair(source, marks, nest=True)
-    if nested.spans and nested.spans[-1].stop > source.last + 1:
-        return _pair(source, marks, nest=False)
-    return nested
+    return nested if nested.balanced else _pair(source, marks, nest=False)
 
 
 def _pair(source: Source, marks: list[tuple[int, str]], *, nest: bool) -> Fences:
-    fences = Fences([], set())
+    fences = Fences([], set(), balanced=True)
     opened_at, opening, depth = 0, "", 0
     for line, mark in marks:
         if not depth:
@@ -49,8 +48,20 @@ def _pair(source: Source, marks: list[tuple[int, str]], *, nest: bool) -> Fences
         else:
             fences.spans.append(range(opened_at, line + 1))
     if depth:
-        fences.spans.append(range(opened_at, source.last + 2))
-    return fences
+        fences.spans.append(range(opened_at, source.last + 1))
+    return fences._replace(balanced=not depth)
+
+
+def missing_margins(source: Source, fences: Fences) -> dict[int, str]:
+    """Indentation for the lines of a list item's fence that lack it, and so would end the item."""
+    margins = {}
+    for span in fences.spans if fences.balanced else ():
+        indent = source.indent(span[0])
+        short = [line for line in span if indent and source.bodies[line] and source.indent(line) < indent]
+        is_work = (source.has_box(line) or source.bodies[line].startswith("##") for line in span)
+        if short and ">" not in source.prefixes[span[0]] and not any(is_work):
+            margins.update(dict.fromkeys(short, " " * indent))
+    return margins
 
 
 def could_close(source: Source, line: int, opened_at: int, opening: str) -> bool:

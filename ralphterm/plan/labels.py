@@ -14,6 +14,7 @@ PHASE_WORDS = (
 )
 
 _NUMBER = r"[0-9]{1,9}[a-zA-Z]?(?:\.[0-9]{1,9}[a-zA-Z]?){0,5}"
+_CODE = rf"(?:[A-Z][A-Z0-9]{{0,15}}-){{0,3}}[A-Z]?{_NUMBER}(?:-[0-9]{{1,9}})?"
 # An id ends where no word goes on. Chinese and Japanese titles follow it with no space.
 _END = r"(?![0-9A-Za-z_]|\.[0-9])"
 _SEPARATOR = r"[*_\]]{0,3} ?(?:[:：)—–]|[.-](?= |$)|$)"  # noqa: RUF001
@@ -22,10 +23,10 @@ _AFTER_WORD = (
 )
 _TICKET = rf"[A-Z][A-Z0-9]{{0,15}}(?:-[A-Z]{{1,15}}){{0,3}}-{_NUMBER}{_END}"
 _LABELS: tuple[tuple[Kind, re.Pattern[str]], ...] = (
-    ("task", re.compile(rf"((?:US|TASK|STORY)-{_NUMBER}){_END}")),
+    ("task", re.compile(rf"((?:US|TASK|STORY)-{_CODE}){_END}")),
     ("task", re.compile(rf"(?i:{TASK_WORDS})[ _-]?#?({_AFTER_WORD})")),
     ("phase", re.compile(rf"(?i:{PHASE_WORDS})[ _-]?#?({_AFTER_WORD})")),
-    ("number", re.compile(rf"(T{_NUMBER}|T-[A-Z0-9]{{1,15}}){_END}")),
+    ("number", re.compile(rf"(T{_NUMBER}(?:-[0-9]{{1,9}})?|T-{_CODE}|T-[A-Z]{{1,15}}){_END}")),
     ("number", re.compile(rf"({_TICKET}(?: {_TICKET})?|[A-Z]{{1,3}}{_NUMBER})(?={_SEPARATOR})")),
     (
         "number",
@@ -42,6 +43,8 @@ class Label(NamedTuple):
     kind: Kind
     id: str
     title: str
+    # Nothing sets the id off from the title, so "Task 2 notes" may only be about task 2.
+    loose: bool = False
 
 
 def read_label(text: str) -> Label:
@@ -54,7 +57,8 @@ def read_label(text: str) -> Label:
     for kind, pattern in _LABELS:
         if found := pattern.match(text, start):
             after = _AFTER_ID.match(text, found.end())
-            return Label(kind, found[1], plain(text[after.end() if after else found.end() :]) or text)
+            title = plain(text[after.end() if after else found.end() :])
+            return Label(kind, found[1], title or text, loose=bool(title and after and not after[0].strip()))
     return Label("", "", text)
 
 

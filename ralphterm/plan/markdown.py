@@ -5,6 +5,7 @@ from typing import Any
 
 from mistune import BlockParser, BlockState
 
+from ralphterm.plan.fences import Fences
 from ralphterm.plan.limits import MAX_LEVELS, too_deep
 from ralphterm.plan.outline import Item, Outline, Verbatim
 from ralphterm.plan.skeleton import TAG, skeleton
@@ -13,11 +14,9 @@ from ralphterm.plan.source import Source
 Token = dict[str, Any]
 
 
-def read_outline(
-    source: Source, inner_fences: set[int], name: str, *, bold_headings: bool = False
-) -> Outline:
+def read_outline(source: Source, fences: Fences, name: str, *, bold_headings: bool = False) -> Outline:
     state = _State()
-    state.process(skeleton(source, inner_fences, bold_headings))
+    state.process(skeleton(source, fences, bold_headings))
     _Parser(max_nested_level=MAX_LEVELS + 2).parse(state)
     reader = _Reader(Outline(source), name)
     reader.read(state.tokens, None, 0)

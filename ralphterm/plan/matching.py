@@ -31,8 +31,8 @@ def same_work(source: Plan, target: Plan) -> Iterator[tuple[Task, Task]]:
         # It has to hold both ways, or two tasks of the source could claim one of the target.
         if not new or sources.find(new.id, new.title, new.text) is not old:
             continue
-        namesakes = sources.by_title[_words(old.title)]
-        if len(namesakes) > 1 and not _told_apart(old, new, sources, targets):
+        namesakes = max(len(sources.by_title[_words(old.title)]), len(targets.by_title[_words(new.title)]))
+        if namesakes > 1 and not _told_apart(old, new, sources, targets):
             continue
         if not _gained_steps(old, new):
             yield old, new

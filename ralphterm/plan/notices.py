@@ -19,14 +19,18 @@ def refuse_swallowed_tasks(outline: Outline, reading: Reading, fences: Fences, n
     kinds = {"task"} | {draft.label.kind for draft in reading.drafts if draft.label.kind}
     boxes_are_tasks = reading.tasks_by == "box" or not reading.drafts
     source = outline.source
+    ids = {draft.label.id for draft in reading.drafts}
     for block in outline.verbatim:
-        if not _is_left_open(source, block, fences):
+        left_open = _is_left_open(source, block, fences)
+        # A missing closing line shifts every later pair, and only the last fence is seen to be open.
+        if not left_open and (fences.balanced or block.kind != "fence"):
             continue
         for line in block.content:
+            body = source.bodies[line]
+            label = read_label(body if HEADING.match(body) else "")
             # One `#` and a number is more likely a comment in a script.
-            heading = HEADING.match(source.bodies[line])
-            kind = read_label(source.bodies[line]).kind if heading else ""
-            is_task = kind in kinds and (kind == "task" or source.bodies[line].startswith("##"))
+            is_heading = label.kind in kinds and (label.kind == "task" or body.startswith("##"))
+            is_task = is_heading and (left_open or label.id not in ids)
             if is_task or (boxes_are_tasks and source.has_box(line)):
                 raise Refusal(
                     f"The {block.kind} on line {block.line} of {name} is not closed, "
@@ -40,8 +44,8 @@ def _is_left_open(source: Source, block: Verbatim, fences: Fences) -> bool:
         return True
     # A fence that was never closed ends where the next one does, and has that one's opening inside it.
     opening = FENCE.match(source.bodies[block.line]) if block.kind == "fence" else None
-    return bool(opening) and any(
-        opening and line not in fences.inner and could_close(source, line, block.line, opening[0])
+    return opening is not None and any(
+        line not in fences.inner and could_close(source, line, block.line, opening[0])
         for line in block.content
     )
 
@@ -74,6 +78,6 @@ def reading_notices(outline: Outline, reading: Reading, fences: Fences, taken: s
                 )
 
 
-def listed(lines: list[int] | tuple[int, ...]) -> str:
+def listed(lines: list[int]) -> str:
     more = f" and {len(lines) - _MAX_LISTED:,} more" if len(lines) > _MAX_LISTED else ""
     return f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:_MAX_LISTED]))}{more}"

@@ -26,11 +26,11 @@ def parse_plan(text: str, tasks_by: TasksBy | None = None, name: str = "the plan
     source = Source(text)
     fences = pair_fences(source)
     refuse_oversized(source, fences, tasks_by, name)
-    outline = read_outline(source, fences.inner, name)
+    outline = read_outline(source, fences, name)
     validation = read_validation(outline, name)
     reading = find_tasks(outline, tasks_by, validation.lines)
     if not reading.drafts and any(is_bold_heading(source, line) for line in outline.prose):
-        outline = read_outline(source, fences.inner, name, bold_headings=True)
+        outline = read_outline(source, fences, name, bold_headings=True)
         validation = read_validation(outline, name)
         reading = find_tasks(outline, tasks_by, validation.lines)._replace(
             rule="each bold Task or Phase line"

@@ -2,16 +2,17 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ralphterm.errors import Refusal
 from ralphterm.plan.inline import without_code
 from ralphterm.plan.labels import PHASE_WORDS, TASK_WORDS
-from ralphterm.plan.outline import Outline, enclosing
+from ralphterm.plan.limits import MAX_DEPENDENCIES, check_count
+from ralphterm.plan.outline import Item, Outline, enclosing, parents
 from ralphterm.plan.rules import Draft
 
-_DEPENDS = re.compile(r"(?i)\bdepends?[ -]?(?:up)?on\b( ?:)? ?")
+_DEPENDS = re.compile(r"(?i)\bdepends?[ -]?(?:up)?on\b( ?[:\uff1a])? ?")
 _NONE = re.compile(
     r"(?i)\(?(?:none|nothing|n/a|no (?:other )?(?:tasks?|dependenc\w+))\b(?! but| except)|[-\u2013\u2014]$"
 )
@@ -22,7 +23,7 @@ _NAME = re.compile(
 _ASIDE = r"(?: ?\([^()]*\))?"
 _AND = re.compile(_ASIDE + r"(?: ?(?:[,;&+/]|\band\b|\bor\b))* ?")
 _THROUGH = re.compile(r" ?(?:[-–—]|\.\.+|through|thru|to) ?")  # noqa: RUF001
-_LATER_TASK = re.compile(r"(?i)(?:,|\band|\+) task #?([\w.]*\w)")
+_LATER_TASK = re.compile(r"(?i)(?:,|\band|\+) (?:task #?|(?=t[0-9]))([\w.]{0,40}\w)")
 _ID_SHAPE = re.compile(r"([a-z-]*)[0-9]+[a-z]?(?:[.-][0-9]+[a-z]?)*")
 
 
@@ -39,6 +40,7 @@ class Stated:
 class References:
     def __init__(self, outline: Outline, drafts: list[Draft], ids: list[str], name: str) -> None:
         self.outline, self.drafts, self.ids, self.name = outline, drafts, ids, name
+        self.count = 0
         self.tasks: dict[str, list[int]] = {}
         # `2.1` stands for task 2, which owns it, and a heading over tasks stands for all of them.
         self.owners: dict[str, list[int]] = {}
@@ -66,52 +68,57 @@ class References:
             if not found or not _DEPENDS.search(re.sub(r"[*_]", "", without_code(body))):
                 continue
             # Said in passing, or by one step only, it adds to the default order and is never an error.
-            item = self.outline.prose.get(line)
-            of_a_step = item and any(b and b.step and b is not draft.start for b in (item, item.parent))
-            of_a_step = of_a_step and draft.start is draft.boxes[0] if draft.boxes else False
-            leads = not any(map(str.isalnum, text[: found.start()]))
-            binding = bool(found[1]) and (leads or line == draft.start.line or "|" in text) and not of_a_step
+            is_field = _starts_field(text[: found.start()]) or line == draft.start.line
+            binding = bool(found[1] and is_field) and not self._is_of_a_step(draft, line)
             rest = text[found.end() :]
-            named = list(self._named(rest, position, line if binding else 0))
+            named: list[int] = []
+            for some in self._named(rest, position, line if binding else 0):
+                self.count += len(some)
+                check_count(self.count, MAX_DEPENDENCIES, "or more written dependencies", self.name)
+                named += some
             stated.explicit |= binding and bool(named or _NONE.match(rest))
             for other in named:
                 if binding or other < position:
                     stated.lines.setdefault(other, line)
         return stated
 
-    def _named(self, text: str, position: int, line: int) -> Iterator[int]:
-        """The leading ids. An unknown one is refused if `line` is given."""
-        at, previous, word = 0, None, ""
-        seen: set[tuple[int | None, str, str]] = set()
+    def _is_of_a_step(self, draft: Draft, line: int) -> bool:
+        item = self.outline.prose.get(line)
+        box = next((each for each in (item, *parents(item)) if each and each.step), None)
+        return isinstance(draft.start, Item) and box not in (None, draft.start)
+
+    def _named(self, text: str, position: int, line: int) -> Iterator[Sequence[int]]:
+        """What each of the leading ids stands for. An unknown one is refused if `line` is given."""
+        at, range_start, word = 0, None, ""
         while found := _NAME.match(text, at):
             word = "task" if found["task"] else "phase" if found["phase"] else word
-            if (previous, word, found["id"]) in seen:
-                named = self.tasks.get(_key(found["id"]), [position])[:0]
-            elif (resolved := self._resolve(found["id"], word, position)) is not None:
-                named = resolved
-            elif line and word != "phase" and self._looks_like_id(found["id"], bool(found["task"])):
-                raise Refusal(
-                    f"Line {line} of {self.name} depends on {found['id'][:40]}, but no task has that id.",
-                    f"Name a task's id, such as {self.ids[0]}, or write `Depends on: none`.",
-                )
-            else:
+            named = self._resolve(found["id"], word, position)
+            if named is None:
+                # After "Task 1 - ", a number is prose.
+                is_prose = word == "phase" or (range_start is not None and text[at - 1] == " ")
+                if line and not is_prose and self._looks_like_id(found["id"], bool(found["task"])):
+                    raise Refusal(
+                        f"Line {line} of {self.name} depends on {found['id'][:40]}, but no task has that id.",
+                        f"Name a task's id, such as {self.ids[0]}, or write `Depends on: none`.",
+                    )
                 break
-            seen.add((previous, word, found["id"]))
-            yield from range(previous, named[0]) if previous is not None and named else ()
-            yield from named
+            if named and range_start is not None:
+                yield range(range_start, named[0])
+            yield named
             through = _THROUGH.match(text, found.end()) if named else None
             joined = through or _AND.match(text, found.end())
-            previous, at = named[-1] if through else None, joined.end() if joined else found.end()
+            range_start, at = named[-1] if through else None, joined.end() if joined else found.end()
         # "Task 1 passing, and Task 2". Waiting for one more earlier task is always safe.
         for id_ in _LATER_TASK.findall(text, at) if at else ():
-            yield from (other for other in self.tasks.get(_key(id_), [])[:1] if other < position)
+            yield [other for other in self.tasks.get(_key(id_), [])[:1] if other < position]
 
     def _resolve(self, id_: str, word: str, position: int) -> list[int] | None:
         key = _key(id_)
         if word == "phase" and self.drafts[position].label.kind != "phase":
             earlier = [other for other in self.groups.get(("phase", key), []) if other < position]
             return earlier or None
-        if same := self.tasks.get(key) or self.tasks.get(f"t{key}") or self.tasks.get(f"task-{key}"):
+        spellings = (key, f"t{key}", f"task-{key}", key.removeprefix("t"))
+        if same := next(filter(None, map(self.tasks.get, spellings)), None):
             # Of several tasks with one number, the nearest one above is meant.
             return [same[max(bisect_left(same, position) - 1, 0)]]
         if members := self.owners.get(key) or self.groups.get(("task", key)) or self.groups.get((word, key)):
@@ -126,6 +133,11 @@ class References:
         if called_task:
             return bool(shape) or (len(id_) == 1 and id_.isupper())
         return bool(shape and shape[1] in self.prefixes)
+
+
+def _starts_field(before: str) -> bool:
+    """At the start of the line, or after another field, as in `Size: S | Depends on: 1`."""
+    return not any(map(str.isalnum, before)) or before.rstrip().endswith(("|", "·", ";", ".", ",", "("))
 
 
 def _key(id_: str) -> str:

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from ralphterm.plan.labels import Label
 from ralphterm.plan.model import TasksBy
-from ralphterm.plan.outline import Heading, Item, Outline, enclosing, parents
+from ralphterm.plan.outline import Heading, Item, Outline, enclosing, is_added_step, parents
 
+_TASK_CODE = re.compile(r"T-?[0-9]")
 _BACKGROUND = re.compile(
     r"(?i)(?:overview|summary|introduction|background|context|goals?|notes?|references?|risks?)\W*$"
 )
@@ -36,21 +37,25 @@ class Reading(NamedTuple):
 
 
 def find_tasks(outline: Outline, tasks_by: TasksBy | None, command_lines: set[int]) -> Reading:
-    """Boxes that ralphterm added are not among the outline's items, so they never sway the choice."""
     boxes = [item for item in outline.items if item.step and item.line not in command_lines]
     aside = {heading for heading in outline.headings if _is_aside(heading)}
-    work = [box for box in boxes if box.heading not in aside]
+    # Those that ralphterm added must not change how the plan is read.
+    written = [box for box in boxes if not is_added_step(outline.source, box.line)]
+    work = [box for box in written if box.heading not in aside]
     if tasks_by == "box":
-        return _by_box(work or boxes)
+        return _by_box(work or written)
 
     def by_heading(rule: str, headings: list[Heading]) -> Reading:
         return Reading("heading", rule, _heading_drafts(headings, boxes))
 
-    if headings := _task_headings(outline, aside):
+    if headings := _task_headings(outline, aside, work):
         return by_heading("each Task heading", headings)
     phases = [h for h in outline.headings if h.label.kind == "phase" and h not in aside]
     if not work and phases:
         return by_heading("each innermost Phase or Step heading", phases)
+    tickets = [h for h in outline.headings if _TASK_CODE.match(h.label.id) and h not in aside]
+    if not work and tickets:
+        return by_heading("each heading with a task's id", tickets)
 
     numbered = [_nearest(box.heading, lambda h: bool(h.label.kind)) for box in work]
     if 2 * sum(map(bool, numbered)) > len(work) and (tasks_by or _mostly_unnamed(work)):
@@ -76,15 +81,18 @@ def _nearest(heading: Heading | None, wanted: Callable[[Heading], bool]) -> Head
     return next(filter(wanted, enclosing(heading)), None)
 
 
-def _task_headings(outline: Outline, aside: set[Heading]) -> list[Heading]:
-    def is_task(heading: Heading) -> bool:
-        # `Task 2 notes` under `Task 2` is a part of it.
-        own = heading.label[:2]
-        return own[0] == "task" and all(h.label[:2] != own for h in enclosing(heading.parent))
+def _task_headings(outline: Outline, aside: set[Heading], work: list[Item]) -> list[Heading]:
+    def is_part_of_itself(heading: Heading) -> bool:
+        return any(h.label[:2] == heading.label[:2] for h in enclosing(heading.parent))
 
-    return [h for h in outline.headings if is_task(h)] or [
-        h for h in outline.headings if h.steps and h.steps[0].line == h.line and h not in aside
-    ]
+    named = [h for h in outline.headings if h.label.kind == "task" and not is_part_of_itself(h)]
+    with_boxes = {h for heading in {box.heading for box in work} for h in enclosing(heading)}
+    certain = {h for h in named if not h.label.loose or h in with_boxes}
+    certain_ids = {heading.label.id for heading in certain}
+    # "Task 2 notes" is no task if there is a task 2 already, or if all the work is elsewhere.
+    if named and (certain or not work):
+        return [h for h in named if h in certain or h.label.id not in certain_ids]
+    return [h for h in outline.headings if h.steps and h.steps[0].line == h.line and h not in aside]
 
 
 def _mostly_unnamed(boxes: list[Item]) -> bool:

@@ -6,7 +6,7 @@ text, no text can send it down a slow path.
 
 import re
 
-from ralphterm.plan.fences import FENCE
+from ralphterm.plan.fences import FENCE, Fences, missing_margins
 from ralphterm.plan.labels import read_label
 from ralphterm.plan.outline import is_added_step
 from ralphterm.plan.source import HEADING, Source
@@ -20,12 +20,13 @@ _HTML_END = re.compile(r"-->|</(?:pre|script|style|textarea)>")
 _YAML_KEY = re.compile(r"[\w-]+:(?:\s|$)")
 
 
-def skeleton(source: Source, inner_fences: set[int], bold_headings: bool) -> str:
+def skeleton(source: Source, fences: Fences, bold_headings: bool) -> str:
     start = front_matter_end(source) + 1
     lines = [""] * (start - 1)
+    margins = missing_margins(source, fences)
     for line in range(start, source.last + 1):
-        prefix = source.prefixes[line][:_MAX_WIDTH]
-        if line in inner_fences:
+        prefix = margins.get(line, source.prefixes[line])[:_MAX_WIDTH]
+        if line in fences.inner:
             lines.append(f"{prefix}L{line}")
         elif bold_headings and is_bold_heading(source, line):
             lines.append(f"###### L{line}")

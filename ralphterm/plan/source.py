@@ -6,8 +6,8 @@ from itertools import accumulate
 LINE_END = re.compile(r"\r\n?|\n")
 # Indentation, quote marks and bullets: everything before a line's own content.
 PREFIX = re.compile(r"[ \t>]*(?:(?:[-*+]|[0-9]{1,9}[.)])(?:[ \t][ \t>]*|$))*")
-# `[x](url)` and `[x][1]` are links. A star after the box marks optional work.
-BOX = re.compile(r"\[(?: |[xX~-](?!\][(\[]))\](?:\\?\*(?=\s|$))?")
+# `[x](./url)` is a link. A star after the box marks optional work.
+BOX = re.compile(r"\[[ xX~-]\](?!\([^\s)]{0,200}[./#:])(?:\\?\*(?=\s|$))?")
 HEADING = re.compile(r"#{1,6}(?=[ \t]|$)")
 
 # Editors and chat windows leave these where a space was typed. Each is one character, so offsets hold.

@@ -4,22 +4,16 @@ import re
 from dataclasses import dataclass, field
 
 from ralphterm.errors import Refusal
-from ralphterm.plan.inline import code_of, plain, split_code
-from ralphterm.plan.outline import Heading, Item, Outline, Verbatim, parents
-from ralphterm.plan.source import Source
+from ralphterm.plan.commands import paragraph_commands, script_commands, span_commands
+from ralphterm.plan.inline import plain, split_code
+from ralphterm.plan.model import ADDED_STEP
+from ralphterm.plan.outline import Heading, Item, Outline, enclosing, parents
 
-_SHELLS = {"bash", "sh", "shell", "zsh", "console", "terminal", "shell-session", "shellsession", "sh-session"}
-_NO_LANGUAGE = {"", "text", "txt", "plain", "plaintext"}
-_OUTPUT_FOLLOWS = re.compile(
-    r"(?i)\W*(?:(?:expected|example|sample) (?:output|result)s?|expected|output)\W*$"
-)
 _NOT_COMMANDS = re.compile(
     r"(?i)\W*(?:manual|notes?\b|context|overview|background|(?:implementation )?(?:tasks|steps))"
 )
 _NOTHING_TO_RUN = re.compile(r"(?i)\W*(?:none|n/a|no validation)\b")
 _BARE_COMMAND = re.compile(r"(?:\$ |! )?(?:[A-Z_]+=\S* )*[a-z./~][\w./+-]*(?: [!-~]+)*(?<![a-z][.:])")
-_JOINS_COMMANDS = re.compile(r"[\s,;.]*(?:(?:and|then|&&)\s*)*")
-_INTRODUCES_COMMAND = re.compile(r"(?i)(?::|\brun|\bexecute)[\s*_]*$")
 
 
 @dataclass
@@ -31,9 +25,12 @@ class Validation:
 
 
 def read_validation(outline: Outline, name: str) -> Validation:
+    sections = [heading for heading in outline.headings if heading.topic == "validation"]
+    if not sections:
+        return Validation()
     reader = _Reader(outline)
-    for heading in outline.headings:
-        if heading.topic == "validation" and heading.line >= reader.reached:
+    for heading in sections:
+        if heading.line >= reader.reached:
             reader.read_section(heading, name)
     return reader.found
 
@@ -47,15 +44,23 @@ class _Reader:
         self.headings = {heading.line: heading for heading in outline.headings}
         self.code = {block.line: block for block in outline.verbatim if block.kind != "comment"}
         self.items_with_code = {block.item for block in self.code.values()}
+        steps = [(item.step.text, item.heading) for item in outline.items if item.step]
+        steps = [(text, heading) for text, heading in steps if text != ADDED_STEP]
+        self.with_boxes = {h for _, heading in steps for h in enclosing(heading)}
+        self.with_prose_boxes = {h for text, heading in steps if text[:1] != "`" for h in enclosing(heading)}
+        self.has_other_tasks = bool(steps) or any(h.label.kind == "task" for h in outline.headings)
 
     def read_section(self, heading: Heading, name: str) -> None:
         before = len(self.found.commands)
         unread: list[int] = []
-        skip_until, has_plain_commands, in_subsection = 0, False, False
+        skip_until = 0
+        has_plain_commands = has_own_commands = in_subsection = False
         for line in range(heading.last_line + 1, heading.stop):
             self.reached = line
             if inner := self.headings.get(line):
-                if inner.label.kind in ("task", "phase") or inner.topic in ("criteria", "later"):
+                if not in_subsection:
+                    has_own_commands = len(self.found.commands) > before
+                if self._ends_section(inner, heading, has_own_commands):
                     break
                 in_subsection = True
                 if line >= skip_until and _NOT_COMMANDS.match(inner.label.title):
@@ -67,7 +72,7 @@ class _Reader:
                 continue
             item = self.outline.prose.get(line)
             box = item.step if item and item.line == line else None
-            if box and not box.text.startswith("`") and (has_plain_commands or in_subsection):
+            if box and not box.text.startswith("`") and has_plain_commands:
                 break  # The plan's own checklist begins, with no heading of its own.
             commands = self._commands_at(line, item)
             if commands:
@@ -78,37 +83,35 @@ class _Reader:
                 unread.append(line)
         self._report(heading, unread, len(self.found.commands) > before, name)
 
+    def _ends_section(self, inner: Heading, section: Heading, has_own_commands: bool) -> bool:
+        """Tasks often follow at a deeper level, and so stand inside the section."""
+        if inner.label.kind == "task" or inner.topic in ("criteria", "later"):
+            return True
+        if inner.label.kind == "phase" and (has_own_commands or not self.has_other_tasks):
+            return True
+        if has_own_commands:
+            return section.level == 1 or inner in self.with_boxes
+        return inner in self.with_prose_boxes
+
     def _commands_at(self, line: int, item: Item | None) -> list[str] | None:
         """None stands for text that might have been meant as a command."""
         if block := self.code.get(line):
-            return self._script(block)
+            return script_commands(self.source, block)
         if not item:
-            return _paragraph_commands(self.source.bodies[line])
+            return paragraph_commands(self.source.bodies[line])
         if item.line != line:
-            return [] if line <= item.text_end else _paragraph_commands(self.source.bodies[line])
+            return [] if line <= item.text_end else paragraph_commands(self.source.bodies[line])
         text = self.outline.item_text(item)
         parts = split_code(text)
         is_remark = any(parent.line in self.found.lines for parent in parents(item))
         if (is_remark or item in self.items_with_code) and parts[0].strip("*_ "):
             return None if is_remark and len(parts) > 1 else []
         if len(parts) > 1:
-            return _span_commands(parts)
+            return span_commands(parts)
         if not item.step and _BARE_COMMAND.fullmatch(text) and not _NOTHING_TO_RUN.match(text):
             self.found.notices.append(f"Line {line} has no backticks, and is run as a command as it stands.")
             return [text]
         return [] if plain(text).endswith(":") else None
-
-    def _script(self, block: Verbatim) -> list[str] | None:
-        info = self.source.bodies[block.line].lstrip("`~ {.") if block.kind == "fence" else ""
-        language = re.split(r"[\s,}:]", info.lower(), maxsplit=1)[0]
-        if block.kind == "html" or language not in _SHELLS | _NO_LANGUAGE:
-            return None
-        above = self.source.bodies[block.line - 1] or self.source.bodies[max(block.line - 2, 0)]
-        if language in _NO_LANGUAGE and _OUTPUT_FOLLOWS.match(above):
-            return None
-        lines = _dedented(self.source, block)
-        has_command = any(line.strip() and not line.lstrip().startswith("#") for line in lines)
-        return ["\n".join(lines).strip("\n")] if has_command else None
 
     def _report(self, heading: Heading, unread: list[int], has_commands: bool, name: str) -> None:
         if has_commands:
@@ -124,34 +127,3 @@ class _Reader:
             self.found.notices.append(
                 f"Line {heading.line}: the Validation Commands section has no commands."
             )
-
-
-def _span_commands(parts: list[str]) -> list[str] | None:
-    """The first code span. In "In `web/`, run `npm test`" it is the one that is introduced."""
-    if parts[0].strip("*_ "):
-        introduced = (i for i in range(0, len(parts) - 1, 2) if _INTRODUCES_COMMAND.search(parts[i][-40:]))
-        parts = parts[next(introduced, 0) :]
-    only_commands = all(_JOINS_COMMANDS.fullmatch(prose) for prose in parts[2::2])
-    spans = parts[1::2] if only_commands else parts[1:2]
-    return [command for span in spans if (command := code_of(span))] or None
-
-
-def _paragraph_commands(text: str) -> list[str] | None:
-    parts = split_code(text)
-    if len(parts) == 1:
-        return None
-    if text.startswith("|"):
-        return [code_of(parts[1]).replace("\\|", "|")] if code_of(parts[1]) else None
-    stands_alone = not parts[0] and all(_JOINS_COMMANDS.fullmatch(prose) for prose in parts[2::2])
-    is_remark = _NOT_COMMANDS.match(text) or re.match(r"(?i)\W*(?:expect|output)", text)
-    if stands_alone or (_INTRODUCES_COMMAND.search(parts[0][-40:]) and not is_remark):
-        return _span_commands(parts)
-    return None
-
-
-def _dedented(source: Source, block: Verbatim) -> list[str]:
-    prefix = source.prefixes[block.line]
-    margin = " \t>" if ">" in prefix else " \t"
-    width = len(prefix) if block.kind == "fence" else len(prefix) - len(prefix.lstrip())
-    lines = [source.written[line] for line in block.content]
-    return [line[:width].lstrip(margin) + line[width:] for line in lines]
