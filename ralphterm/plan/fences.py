@@ -19,6 +19,9 @@ class Fences(NamedTuple):
     inner: set[int]
     balanced: bool
 
+    def lines(self) -> set[int]:
+        return {line for span in self.spans for line in span}
+
 
 def pair_fences(source: Source) -> Fences:
     """Let a fence with a language nest, if all fences then pair up. Otherwise follow CommonMark."""

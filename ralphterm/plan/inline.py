@@ -37,10 +37,12 @@ def without_code(text: str) -> str:
 
 def plain(text: str) -> str:
     """The text without emphasis marks and comments. Code spans, globs and `__init__` stay as they are."""
-    parts = split_code(text)
-    parts[::2] = [_STRONG.sub("", _without_comments(prose)) for prose in parts[::2]]
-    text = " ".join("".join(parts).split())
-    for mark in ("__", "_", "*"):
+    if "**" in text or "<!--" in text:
+        parts = split_code(text)
+        parts[::2] = [_STRONG.sub("", _without_comments(prose)) for prose in parts[::2]]
+        text = "".join(parts)
+    text = " ".join(text.split())
+    for mark in ("__", "_", "*") if text.endswith(("_", "*")) else ():
         if text.startswith(mark) and text.endswith(mark) and " " in text:
             text = text[len(mark) : -len(mark)]
     return text

@@ -13,6 +13,8 @@ from ralphterm.plan.source import Source
 
 Token = dict[str, Any]
 
+_QUOTED_LINE = re.compile(r" {0,3}>[ \t]?(.*\n?)")
+
 
 def read_outline(source: Source, fences: Fences, name: str, *, bold_headings: bool = False) -> Outline:
     state = _State()
@@ -25,8 +27,6 @@ def read_outline(source: Source, fences: Fences, name: str, *, bold_headings: bo
 
 class _State(BlockState):
     """Continues a paragraph in a new token. mistune copies the whole paragraph for every line."""
-
-    in_list = False
 
     def add_paragraph(self, text: str) -> None:
         self.tokens.append({"type": "paragraph", "text": text, "continued": self._in_paragraph()})
@@ -43,18 +43,14 @@ class _State(BlockState):
 
 
 class _Parser(BlockParser):
-    """Leaves a quote that ends a list to the main loop. mistune recurses once for every such pair."""
+    """Ends a quote at its last `>`. mistune takes a heading below it for more of the quote."""
 
-    def parse_list(self, m: re.Match[str], state: BlockState) -> int:
-        assert isinstance(state, _State)
-        state.in_list = True
-        end = super().parse_list(m, state)
-        state.in_list = False
-        return end
-
-    def parse_block_quote(self, m: re.Match[str], state: BlockState) -> int:
-        assert isinstance(state, _State)
-        return state.cursor if state.in_list else super().parse_block_quote(m, state)
+    def extract_block_quote(self, m: re.Match[str], state: BlockState) -> tuple[str, None, set[int]]:
+        lines = []
+        while found := _QUOTED_LINE.match(state.src, state.cursor):
+            lines.append(found[1])
+            state.cursor = found.end()
+        return "".join(lines), None, set()
 
 
 class _Reader:

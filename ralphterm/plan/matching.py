@@ -1,6 +1,7 @@
 """Finds a task again in a plan that was edited. In doubt it finds none: repeated work beats lost work."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 
@@ -100,7 +101,8 @@ def _is_rewording(one: Words, other: Words) -> bool:
 
 
 def _words(text: str) -> Words:
-    return tuple(word for part in text.casefold().split() if (word := part.strip("*_`.,:;!?()\"'-")))
+    parts = unicodedata.normalize("NFC", text).casefold().split()
+    return tuple(word for part in parts if (word := part.strip("*_`.,:;!?()\"'-")))
 
 
 def _body(text: str) -> Words:

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from ralphterm.errors import Refusal
 from ralphterm.plan.fences import FENCE, Fences, could_close
 from ralphterm.plan.labels import read_label
-from ralphterm.plan.outline import Outline, Verbatim
+from ralphterm.plan.outline import Outline, Verbatim, enclosing
 from ralphterm.plan.rules import Reading
 from ralphterm.plan.source import HEADING, Source
 
 _ALMOST_BOX = re.compile(r"[-*+]?\[ ?\](?!\()|[-*+]\[[xX]\]|\[(?: {2,3}| [xX] ?|[xX] |[/>!?✓✔✅])\](?!\()")
-_ALMOST_HEADING = re.compile(r"(?i)(?:#{1,6}|\*\*)task ?[0-9]")
+_ALMOST_HEADING = re.compile(r"(?i)(?:#{1,6} ?|\*\*)task ?[0-9]")
 _MAX_LISTED = 8
 
 
@@ -64,9 +64,12 @@ def reading_notices(outline: Outline, reading: Reading, fences: Fences, taken: s
     prose = [line for line in outline.prose if not source.has_box(line)]
     if lines := [line for line in prose if _ALMOST_BOX.match(source.bodies[line])]:
         yield f"Only `- [ ]`, `[x]`, `[-]` and `[~]` are boxes, so these are not: {listed(lines)}."
-    lines = [line for line in prose if _ALMOST_HEADING.match(source.lines[line])]
+    html = (line for block in outline.verbatim if block.kind == "html" for line in block.content)
+    lines = [line for line in sorted([*prose, *html]) if _ALMOST_HEADING.match(source.lines[line])]
     if lines and reading.tasks_by == "heading":
-        yield f"A task's heading starts with `#` and a space, so these are no tasks: {listed(lines)}."
+        yield f"A heading starts with `#` and a space, outside HTML, so these are no tasks: {listed(lines)}."
+    if lines := _idle_phases(outline, reading, taken):
+        yield f"These headings look like work, but are no tasks and hold none: {listed(lines)}."
     starts = {block.line for block in outline.verbatim if block.kind == "fence"}
     for heading in outline.headings:
         if heading.topic == "checks" and heading.line not in taken:
@@ -76,6 +79,19 @@ def reading_notices(outline: Outline, reading: Reading, fences: Fences, taken: s
                     f'Line {heading.line}: "{heading.label.title[:60]}" is not run. '
                     'Only commands under "Validation Commands" are.'
                 )
+
+
+def _idle_phases(outline: Outline, reading: Reading, taken: set[int]) -> list[int]:
+    # A checklist of steps often has a heading for each further down, with its details.
+    described = {draft.label[:2] for draft in reading.drafts}
+    described |= {h.label[:2] for draft in reading.drafts for h in enclosing(draft.section)}
+    return [
+        heading.line
+        for heading in outline.headings
+        if heading.label.kind in ("task", "phase")
+        and heading.label[:2] not in described
+        and taken.isdisjoint(range(heading.line, heading.stop))
+    ]
 
 
 def listed(lines: list[int]) -> str:

@@ -50,7 +50,7 @@ class References:
                 self.tasks.setdefault(key, []).append(position)
             for box in draft.boxes:
                 if box.step and box.step.text.lstrip("*")[:1].isdigit() and "." in box.label.id:
-                    self.owners.setdefault(_key(box.label.id), []).append(position)
+                    self.owners.setdefault(_key(box.label.id), [position])
             groups = {(h.label.kind, _key(h.label.id)) for h in enclosing(draft.section) if h.label.kind}
             for group in groups | ({("task", _key(id_.split(".")[0]))} if "." in id_ else set()):
                 self.groups.setdefault(group, []).append(position)
@@ -115,14 +115,14 @@ class References:
     def _resolve(self, id_: str, word: str, position: int) -> list[int] | None:
         key = _key(id_)
         if word == "phase" and self.drafts[position].label.kind != "phase":
-            earlier = [other for other in self.groups.get(("phase", key), []) if other < position]
-            return earlier or None
+            members = self.groups.get(("phase", key), [])
+            return members[: bisect_left(members, position)] or None
         spellings = (key, f"t{key}", f"task-{key}", key.removeprefix("t"))
         if same := next(filter(None, map(self.tasks.get, spellings)), None):
             # Of several tasks with one number, the nearest one above is meant.
             return [same[max(bisect_left(same, position) - 1, 0)]]
-        if members := self.owners.get(key) or self.groups.get(("task", key)) or self.groups.get((word, key)):
-            return [other for other in members if other != position]
+        if group := self.owners.get(key) or self.groups.get(("task", key)) or self.groups.get((word, key)):
+            return [other for other in group if other != position]
         first, dash, last = id_.partition("-")
         if dash and _key(first) in self.tasks and _key(last) in self.tasks:
             return list(range(self.tasks[_key(first)][0], self.tasks[_key(last)][0] + 1)) or None

@@ -17,23 +17,26 @@ _MAX_WIDTH = 600
 _RULE = re.compile(r"[-_* \t]*|=+|`{3,}|~{3,}")
 _HTML_START = re.compile(r"<!--|</?[a-z][a-z0-9-]{0,30}(?=[ \t>]|/>|$)")
 _HTML_END = re.compile(r"-->|</(?:pre|script|style|textarea)>")
+_OPAQUE_HTML = re.compile(r"<!--|-->|</?(?:pre|script|style|textarea)\b")
 _YAML_KEY = re.compile(r"[\w-]+:(?:\s|$)")
 
 
 def skeleton(source: Source, fences: Fences, bold_headings: bool) -> str:
     start = front_matter_end(source) + 1
     lines = [""] * (start - 1)
+    fenced = fences.lines() if fences.balanced else set()
     margins = missing_margins(source, fences)
     for line in range(start, source.last + 1):
         prefix = margins.get(line, source.prefixes[line])[:_MAX_WIDTH]
         if line in fences.inner:
             lines.append(f"{prefix}L{line}")
+        elif line < source.last and HEADING.match(source.bodies[line + 1]) and _is_plain_html(source, line):
+            # `</details>` would take the heading below it for more HTML.
+            lines.append("")
         elif bold_headings and is_bold_heading(source, line):
             lines.append(f"###### L{line}")
-        elif is_added_step(source, line) and _may_end_heading(source, line - 1):
-            # Left in, this item would take the lines below it for its own, and change how they are read.
-            lines.append("")
-        else:
+        # An added step would take the lines below it for its own, and change how they are read.
+        elif line in fenced or not (is_added_step(source, line) and _may_end_heading(source, line - 1)):
             lines.append(prefix + _structure(source.bodies[line], f"L{line}"))
     return "\n".join(lines) + "\n"
 
@@ -53,6 +56,11 @@ def is_bold_heading(source: Source, line: int) -> bool:
     text = source.lines[line]
     bold = text.startswith("**") and text.rstrip(": \t").endswith("**")
     return bold and read_label(text).kind in ("task", "phase")
+
+
+def _is_plain_html(source: Source, line: int) -> bool:
+    text = source.lines[line].strip().lower()
+    return bool(_HTML_START.match(text)) and not _OPAQUE_HTML.search(text)
 
 
 def _may_end_heading(source: Source, line: int) -> bool:

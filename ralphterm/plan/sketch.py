@@ -1,7 +1,7 @@
 """A rough outline from indentation alone, to refuse an oversized plan without the cost of reading it."""
 
 from ralphterm.plan.fences import Fences
-from ralphterm.plan.limits import MAX_BOXES, MAX_LEVELS, MAX_TASKS, check_count, too_deep
+from ralphterm.plan.limits import MAX_BOXES, MAX_HEADINGS, MAX_LEVELS, MAX_TASKS, check_count, too_deep
 from ralphterm.plan.model import TasksBy
 from ralphterm.plan.outline import Item, Outline
 from ralphterm.plan.rules import find_tasks
@@ -15,14 +15,14 @@ def refuse_oversized(source: Source, fences: Fences, tasks_by: TasksBy | None, n
     boxes = sum(map(source.has_box, lines))
     check_count(boxes, MAX_BOXES, "boxes", name)
     headings = sum(bool(HEADING.match(source.lines[line])) for line in lines)
-    check_count(headings, MAX_BOXES, "headings", name)
+    check_count(headings, MAX_HEADINGS, "headings", name)
     if max(boxes, headings) > MAX_TASKS or any(len(source.prefixes[line]) > MAX_LEVELS for line in lines):
         outline = _sketch(source, lines, name)
         check_count(len(find_tasks(outline, tasks_by, set()).drafts), MAX_TASKS, "tasks", name)
 
 
 def _visible_lines(source: Source, fences: Fences) -> list[int]:
-    fenced = {line for span in fences.spans for line in span}
+    fenced = fences.lines()
     lines, in_comment = [], False
     for line, body in enumerate(source.bodies):
         if not body or line in fenced:

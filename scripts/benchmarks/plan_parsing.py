@@ -12,7 +12,7 @@ from ralphterm.plan.tick import carry_ticks, tick
 
 SIZES = (100, 1_000, 5_000)
 DIALECTS = {
-    "headings": "### Task {n}: Build part {n}\nSome text.\n- [ ] Write it\n- [ ] Test it\n```sh\nmake\n```\n\n",
+    "headings": "### Task {n}: Part {n}\nSome text.\n- [ ] Write it\n- [ ] Test it\n```sh\nmake\n```\n\n",
     "boxes": "- [ ] T{n:04} [P] Build part {n} in `src/part.py`\n",
     "nested": "- [ ] {n}. Build part {n}\n  - [ ] {n}.1 Write it\n    - A note\n  - [ ] {n}.2 Test it\n\n",
 }

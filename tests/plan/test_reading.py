@@ -102,6 +102,16 @@ def test_a_fence_that_leaves_its_item_hides_nothing():
     assert steps(text) == {"1": [2, 7], "2": []}
 
 
+def test_a_heading_right_below_a_quote():
+    text = "> note\n## Task 1: A\n- [ ] a\n> note\n## Task 2: B\n- [ ] b\n## Rollout\n- [ ] c\n"
+
+    assert steps(text) == {"1": [3], "2": [6]}
+
+
+def test_a_heading_right_below_html():
+    assert steps("## Task 1: A\n\n</details>\n## Task 2: B\n- [ ] b\n") == {"1": [], "2": [5]}
+
+
 def test_front_matter_is_not_read():
     assert summary("---\ntitle: x\n# Task 1: no\n---\n- [ ] Knead\n") == [("1", "Knead", True)]
 
@@ -209,6 +219,8 @@ def test_criteria(section, criteria):
         ("Text\n\n    - [ ] b", "indented as code are not work: line 6."),
         ("###Task 2: B", "no tasks: line 4."),
         ("```\n- [ ] b", "The fence on line 4 is not closed, and hides boxes: line 5."),
+        ("<div>\ntext\n## Task 2: B", "no tasks: line 6."),
+        ("## Phase 2: Polish\nText", "hold none: line 4."),
         ("## Task 1: Again", "repeat an earlier id"),
     ],
 )
