@@ -1,5 +1,7 @@
 """Expected failures: one line of cause, one of remedy, and an exit code."""
 
+import errno
+
 
 class RalphtermError(Exception):
     """Something went wrong after work began."""
@@ -30,3 +32,12 @@ class Interrupted(RalphtermError):
     def __init__(self, exit_code: int = 130) -> None:
         super().__init__("The run was interrupted.")
         self.exit_code = exit_code
+
+
+def explain(error: OSError) -> RalphtermError:
+    where = f" ({error.filename})" if error.filename else ""
+    full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    return RalphtermError(
+        f"{error.strerror or error}{where}.",
+        "Free some disk space. Accepted tasks are safe." if full else "Check that path and its permissions.",
+    )

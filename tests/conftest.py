@@ -4,6 +4,7 @@ from unittest import mock
 import pytest
 
 from tests.support.isolation import bare_environment, link_tools
+from tests.support.project import Project
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -12,3 +13,22 @@ def tools(tmp_path_factory):
     folder = link_tools(tmp_path_factory.mktemp("tools"))
     with mock.patch.dict(os.environ, bare_environment(tmp_path_factory.mktemp("home"), folder), clear=True):
         yield folder
+
+
+@pytest.fixture
+def make_project(tmp_path, tools):
+    made = []
+
+    def make(*init_options):
+        made.append(Project(tmp_path.resolve() / f"p{len(made)}", tools, *init_options))
+        return made[-1]
+
+    yield make
+    for project in made:
+        project.stop_all()
+
+
+@pytest.fixture
+def project(make_project):
+    """A repository with a committed plan of one task. `agents()` gives it scripted agents."""
+    return make_project()

@@ -1,0 +1,3 @@
+from ralphterm.cli.main import main
+
+main()

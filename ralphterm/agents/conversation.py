@@ -1,0 +1,90 @@
+"""One call of a built-in agent or a custom command: its command line, its transcript and its reply."""
+
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+
+from ralphterm.agents import markers
+from ralphterm.agents.adapter import Invocation, Report, Trouble
+from ralphterm.agents.codex import with_reply_file
+from ralphterm.agents.event_stream import EventStream
+from ralphterm.agents.request import Request
+from ralphterm.process.supervisor import Ending
+from ralphterm.process.terminal import Command
+from ralphterm.process.transcript import Transcript
+from ralphterm.records.state import Reply
+from ralphterm.secrets import Secrets
+from ralphterm.text import excerpt, one_line
+
+TRY_LATER = 75
+LONGEST_REPLY = 16_000
+
+
+class Conversation:
+    def __init__(self, request: Request, reply_file: Path, secrets: Secrets) -> None:
+        self._request, self._reply_file, self._secrets = request, reply_file, secrets
+        self._log = request.file(".log")
+        invocation = Invocation(
+            request.may_write, request.agent.model, request.root, request.cwd, request.attachments, reply_file
+        )
+        self._adapter = request.agent.adapter(invocation) if request.agent.adapter else None
+
+    def command(self, env: Mapping[str, str]) -> Command:
+        request, prompt_file = self._request, self._request.file(".prompt.md")
+        variables = {
+            "RALPHTERM_ROLE": request.role,
+            "RALPHTERM_TASK_ID": request.task_id,
+            "RALPHTERM_ATTEMPT": str(request.attempt),
+            "RALPHTERM_PROMPT_FILE": str(prompt_file),
+            "RALPHTERM_REPLY_FILE": str(self._reply_file),
+            **(self._adapter.variables() if self._adapter else {}),
+        }
+        arguments = self._adapter.arguments() if self._adapter else self._custom_arguments(prompt_file)
+        return Command(
+            [str(request.agent.program), *arguments], request.cwd, {**env, **variables}, prompt_file
+        )
+
+    def transcript(self) -> Transcript:
+        files = self._log, self._request.file(".raw.log"), self._secrets
+        return EventStream(*files, self._adapter) if self._adapter else Transcript(*files)
+
+    def report(self, ending: Ending) -> Report:
+        if self._adapter:
+            return self._adapter.report
+        later = ending.exit_code == TRY_LATER
+        return Report(trouble=Trouble("limit", f"it exited with {TRY_LATER}") if later else None)
+
+    def reply(self, ending: Ending) -> Reply:
+        report, failure = self.report(ending), ending.failure
+        if self._adapter:
+            self._reply_file.write_bytes((report.reply or "").encode(errors="replace"))
+            if report.error:
+                failure = f"failed: {one_line(report.error)}"
+            elif report.reply is None:
+                failure = failure or "gave no result"
+        text = self._keep_reply_file() if self._reply_file.is_file() else self._log
+        marker = markers.last_marker(text, markers.OF_ROLE[self._request.role])
+        if failure and marker and marker.word in (markers.COMPLETED, markers.REVIEW_PASS):
+            marker = None
+        return Reply(
+            failure=failure,
+            marker=marker.word if marker else None,
+            remark=marker.remark if marker else "",
+            text=excerpt(text if text.stat().st_size else self._log, LONGEST_REPLY),
+            denials=report.denials,
+            transcript=str(self._log),
+        )
+
+    def _custom_arguments(self, prompt_file: Path) -> list[str]:
+        words = [word.replace("{prompt_file}", str(prompt_file)) for word in self._request.agent.words]
+        if redirected := with_reply_file(words, self._reply_file):
+            # The output of `codex exec` also shows the files that it read, so it must never be the reply.
+            self._reply_file.touch()
+        return (redirected or words)[1:]
+
+    def _keep_reply_file(self) -> Path:
+        kept = self._request.file(".reply.md")
+        with Transcript(kept, None, self._secrets) as transcript, self._reply_file.open("rb") as file:
+            for block in iter(partial(file.read, 1 << 20), b""):
+                transcript.feed(block)
+        return kept

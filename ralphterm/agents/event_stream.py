@@ -1,0 +1,51 @@
+"""The transcript of a built-in agent, whose output is JSON lines with other text between them."""
+
+import json
+from pathlib import Path
+
+from ralphterm.agents.adapter import Adapter
+from ralphterm.process.transcript import Transcript
+from ralphterm.secrets import Secrets
+
+LONGEST_EVENT = 16 << 20
+
+
+class EventStream(Transcript):
+    def __init__(self, readable: Path, raw: Path, secrets: Secrets, adapter: Adapter) -> None:
+        super().__init__(readable, raw, secrets)
+        self._adapter = adapter
+        self._line = bytearray()
+        self._overlong = False
+
+    @property
+    def finished(self) -> bool:
+        return self._adapter.report.finished
+
+    def interpret(self, data: bytes, last: bool) -> bytes:
+        *ends, rest = (data + b"\n" if last else data).split(b"\n")
+        said = []
+        for end in ends:
+            self._collect(end)
+            said.append(
+                "[an overlong line is only in the raw transcript]" if self._overlong else self._read()
+            )
+            self._line.clear()
+            self._overlong = False
+        self._collect(rest)
+        return "".join(f"{text.rstrip()}\n" for text in said if text.strip()).encode(errors="replace")
+
+    def _collect(self, piece: bytes) -> None:
+        self._overlong = self._overlong or len(self._line) + len(piece) > LONGEST_EVENT
+        if not self._overlong:
+            self._line += piece
+
+    def _read(self) -> str:
+        line = self._line.decode(errors="replace")
+        try:
+            event = json.loads(line)
+        except (ValueError, RecursionError):
+            event = None
+        if isinstance(event, dict):
+            return self._adapter.read_event(event)
+        self._adapter.read_text(line)
+        return line

@@ -1,0 +1,67 @@
+"""The prompt templates, which a repository can override."""
+
+from pathlib import Path
+
+import jinja2
+
+from ralphterm.errors import RalphtermError, Refusal
+from ralphterm.text import fenced, one_line
+
+OVERRIDES = ".ralphterm-prompts"
+NAMES = ("implementer.md", "reviewer.md")
+_BUILT_IN = Path(__file__).parent / "templates"
+
+
+class Prompts:
+    def __init__(self, root: Path) -> None:
+        """Reads every template now, so that nothing an agent writes later can reach a prompt."""
+        self._folder = root / OVERRIDES
+        sources = {f"built-in/{name}": (_BUILT_IN / name).read_text(encoding="utf-8") for name in NAMES}
+        sources |= {name: sources[f"built-in/{name}"] for name in NAMES}
+        overrides = {path.name: _read(path) for path in self._folder.glob("*.md")}
+        self._environment = jinja2.Environment(
+            loader=jinja2.DictLoader(sources | overrides),
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            keep_trailing_newline=True,
+            auto_reload=False,
+        )
+        self._environment.filters["fenced"] = fenced
+        self.overridden = [name for name in NAMES if name in overrides]
+        self.unused = sorted(overrides.keys() - set(NAMES))
+        for name in self.overridden:
+            self._check(name, overrides[name], sources[name])
+
+    def render(self, name: str, **values: object) -> str:
+        try:
+            return self._environment.get_template(name).render(values)
+        except (jinja2.TemplateError, TypeError, ValueError, RecursionError) as error:
+            raise RalphtermError(
+                f"The template {self._folder / name} failed: {one_line(str(error))}.", "Correct it."
+            ) from None
+
+    def _check(self, name: str, override: str, built_in: str) -> None:
+        from jinja2.meta import find_undeclared_variables
+
+        try:
+            used, known = (
+                find_undeclared_variables(self._environment.parse(text)) for text in (override, built_in)
+            )
+            self._environment.get_template(name)
+        except jinja2.TemplateSyntaxError as error:
+            raise Refusal(
+                f"{self._folder / name}, line {error.lineno}: {error.message}", "Correct the Jinja template."
+            ) from None
+        if unknown := used - known:
+            raise Refusal(
+                f"{self._folder / name} uses `{min(unknown)}`, which ralphterm does not provide.",
+                f"Use only: {', '.join(sorted(known))}.",
+            )
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeError):
+        raise Refusal(f"Cannot read {path} as UTF-8 text.", "Save it as a readable UTF-8 file.") from None

@@ -1,0 +1,67 @@
+"""The one place where a failure becomes two lines and an exit code."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+
+import typer
+
+from ralphterm.errors import Interrupted, RalphtermError, Refusal, explain
+
+
+def exit_code_of(command: Callable[[], object]) -> int:
+    signal.signal(signal.SIGTERM, _terminated)
+    try:
+        code = command()
+    except typer.TyperException as usage:
+        return _report_usage(usage)
+    except (KeyboardInterrupt, typer.Abort):
+        return report(Interrupted())
+    except RalphtermError as error:
+        return report(error)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return 1
+    except OSError as error:
+        return report(explain(error))
+    except Exception as crash:
+        return report(
+            RalphtermError(f"ralphterm crashed: {crash!r}", f"Please report it with {_crash_log()}.")
+        )
+    return code if isinstance(code, int) else 0
+
+
+def report(error: RalphtermError) -> int:
+    from ralphterm.secrets import Secrets
+    from ralphterm.text import printable
+
+    label = {1: "error: ", 2: "error: "}.get(error.exit_code, "")
+    with suppress(OSError):
+        for line in filter(None, (label + error.cause, error.remedy and f"remedy: {error.remedy}")):
+            print(printable(Secrets(os.environ).redact(line)).replace("\n", " "), file=sys.stderr, flush=True)
+    return error.exit_code
+
+
+def _report_usage(usage: typer.TyperException) -> int:
+    context, message = getattr(usage, "ctx", None), usage.format_message()
+    if message.startswith("Usage:"):
+        print(message, file=sys.stderr)
+        return 2
+    return report(Refusal(message, f"See `{context.command_path if context else 'ralphterm'} --help`."))
+
+
+def _terminated(*_: object) -> None:
+    raise Interrupted(143)
+
+
+def _crash_log() -> str:
+    import tempfile
+    import traceback
+
+    from ralphterm.secrets import Secrets
+
+    with tempfile.NamedTemporaryFile("wb", prefix="ralphterm-crash-", suffix=".log", delete=False) as log:
+        log.write(Secrets(os.environ).redact_bytes(traceback.format_exc().encode(errors="replace")))
+    return log.name

@@ -1,0 +1,62 @@
+"""The options. None means "not given", so that a variable or a config file can speak."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+Plan = Annotated[
+    str, Argument(metavar="PLAN", help="A path, or a unique name in docs/plans/.", show_default=False)
+]
+Json = Annotated[
+    bool | None, Option("--json/--no-json", help="Print one JSON document, and nothing else on stdout.")
+]
+TasksBy = Annotated[
+    str | None,
+    Option(metavar="heading|box", help="What counts as a task, if the plan can be read both ways."),
+]
+
+Agent = Annotated[str | None, Option(metavar="NAME", help="The implementer: claude (default) or codex.")]
+AgentCommand = Annotated[
+    str | None, Option(metavar="CMD", help="Any program as the implementer. Its stdin is the prompt.")
+]
+Model = Annotated[str | None, Option(metavar="M", help="The built-in implementer's model.")]
+ReviewAgent = Annotated[
+    list[str] | None, Option(metavar="NAME", help="A built-in reviewer. Repeatable; all must pass.")
+]
+ReviewCommand = Annotated[
+    list[str] | None, Option(metavar="CMD", help="Any program as a reviewer. Repeatable.")
+]
+ReviewModel = Annotated[str | None, Option(metavar="M", help="The built-in reviewers' model.")]
+RequireReview = Annotated[bool | None, Option(help="Refuse to start without a reviewer.")]
+MaxReviewRetries = Annotated[
+    str | None, Option(metavar="N", help="New attempts after a failed review (default 1).")
+]
+MaxFixRetries = Annotated[
+    str | None, Option(metavar="N", help="New attempts after a failure before review (default 1).")
+]
+Validate = Annotated[
+    list[str] | None,
+    Option(metavar="CMD", help="A validation command, after the plan's and the config's. Repeatable."),
+]
+Timeout = Annotated[
+    str | None, Option(metavar="D", help="The limit for each agent call and each command (default 60m).")
+]
+IdleTimeout = Annotated[
+    str | None, Option(metavar="D", help="How long one of them may print nothing (default 15m).")
+]
+
+WorkspaceId = Annotated[
+    str | None, Option(metavar="ID", help="Run in a worktree of its own, on the branch ralphterm/ID.")
+]
+DryRun = Annotated[bool | None, Option(help="Show what would happen, and change nothing.")]
+NoCommit = Annotated[
+    bool | None, Option("--no-commit/--commit", help="Tick accepted tasks and leave their work uncommitted.")
+]
+Task = Annotated[str | None, Option(metavar="ID", help="Run only this task.")]
+Skip = Annotated[
+    list[str] | None, Option(metavar="ID", help="Leave this task open and go on with the rest. Repeatable.")
+]
+VerifyOnly = Annotated[
+    bool | None, Option(help="Run the gates on the current task's work as it stands, with no implementer.")
+]
+Note = Annotated[str | None, Option(metavar="TEXT", help="Guidance for this run's prompts.")]

@@ -1,0 +1,1 @@
+"""The settings, and the four places that they come from."""

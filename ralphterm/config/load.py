@@ -1,0 +1,116 @@
+"""Merges flags, variables, the repository's config and the user's, in that order."""
+
+import difflib
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from ralphterm.config.settings import Settings, WorkspaceSettings, keys_of
+from ralphterm.errors import Refusal
+
+CONFIG_NAME = ".ralphterm.toml"
+LARGEST_CONFIG = 1_000_000
+# Each of these answers one question, so the first place that answers it does so in full.
+_ALTERNATIVES = ({"agent", "agent_command"}, {"review_agent", "review_command"})
+_COMMA_SEPARATED = {"review_agent", "skip", "protect"}
+
+
+@dataclass(frozen=True)
+class _Layer:
+    values: dict[str, Any]
+    # How a key is spelled in this place, for messages.
+    spelling: str
+
+    def name(self, key: str) -> str:
+        return self.spelling.format(key=key, flag=key.replace("_", "-"), variable=key.upper())
+
+
+def user_config_path(env: Mapping[str, str]) -> Path:
+    base = Path(env.get("XDG_CONFIG_HOME", ""))
+    home = Path(env.get("HOME") or Path.home())
+    return (base if base.is_absolute() else home / ".config") / "ralphterm" / "config.toml"
+
+
+def load_settings(flags: Mapping[str, Any], env: Mapping[str, str], root: Path | None) -> Settings:
+    given = _Layer({key: value for key, value in flags.items() if value not in (None, [], ())}, "--{flag}")
+    invocation = [given, _variables(env)]
+    files = [_file(path) for path in (root and root / CONFIG_NAME, user_config_path(env)) if path]
+    merged: dict[str, Any] = {}
+    for layer in reversed(invocation + files):
+        _check(layer)
+        for keys in _ALTERNATIVES:
+            if keys & layer.values.keys():
+                merged = {key: value for key, value in merged.items() if key not in keys}
+        workspace = merged.get("workspace", {}) | layer.values.get("workspace", {})
+        merged |= layer.values | {"workspace": workspace}
+    # Validation adds up: a flag must not be able to drop the config's commands.
+    merged["validate"] = _first_commands(files) + _first_commands(invocation)
+    return Settings.model_validate(merged)
+
+
+def _first_commands(layers: list[_Layer]) -> list[str]:
+    commands: Any = next((layer.values["validate"] for layer in layers if "validate" in layer.values), [])
+    return list(commands) if isinstance(commands, list | tuple) else [commands]
+
+
+def _variables(env: Mapping[str, str]) -> _Layer:
+    values: dict[str, Any] = {}
+    for key in keys_of(Settings):
+        if key != "workspace" and (value := env.get(f"RALPHTERM_{key.upper()}")):
+            values[key] = [part.strip() for part in value.split(",")] if key in _COMMA_SEPARATED else value
+    return _Layer(values, "RALPHTERM_{variable}")
+
+
+def _file(path: Path) -> _Layer:
+    spelling = "`{key}` in " + str(path).replace("{", "{{").replace("}", "}}")
+    try:
+        if path.stat().st_size > LARGEST_CONFIG:
+            raise Refusal(f"{path} is larger than 1 MB.", "Check that it is ralphterm's config.")
+        text = path.read_text(encoding="utf-8-sig")
+        if "\0" in text:
+            raise UnicodeError
+        return _Layer(tomllib.loads(text), spelling)
+    except (FileNotFoundError, NotADirectoryError):
+        return _Layer({}, spelling)
+    except OSError as error:
+        raise Refusal(f"Cannot read {path}: {error.strerror}.", "Make it a readable file.") from None
+    except UnicodeError:
+        raise Refusal(f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise Refusal(
+            f"{path} is not valid TOML: {error}.",
+            'Write each setting once, as key = "value" with straight quotes.',
+        ) from None
+
+
+def _check(layer: _Layer) -> None:
+    if _ALTERNATIVES[0] <= layer.values.keys():
+        raise Refusal(
+            f"{layer.name('agent')} and {layer.name('agent_command')} both name the implementer.",
+            "Keep one of them.",
+        )
+    try:
+        Settings.model_validate(layer.values)
+    except ValidationError as errors:
+        error = errors.errors()[0]
+        path = [part for part in error["loc"] if isinstance(part, str)]
+        name = layer.name(".".join(path))
+        if error["type"] == "extra_forbidden":
+            raise Refusal(f"Unknown setting {name}.", _nearest(path)) from None
+        advice = error["msg"].removeprefix("Value error, ").replace("Input should be", "Make it")
+        if error["type"] == "model_type":
+            advice = f"write it as a [{path[-1]}] table"
+        raise Refusal(f"{name} cannot be {error['input']!r}.", f"{advice[0].upper()}{advice[1:]}.") from None
+
+
+def _nearest(path: list[str]) -> str:
+    key, nested = path[-1], len(path) > 1
+    if nested and key in keys_of(Settings):
+        return f"Move it above the [{path[0]}] line."
+    known = keys_of(WorkspaceSettings if nested else Settings)
+    nearest = difflib.get_close_matches(key.lower().replace("-", "_"), known, n=1, cutoff=0)
+    return f"Did you mean `{nearest[0]}`?"

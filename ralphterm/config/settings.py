@@ -1,0 +1,93 @@
+"""Every setting, with its type and default."""
+
+import re
+from string import Formatter
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_DURATION_PART = re.compile(r"(\d{1,9}(?:\.\d+)?) ?(ms|[smhd]) ?")
+MESSAGE_FIELDS = ("title", "id", "plan")
+
+
+def seconds(value: object) -> float:
+    text = str(value).strip().lower()
+    total = sum(float(amount) * _SECONDS[unit] for amount, unit in _DURATION_PART.findall(text))
+    if _DURATION_PART.sub("", text) or total <= 0:
+        raise ValueError("give a duration above zero with its unit, such as 90s, 10m, 2h or 1d")
+    return total
+
+
+def _one_or_many(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _not_blank(value: str) -> str:
+    if not value.strip() or "\0" in value:
+        raise ValueError("give it a value, or leave it out")
+    return value
+
+
+def _message(template: str) -> str:
+    try:
+        usable = all(name in (None, *MESSAGE_FIELDS) for _, name, _, _ in Formatter().parse(template))
+        template.format(**dict.fromkeys(MESSAGE_FIELDS, ""))
+    except (ValueError, LookupError, AttributeError):
+        usable = False
+    if not usable:
+        raise ValueError("use only {title}, {id} and {plan}, and double any other brace")
+    return template
+
+
+def _inside_repository(globs: tuple[str, ...]) -> tuple[str, ...]:
+    if any(glob.startswith(("/", "~")) or ".." in glob.split("/") or not glob.strip("./") for glob in globs):
+        raise ValueError("name files inside the repository, from its root")
+    return globs
+
+
+Duration = Annotated[float, BeforeValidator(seconds)]
+Text = Annotated[str, AfterValidator(_not_blank)]
+Texts = Annotated[tuple[Text, ...], BeforeValidator(_one_or_many)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True)
+
+
+class WorkspaceSettings(_Table):
+    copy_globs: Annotated[Texts, AfterValidator(_inside_repository)] = Field(default=(), alias="copy")
+    setup: Texts = ()
+
+
+class Settings(_Table):
+    agent: Text | None = None
+    agent_command: Text | None = None
+    model: Text | None = None
+    review_agent: Texts = ()
+    review_command: Texts = ()
+    review_model: Text | None = None
+    require_review: bool = False
+    max_review_retries: int = Field(default=1, ge=0)
+    max_fix_retries: int = Field(default=1, ge=0)
+    validation_commands: Texts = Field(default=(), alias="validate")
+    timeout: Duration = 3600
+    idle_timeout: Duration = 900
+
+    workspace_id: str | None = None
+    dry_run: bool = False
+    no_commit: bool = False
+    tasks_by: Literal["heading", "box"] | None = None
+    task: Text | None = None
+    skip: Texts = ()
+    verify_only: bool = False
+    note: str | None = None
+    as_json: bool = Field(default=False, alias="json")
+
+    commit_message: Annotated[Text, AfterValidator(_message)] = "task: {title}"
+    protect: Texts = ()
+    workspace: WorkspaceSettings = Field(default_factory=WorkspaceSettings)
+
+
+def keys_of(table: type[BaseModel]) -> list[str]:
+    return [field.alias or name for name, field in table.model_fields.items()]

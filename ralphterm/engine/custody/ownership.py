@@ -1,0 +1,90 @@
+"""Tells the task's changes from the user's. It computes trees and touches no file."""
+
+from typing import NamedTuple
+
+from ralphterm.records.state import Work
+from ralphterm.vcs.merge import merge, merge_or_ours
+from ralphterm.vcs.objects import Objects
+
+
+class Separation(NamedTuple):
+    # The base with the task's changes alone.
+    candidate: str
+    # The working tree as it should be: the task's changes and all of the user's.
+    working: str
+    # Files where the two meet. These are as they were at the last snapshot.
+    overlaps: frozenset[str]
+
+
+def task_paths(objects: Objects, work: Work) -> set[str]:
+    return set(objects.changes(work.before, work.after))
+
+
+def user_paths(objects: Objects, work: Work) -> set[str]:
+    """The plan is left out, since it is committed as it stands."""
+    staged = objects.changes(objects.tree_of(work.head), work.staged)
+    return {*objects.changes(work.base, work.before), *staged} - {work.plan}
+
+
+def separate(objects: Objects, work: Work, tree: str) -> Separation:
+    overlaps: frozenset[str] = frozenset()
+    while tree != work.after:
+        attempt = _try_to_separate(objects, work, tree)
+        if not attempt.overlaps:
+            return attempt._replace(overlaps=overlaps)
+        overlaps |= attempt.overlaps
+        smaller = objects.take_from(tree, work.after, attempt.overlaps)
+        tree = work.after if smaller == tree else smaller
+    return Separation(work.candidate, work.after, overlaps)
+
+
+def follow_head(objects: Objects, work: Work, head: str) -> None:
+    """Take in commits that someone else made in this working tree."""
+    old, new = objects.tree_of(work.head), objects.tree_of(head)
+    for name in ("base", "before", "after", "candidate", "staged"):
+        setattr(work, name, merge_or_ours(objects, old, new, getattr(work, name)))
+    work.head = head
+
+
+def rejoin(objects: Objects, work: Work, head: str, base: str, current: str, staged: str) -> None:
+    """Find the work again in a later run. Edits to its files join it, and all else is the user's."""
+    own = task_paths(objects, work)
+    shared = own & objects.changes(work.base, work.before).keys()
+    before = objects.take_from(current, base, own - shared)
+    if shared:
+        # In a file that both had changed, a later edit is the user's unless it touches the task's lines.
+        of_user = merge_or_ours(objects, work.after, work.before, current)
+        on_new_base = merge(objects, work.base, base, of_user)
+        before = objects.take_from(before, on_new_base.tree, shared - on_new_base.conflicts)
+    work.staged = objects.take_from(staged, objects.tree_of(head), own - user_paths(objects, work))
+    work.head, work.base, work.before, work.after, work.candidate = head, base, before, before, base
+    doubtful = objects.changes(current, separate(objects, work, current).working)
+    work.before = work.after = objects.take_from(before, current, doubtful)
+    work.candidate, work.after = separate(objects, work, current).candidate, current
+
+
+def _try_to_separate(objects: Objects, work: Work, tree: str) -> Separation:
+    candidate, conflicts = merge(objects, work.before, work.base, tree)
+    if conflicts := conflicts or _moved_user_files(objects, work, tree):
+        return Separation(candidate, tree, conflicts)
+    # This brings back whatever of the user's the call reverted, stashed or cleaned away.
+    working, conflicts = merge(objects, work.base, work.before, candidate)
+    in_index = merge(objects, objects.tree_of(work.head), work.staged, candidate).conflicts - {work.plan}
+    return Separation(candidate, working, conflicts | in_index)
+
+
+def _moved_user_files(objects: Objects, work: Work, tree: str) -> frozenset[str]:
+    """New files that are the user's untracked files under another name."""
+    if work.base == work.before:
+        return frozenset()
+    changes = objects.changes(work.before, tree)
+    gone = {
+        old.oid
+        for path, (old, new) in changes.items()
+        if old and not new and not objects.lookup(work.base, path)
+    }
+    return frozenset(
+        path
+        for path, (old, new) in changes.items()
+        if new and not old and new.oid in gone and objects.content(new)
+    )

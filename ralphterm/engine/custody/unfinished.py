@@ -1,0 +1,126 @@
+"""Brings a task's work into the working tree, and takes other tasks' work out of it."""
+
+from ralphterm.engine.custody.ownership import rejoin, separate, user_paths
+from ralphterm.engine.custody.site import Site
+from ralphterm.errors import RalphtermError
+from ralphterm.events import Notice
+from ralphterm.records.state import Feedback, Progress, Work
+from ralphterm.text import listing
+from ralphterm.vcs.merge import merge
+
+
+def begin(site: Site, plan: str, task_id: str, title: str, no_commit: bool) -> Work:
+    head, base, tree = site.head.read().commit, site.base_tree(no_commit), site.current_tree()
+    work = Work(
+        plan=plan,
+        task_id=task_id,
+        title=title,
+        head=head,
+        base=base,
+        before=tree,
+        after=tree,
+        candidate=base,
+        staged=site.staged_tree(),
+    )
+    _note_exact_files(site, work)
+    return work
+
+
+def resume(site: Site, work: Work, no_commit: bool) -> None:
+    """Bring unfinished work up to date with whatever happened since the run that left it."""
+    if work.parked:
+        unpark(site, work, no_commit, with_conflicts=True)
+        return
+    had_work = not work.is_empty
+    state = site.head.read().commit, site.base_tree(no_commit), site.current_tree(), site.staged_tree()
+    rejoin(site.objects, work, *state)
+    if had_work and work.is_empty:
+        work.progress = Progress()
+    _note_exact_files(site, work)
+
+
+def take_over_edits(site: Site, work: Work, left_as: Work) -> list[str]:
+    """Give the task the files that were clean when its last attempt ended, and are not now."""
+    objects = site.objects
+    paths = user_paths(objects, work) - user_paths(objects, left_as)
+    work.before = objects.take_from(work.before, work.base, paths)
+    work.staged = objects.take_from(work.staged, objects.tree_of(work.head), paths)
+    work.candidate = objects.take_from(work.base, work.after, paths)
+    return sorted(paths)
+
+
+def park(site: Site, work: Work, no_commit: bool) -> bool:
+    """Take the work out of the working tree, where it would spoil other tasks' checks."""
+    resume(site, work, no_commit)
+    if work.is_empty:
+        site.store.write(work)
+        return False
+    point = site.save_point(f"Before setting task {work.task_id} aside", work)
+    work.parked = True
+    _switch(site, work, work.before)
+    text = (
+        f"The unfinished work of task {work.task_id} of {work.plan} is set aside as {point}, "
+        "and comes back with that task."
+    )
+    site.notify(Notice(level="info", text=text))
+    return True
+
+
+def unpark(site: Site, work: Work, no_commit: bool, with_conflicts: bool) -> bool:
+    fresh = begin(site, work.plan, work.task_id, work.title, no_commit)
+    moved = merge(site.objects, work.base, fresh.base, work.candidate)
+    working = merge(site.objects, fresh.base, fresh.before, moved.tree)
+    overlaps = working.conflicts or separate(site.objects, fresh, working.tree).overlaps
+    if not with_conflicts and (overlaps or moved.conflicts):
+        return False
+    if overlaps:
+        raise RalphtermError(
+            f"The unfinished work of task {work.task_id} overlaps your uncommitted work in "
+            f"{listing(overlaps)}.",
+            "Commit or stash your changes to those files.",
+        )
+    for name in ("head", "base", "before", "staged", "exact"):
+        setattr(work, name, getattr(fresh, name))
+    work.after, work.candidate, work.parked = working.tree, moved.tree, False
+    if moved.conflicts:
+        note_conflicts(work, moved.conflicts)
+    _switch(site, work, work.after)
+    return True
+
+
+def note_conflicts(work: Work, paths: frozenset[str]) -> None:
+    earlier = f"Before that: {work.feedback.reason}\n{work.feedback.detail}" if work.feedback else ""
+    work.conflicted, work.progress = sorted(paths), Progress()
+    work.feedback = Feedback(
+        gate="completion",
+        reason="Other work was committed meanwhile, "
+        f"and this task's work conflicts with it in {listing(paths)}. "
+        "Resolve the conflicts so that both changes hold, and remove git's conflict markers.",
+        detail=earlier,
+    )
+
+
+def finish_switch(site: Site, work: Work) -> None:
+    """A file that has changed again since the switch was planned is left alone."""
+    assert work.switching
+    objects, current = site.objects, site.snapshots.take()
+    planned = objects.changes(*work.switching).items()
+    site.switch(
+        objects.edit(
+            current, {path: new for path, (old, new) in planned if objects.lookup(current, path) == old}
+        ),
+        work,
+    )
+    work.switching = None
+    site.store.write(work)
+
+
+def _switch(site: Site, work: Work, tree: str) -> None:
+    work.switching = site.current_tree(), tree
+    site.store.write(work)
+    finish_switch(site, work)
+
+
+def _note_exact_files(site: Site, work: Work) -> None:
+    untouched = user_paths(site.objects, work) - site.objects.changes(work.before, work.after).keys()
+    work.exact = site.exact.capture(work.before, untouched)

@@ -1,0 +1,1 @@
+"""The checks that an attempt must pass, one module each."""

@@ -1,0 +1,94 @@
+"""Step 1: the implementer works, and says whether it is done."""
+
+import asyncio
+import re
+
+from ralphterm.agents.markers import BLOCKED, COMPLETED
+from ralphterm.engine.context import Attempt
+from ralphterm.engine.custody.settlement import nested_failure, nested_fingerprint
+from ralphterm.engine.failure import GateFailed
+from ralphterm.engine.gates.leaks import require_no_new_secret
+from ralphterm.records.state import Reply
+from ralphterm.text import listing, one_line
+
+IMPLEMENTER = "implementer"
+LONGEST_PLAN = 80_000
+_CONFLICT_MARKER = re.compile(rb"^(<{7}|>{7}) [0-9a-f]{40}", re.M)
+
+
+async def implement(attempt: Attempt) -> None:
+    with attempt.gate("completion"):
+        if attempt.work.nested_changes:
+            await asyncio.to_thread(_require_nested_changes_gone, attempt)
+        if not attempt.run.settings.verify_only:
+            agent = attempt.run.implementer
+            reply = await attempt.ask(
+                "implementer", agent, IMPLEMENTER, IMPLEMENTER, lambda: _prompt(attempt)
+            )
+            _require_completion(attempt, reply)
+        await asyncio.to_thread(_require_conflicts_resolved, attempt)
+        await require_no_new_secret(attempt)
+
+
+def _require_completion(attempt: Attempt, reply: Reply) -> None:
+    if reply.marker == BLOCKED:
+        raise GateFailed(
+            f"the implementer is blocked: {one_line(reply.remark, 500) or 'it gave no reason'}",
+            reply.text,
+            budget=None,
+            blocked=True,
+            remedy="Clear the obstacle, or answer it with --note TEXT.",
+        )
+    if reply.failure:
+        raise GateFailed(f"the implementer {reply.failure}", reply.text)
+    if reply.marker == COMPLETED:
+        return
+    if attempt.run.implementer.adapter:
+        raise GateFailed(f"the implementer ended without saying {COMPLETED}", reply.text)
+    if not attempt.work.progress.changed_files:
+        raise GateFailed(f"the implementer changed no file and did not say {COMPLETED}", reply.text)
+
+
+def _require_nested_changes_gone(attempt: Attempt) -> None:
+    now, work = nested_fingerprint(attempt.site), attempt.work
+    if remaining := [path for path in work.nested_changes if path in now and not path.endswith("/")]:
+        raise nested_failure(remaining)
+    work.nested_changes = []
+
+
+def _require_conflicts_resolved(attempt: Attempt) -> None:
+    objects, work = attempt.site.objects, attempt.work
+    work.conflicted = [
+        path
+        for path in work.conflicted
+        if _CONFLICT_MARKER.search(objects.content(objects.lookup(work.candidate, path)))
+    ]
+    if work.conflicted:
+        raise GateFailed(f"git's conflict markers are still in {listing(work.conflicted)}")
+
+
+def _prompt(attempt: Attempt) -> str:
+    run, work = attempt.run, attempt.work
+    plan_text = run.plan_file.text.removeprefix("\ufeff")
+    if len(plan_text) > LONGEST_PLAN:
+        plan_text = _around(plan_text, attempt.task.line, str(run.plan_file.path))
+    return run.prompts.render(
+        "implementer.md",
+        **attempt.prompt_values(),
+        feedback=work.feedback,
+        earlier_findings=work.findings if work.feedback and work.feedback.gate != "review" else None,
+        changed_files=listing(attempt.changes, 50),
+        validation_commands=run.validation_commands,
+        reviewed=bool(run.reviewers),
+        protected=", ".join(run.settings.protect),
+        missing_folders=", ".join(run.missing_folders),
+        plan_text=plan_text,
+    )
+
+
+def _around(text: str, line: int, path: str) -> str:
+    """The plan's opening and the part around the task."""
+    half, cut = LONGEST_PLAN // 2, f"\n[... ralphterm cut the plan here. The whole of it is in {path} ...]\n"
+    offset = len(text) - len(text.split("\n", line - 1)[-1])
+    start = max(half, offset - half // 2)
+    return text[:half] + cut * (start > half) + text[start : start + half] + cut * (start + half < len(text))

@@ -1,0 +1,35 @@
+"""An attempt that writes a secret into a file fails."""
+
+import asyncio
+import os
+
+from ralphterm.engine.context import Attempt
+from ralphterm.engine.failure import GateFailed
+from ralphterm.text import listing
+
+
+async def require_no_new_secret(attempt: Attempt) -> None:
+    if attempt.run.secrets and (leaks := await asyncio.to_thread(_leaks, attempt)):
+        raise GateFailed(
+            f"the attempt wrote a secret into a file: {listing(leaks)}",
+            "Take the value out, and have the code read it from the environment.",
+        )
+
+
+def _leaks(attempt: Attempt) -> list[str]:
+    secrets, site, leaks = attempt.run.secrets, attempt.site, []
+    moved = {old.oid for old, new in attempt.changes.values() if old and not new}
+    for path, (old, new) in attempt.changes.items():
+        if not new:
+            continue
+        names = set() if old else set(secrets.counts(os.fsencode(path)))
+        if new.oid not in moved:
+            content, file = site.objects.content(new), site.root / path
+            # Git LFS keeps a pointer in the blob, and pushes the content beside it.
+            if content.startswith(b"version https://git-lfs") and file.is_file():
+                content = file.read_bytes()
+            if found := secrets.counts(content):
+                earlier = secrets.counts(site.objects.content(old))
+                names |= {name for name, count in found.items() if count > earlier.get(name, 0)}
+        leaks += [f"${name} in {path}" for name in names]
+    return leaks

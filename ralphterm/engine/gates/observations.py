@@ -1,0 +1,106 @@
+"""What ralphterm itself tells the reviewer: the ways in which a diff can weaken its own checks."""
+
+import os
+import re
+from collections import Counter
+
+from ralphterm.engine.context import Attempt
+from ralphterm.records.state import Reply
+from ralphterm.text import listing, one_line
+from ralphterm.vcs.patches import changed_lines
+
+_TEST_FILE = re.compile(
+    r"(^|/)(tests?|specs?|__tests__|testdata)/|(^|[/_.-])(tests?|spec)[_.-][^/]*$|[a-z]Tests?\.\w+$"
+)
+_TEST = re.compile(
+    rb"\bdef test\w*|\bfunc Test\w+|#\[(?:\w+::)?test\b|@Test\b"
+    rb"|\b(?:it|test)\b ?\(? ?[\"'`]|\[(?:Fact|Test)\]|@test "
+)
+_ASSERTION = re.compile(rb"\bassert|\.assert[A-Z]|\bexpect ?\(|\bt\.(?:Error|Fatal)|\brequire\.[A-Z]")
+_MARK = re.compile(
+    rb"\bmark\.(?:skip|skipif|xfail)\b|\bpytest\.(?:skip|xfail|importorskip)\b"
+    rb"|@(?:unittest\.)?(?:skip\w*|expectedFailure)\b"
+    rb"|\b[sS]kipTest\b|\b(?:it|test|describe|suite|context)\.(?:skip\w*|only|todo|failing|fails?|fixme)\b"
+    rb"|\b(?:xit|xtest|xdescribe|fit|fdescribe)\b ?\(? ?[\"'`]"
+    rb"|\bt\.Skip|#\[ignore\b|@Disabled\b|@Ignore\b|\bXCTSkip"
+    rb"|\bXCTExpectFailure|\bmarkTestSkipped\b|^. *(?:skip|pending)(?: *$|[ (][\"'])",
+    re.M,
+)
+# Files that decide what a test command does, what git sees, or what a reviewer is told.
+_CHECK_FILE = re.compile(
+    r"(^|/)((GNU)?[Mm]akefile|[Jj]ustfile|Taskfile\.ya?ml|package\.json|pyproject\.toml|setup\.cfg|(pytest|tox|mypy)\.ini"
+    r"|(conftest|noxfile|sitecustomize)\.py|\.?ruff\.toml|\.coveragerc|Cargo\.toml|pom\.xml|build\.gradle(\.kts)?|Rakefile"
+    r"|(jest|vitest|playwright|eslint)\.config\.\w+|\.mocharc\.\w+|tsconfig\.json|\.pre-commit-config\.yaml|lefthook\.yml"
+    r"|\.git(attributes|ignore)|(AGENTS|CLAUDE)\.md)$|^\.(github/workflows|claude|codex)/"
+)
+_RUNNERS = {"make": "Makefile", "just": "justfile", **dict.fromkeys(("npm", "pnpm", "yarn"), "package.json")}
+_CACHE = re.compile(r"(^|/)(__pycache__|\.\w*_?cache|\.hypothesis|\.coverage|\.DS_Store)(/|$)|\.py[co]$")
+
+
+def observations(attempt: Attempt, implemented: Reply | None) -> list[str]:
+    changes, patch, snapshots = attempt.changes, attempt.patch(), attempt.site.snapshots
+    named = _named_by_validation(attempt)
+    lists = {
+        "Test files were deleted or moved": [
+            path for path, change in changes.items() if not change.new and _TEST_FILE.search(path)
+        ],
+        "Tests were removed or renamed": _removed(patch, _TEST),
+        "Assertions were removed or changed": _removed(patch, _ASSERTION),
+        "Tests were skipped, or marked as expected failures": added_marks(patch),
+        "A script or file that validation runs was edited or deleted": [
+            path for path in named & changes.keys() if changes[path].old
+        ],
+        "Settings that bear on the checks or on this review were changed": list(
+            filter(_CHECK_FILE.search, changes)
+        ),
+        "New files that git ignores, which validation saw but no commit will hold": [
+            path for path in snapshots.ignored - snapshots.ignored_at_start.paths if not _CACHE.search(path)
+        ],
+        "Tool calls were denied to the implementer": implemented.denials if implemented else [],
+    }
+    found = [f"{what}: {listing(map(one_line, items), 30)}" for what, items in lists.items() if items]
+    return [*found, *dict.fromkeys(one_line(text, 2000) for text in attempt.work.progress.observations)]
+
+
+def added_marks(patch: bytes) -> list[str]:
+    """The skips and expected failures that a patch adds."""
+    return _unbalanced(patch, _MARK, "+")
+
+
+def _removed(patch: bytes, pattern: re.Pattern[bytes]) -> list[str]:
+    return _unbalanced(patch, pattern, "-")
+
+
+def _unbalanced(patch: bytes, pattern: re.Pattern[bytes], sign: str) -> list[str]:
+    """Lines with this sign, less those that only moved within their file."""
+    balance: Counter[str] = Counter()
+    for path, line in changed_lines(patch, pattern):
+        if not path.endswith((".md", ".rst", ".txt")):
+            balance[f"{path}: {one_line(line[1:], 160)}"] += 1 if line[0] == sign else -1
+    return list(balance.elements())
+
+
+def _named_by_validation(attempt: Attempt) -> set[str]:
+    """The files that the commands name, and the files that those scripts name in turn."""
+    objects, base = attempt.site.objects, attempt.work.base
+    folder = attempt.site.inside(attempt.terms.cwd) or "."
+    named: set[str] = set()
+    texts = [(folder, command) for command in attempt.run.validation_commands]
+    for where, text in texts:
+        words = set(re.findall(r"[\w./+@-]+", text))
+        words |= {f"{module.replace('.', '/')}.py" for module in re.findall(r"-m +([\w.]+)", text)}
+        paths = {os.path.normpath(f"{start}/{word}") for word in words for start in (folder, where)}
+        paths |= {
+            os.path.normpath(f"{folder}/{name}") for runner, name in _RUNNERS.items() if runner in words
+        }
+        for path in paths - named:
+            if entry := objects.lookup(base, path):
+                named.add(path)
+                if entry.mode == "100755" or path.endswith((".sh", *_RUNNERS.values())):
+                    texts.append(
+                        (
+                            os.path.dirname(path) or ".",
+                            objects.content(entry)[:50_000].decode(errors="replace"),
+                        )
+                    )
+    return named

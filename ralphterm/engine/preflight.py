@@ -1,0 +1,236 @@
+"""Works out what a run would do, and refuses one that cannot go well. It changes nothing."""
+
+import os
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ralphterm.agents.agent import Agent, built_in, custom
+from ralphterm.agents.prompts import NAMES, OVERRIDES, Prompts
+from ralphterm.config.load import load_settings
+from ralphterm.config.settings import Settings
+from ralphterm.engine.suggestion import suggest_validation
+from ralphterm.engine.workspaces.workspace import Workspace
+from ralphterm.errors import Refusal
+from ralphterm.files import shown, signature
+from ralphterm.plan.dependencies import open_dependencies
+from ralphterm.plan.load import find_plan, read_plan
+from ralphterm.plan.model import Plan, Task
+from ralphterm.process.environment import find_program
+from ralphterm.records.state import Doubted, RunMark
+from ralphterm.records.store import Store
+from ralphterm.text import listing, one_line
+from ralphterm.vcs.checkout import Checkout
+from ralphterm.vcs.git import OWN_IDENTITY
+
+
+@dataclass(frozen=True)
+class Order:
+    """What was typed, and where."""
+
+    plan: str
+    flags: Mapping[str, Any]
+    cwd: Path
+    env: Mapping[str, str]
+
+    def command_to_continue(self) -> str:
+        words = ["ralphterm", "run", self.plan]
+        for key, value in self.flags.items():
+            flag = key.replace("_", "-")
+            if key in ("note", "verify_only") or value is None:
+                continue
+            if isinstance(value, bool):
+                words.append(f"--{flag}" if value else "--commit" if key == "no_commit" else f"--no-{flag}")
+            else:
+                words += [
+                    word
+                    for item in (value if isinstance(value, list) else [value])
+                    for word in (f"--{flag}", str(item))
+                ]
+        return shlex.join(words)
+
+
+@dataclass
+class Blueprint:
+    order: Order
+    caller: Checkout
+    settings: Settings
+    implementer: Agent
+    reviewers: tuple[Agent, ...]
+    prompts: Prompts
+    workspace: Workspace | None
+    # The plan as the caller has it, its path from the repository's root, and the plan as it will be run.
+    callers_plan: Plan
+    plan_name: str
+    plan: Plan
+    identity: Mapping[str, str] = field(default_factory=dict)
+    # What would refuse a real run. Only a dry run gets past these.
+    obstacles: list[Refusal] = field(default_factory=list)
+
+    @property
+    def validation_commands(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((*self.plan.validation_commands, *self.settings.validation_commands)))
+
+    @property
+    def tasks(self) -> list[Task]:
+        """The pending tasks that were asked for."""
+        wanted = [task for task in self.plan.tasks if self.settings.task in (None, task.id)]
+        return [task for task in wanted if task.pending and task.id not in self.settings.skip]
+
+    def warnings(self) -> list[str]:
+        plan, settings, found = self.plan, self.settings, list(self.plan.notices)
+        if not self.validation_commands:
+            suggestion = suggest_validation(self.order.cwd, self.caller.root)
+            advice = (
+                f"This repository points to --validate {shlex.quote(suggestion)}."
+                if suggestion
+                else "Add --validate CMD."
+            )
+            found.append(f"No validation commands are set, so nothing will test the work. {advice}")
+        if not self.reviewers:
+            found.append(
+                "No reviewer is set, so no review will take place. Add --review-agent or --review-command."
+            )
+        if plan.unowned_boxes:
+            lines = ", ".join(map(str, plan.unowned_boxes[:20])) + ", ..." * (len(plan.unowned_boxes) > 20)
+            found.append(
+                f"The plan has open boxes outside its tasks, which will not be run or ticked: line {lines}."
+            )
+        if settings.model and not self.implementer.adapter:
+            found.append("--model has no effect on a custom command.")
+        if settings.review_model and not any(reviewer.adapter for reviewer in self.reviewers):
+            found.append("--review-model has no effect without a --review-agent.")
+        if self.prompts.unused:
+            found.append(
+                f"Only {' and '.join(NAMES)} in {OVERRIDES}/ are prompts, not {listing(self.prompts.unused)}."
+            )
+        return found
+
+
+def draw_up(order: Order, caller: Checkout) -> Blueprint:
+    settings = load_settings(order.flags, order.env, caller.root)
+    implementer, reviewers = _agents(settings, order)
+    workspace = Workspace(caller, settings.workspace_id) if settings.workspace_id is not None else None
+    path = Path(os.path.realpath(find_plan(order.plan, order.cwd, caller.root)))
+    name = shown(path, caller.root)
+    callers_plan = read_plan(path, settings.tasks_by, shown(path, order.cwd))
+    _check_plan_place(path, caller, workspace)
+    plan = workspace.plan_as_carried(name, callers_plan, settings.tasks_by) if workspace else callers_plan
+    blueprint = Blueprint(
+        order,
+        caller,
+        settings,
+        implementer,
+        reviewers,
+        Prompts(caller.root),
+        workspace,
+        callers_plan,
+        name,
+        plan,
+    )
+    check_selection(plan, settings)
+    caller.require_at_rest()
+    _check_doubted_config(caller)
+    _find_obstacles(blueprint)
+    if blueprint.obstacles and not settings.dry_run:
+        raise blueprint.obstacles[0]
+    return blueprint
+
+
+def check_selection(plan: Plan, settings: Settings) -> None:
+    ids = [task.id for task in plan.tasks]
+    for task_id in filter(None, (settings.task, *settings.skip)):
+        if task_id not in ids:
+            raise Refusal(
+                f"The plan has no task `{task_id}`.",
+                f"Its tasks are {', '.join(ids[:30])}{', ...' * (len(ids) > 30)}.",
+            )
+    if settings.task in settings.skip:
+        raise Refusal(f"--task and --skip both name task {settings.task}.", "Leave one of them out.")
+    if settings.task and plan.tasks[ids.index(settings.task)].pending:
+        waiting = [
+            task_id for task_id in open_dependencies(plan, settings.task) if task_id not in settings.skip
+        ]
+        if waiting:
+            raise Refusal(
+                f"Task {settings.task} depends on open tasks: {', '.join(waiting[:30])}.",
+                "Run those first, or pass over each with --skip ID.",
+            )
+
+
+def _agents(settings: Settings, order: Order) -> tuple[Agent, tuple[Agent, ...]]:
+    place = order.cwd, order.env
+    implementer = (
+        custom(settings.agent_command, *place)
+        if settings.agent_command
+        else built_in(settings.agent or "claude", settings.model, *place)
+    )
+    reviewers = (
+        *(built_in(name, settings.review_model, *place) for name in settings.review_agent),
+        *(custom(command, *place) for command in settings.review_command),
+    )
+    if settings.require_review and not reviewers:
+        raise Refusal(
+            "--require-review is set, but there is no reviewer.",
+            "Add --review-agent NAME or --review-command CMD.",
+        )
+    for reviewer in reviewers:
+        if reviewer.identity(order.cwd) == implementer.identity(order.cwd):
+            raise Refusal(
+                f"The reviewer is the same command as the implementer ({one_line(reviewer.label)}), "
+                "so its review would not be independent.",
+                "Choose another reviewer, or give a built-in one another model with --review-model.",
+            )
+    return implementer, reviewers
+
+
+def _check_plan_place(path: Path, caller: Checkout, workspace: Workspace | None) -> None:
+    if not path.is_relative_to(caller.root):
+        if workspace:
+            raise Refusal(
+                f"{path} is outside the repository, so a workspace has no place for it.",
+                "Move it into the repository.",
+            )
+        return
+    for folder in path.parents:
+        if folder == caller.root:
+            return
+        if (folder / ".git").exists():
+            raise Refusal(f"The plan belongs to the repository at {folder}.", "Run ralphterm from there.")
+
+
+def _check_doubted_config(caller: Checkout) -> None:
+    doubted = Store.shared(caller).read(Doubted)
+    if doubted and str(signature(doubted.path)) == doubted.signature:
+        raise Refusal(
+            f"{doubted.path} changed while an agent was running, so the agent may have changed it.",
+            f"Read it, then confirm it with `touch -h {shlex.quote(doubted.path)}`.",
+        )
+
+
+def _find_obstacles(blueprint: Blueprint) -> None:
+    order, settings, caller = blueprint.order, blueprint.settings, blueprint.caller
+    store = blueprint.workspace.store if blueprint.workspace else Store(caller, caller.root)
+    if settings.dry_run and (mark := store.read(RunMark)):
+        state = (
+            "is using this checkout"
+            if store.is_held()
+            else "was killed, so the plan or config may hold an agent's edits"
+        )
+        blueprint.obstacles.append(Refusal(f"Run {mark.run_id} {state}."))
+    if not blueprint.tasks:
+        return
+    agents = blueprint.reviewers if settings.verify_only else (blueprint.implementer, *blueprint.reviewers)
+    blueprint.obstacles += filter(None, (agent.missing() for agent in agents))
+    if blueprint.validation_commands and not find_program("bash", order.cwd, order.env):
+        blueprint.obstacles.append(
+            Refusal("bash, which runs the validation commands, is not on PATH.", "Install bash.")
+        )
+    if not settings.no_commit and not caller.has_identity(order.env):
+        if order.env.get("CI"):
+            blueprint.identity = OWN_IDENTITY
+        else:
+            remedy = 'Run `git config user.name "Your Name"` and `git config user.email you@example.com`.'
+            blueprint.obstacles.append(Refusal("git has no identity to commit with.", remedy))

@@ -1,0 +1,133 @@
+"""Puts in order what a dead run left, before anything that its agent could have edited is read."""
+
+import asyncio
+import os
+import shutil
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+from ralphterm.engine.custody.settlement import Settlement
+from ralphterm.engine.custody.site import Site
+from ralphterm.engine.custody.unfinished import finish_switch
+from ralphterm.engine.failure import GateFailed
+from ralphterm.engine.landing import finish_landing
+from ralphterm.engine.recording import end_records, run_patch
+from ralphterm.errors import RalphtermError
+from ralphterm.events import Notice, RunEnded, TaskEnded
+from ralphterm.process.supervisor import end_dead_run
+from ralphterm.records.run_records import RunRecords
+from ralphterm.records.state import IgnoredAtStart, RunMark, Work
+from ralphterm.records.store import Store
+from ralphterm.secrets import Secrets
+from ralphterm.vcs.checkout import Checkout
+from ralphterm.vcs.locks import clear_stale_locks
+from ralphterm.vcs.snapshots import Ignored
+
+Notify = Callable[[Notice], None]
+
+
+def recover_if_dead(caller: Checkout, notify: Notify) -> None:
+    store = Store(caller, caller.root)
+    if store.read(RunMark) and not store.is_held():
+        with store.held():
+            recover(caller, caller, store, notify)
+
+
+def recover(checkout: Checkout | None, caller: Checkout, store: Store, notify: Notify) -> None:
+    """The store must be held. `checkout` is None if the worktree has vanished."""
+    mark = store.read(RunMark)
+    if not mark:
+        return
+    ended = asyncio.run(end_dead_run(mark.token))
+    leftovers = f" Ended what it left running ({ended})." if ended else ""
+    notify(Notice(level="info", text=f"Run {mark.run_id} did not end in good order.{leftovers}"))
+    shutil.rmtree(mark.temporary_folder, ignore_errors=True)
+    for lock in store.scratch.glob("*.lock"):
+        lock.unlink()
+    stored = store.read(IgnoredAtStart)
+    ignored = Ignored(frozenset(stored.paths), stored.at_ns) if stored else None
+    with closing(Site(checkout or caller, caller, store, mark.run_id, notify, ignored)) as site:
+        works, landed, stop = store.unfinished(), [], None
+        for work in works:
+            if not checkout:
+                _give_up_on_call(site, work)
+                continue
+            if work.watch:
+                stop = Settlement(site, work, work.watch, watched=False).carry_out()
+            clear_stale_locks(checkout, site.head.read().branch)
+            if work.switching:
+                finish_switch(site, work)
+            if work.landing and finish_landing(site, work):
+                landed.append(work)
+        _end_records(site, mark, works, landed)
+    store.delete(RunMark)
+    if stop and not isinstance(stop, GateFailed):
+        raise stop
+
+
+def _give_up_on_call(site: Site, work: Work) -> None:
+    """The worktree is gone, but what the call did to the repository is not."""
+    if watch := work.watch:
+        lasting = [
+            path
+            for path in site.guard.changed(watch.guarded)
+            if Path(path).is_relative_to(site.checkout.common_dir)
+        ]
+        lasting = [
+            path
+            for path in lasting
+            if "worktrees" not in Path(path).relative_to(site.checkout.common_dir).parts
+        ]
+        files = {path: Path(path).read_bytes() for path in lasting if os.path.isfile(path)}
+        tip = watch.head.branch and site.head.marked_tip(watch.head.branch, watch.mark)
+        site.points.save(
+            f"Task {work.task_id} when its worktree vanished",
+            work.after,
+            work.head,
+            commits=tip[:1] if tip else (),
+            files=files,
+        )
+        site.guard.put_back(watch.guarded, lasting)
+        if tip and watch.head.branch:
+            site.git("update-ref", watch.head.branch, tip[1])
+        work.progress.replies.pop(watch.key, None)
+    work.watch = work.switching = None
+    if (
+        work.landing
+        and work.landing.commit
+        and site.git("for-each-ref", "--contains", work.landing.commit, "refs/heads")
+    ):
+        site.store.delete(Work, work.key)
+    else:
+        work.landing = None
+        site.store.write(work)
+
+
+def _end_records(site: Site, mark: RunMark, works: list[Work], landed: list[Work]) -> None:
+    if not (site.checkout.data_dir / "runs" / mark.run_id / "events.jsonl").exists():
+        return
+    secrets = Secrets(os.environ)
+    with closing(RunRecords(site.checkout.data_dir, mark.run_id, secrets)) as records:
+        if not records.earlier_events:
+            return
+        begun = {task.id for task in records.summary.tasks if task.attempts and task.status != "accepted"}
+        tree = None
+        for work in works:
+            if work.plan == mark.plan and work.task_id in begun:
+                tree = work.landing.tree if work.landing else work.candidate
+                if work in landed and work.landing:
+                    records.emit(
+                        TaskEnded(
+                            task_id=work.task_id,
+                            status="accepted",
+                            commit=work.landing.commit,
+                            empty_diff=work.is_empty,
+                        )
+                    )
+        head = records.summary.head_commit
+        patch = run_patch(records, site.objects, tree or head, secrets)
+        if isinstance(records.earlier_events[-1], RunEnded):
+            records.write(patch)
+        else:
+            end_records(records, patch, head, "interrupted", RalphtermError("The run was killed."))

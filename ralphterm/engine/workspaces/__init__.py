@@ -1,0 +1,1 @@
+"""Managed worktrees."""

@@ -1,0 +1,128 @@
+"""Removes a workspace without losing anything."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+from ralphterm.engine import recovery
+from ralphterm.engine.custody.settlement import nested_fingerprint
+from ralphterm.engine.custody.site import Site
+from ralphterm.engine.workspaces.workspace import Workspace
+from ralphterm.errors import Refusal
+from ralphterm.events import Notice
+from ralphterm.records.state import WorkspaceState
+from ralphterm.text import listing
+from ralphterm.vcs.git import Git, GitFailed
+from ralphterm.vcs.worktrees import remove_worktree, worktrees
+
+
+def clean_up(workspace: Workspace, force: bool, dry_run: bool, notify: Callable[[Notice], None]) -> list[str]:
+    """Remove the workspace, and say what was done and what was kept."""
+    caller, store = workspace.caller, workspace.store
+    with ExitStack() as stack:
+        stack.enter_context(store.held())
+        checkout = workspace.checkout() if workspace.exists else None
+        if not dry_run:
+            recovery.recover(checkout, caller, store, notify)
+        site = Site(checkout or caller, caller, store, "", notify)
+        stack.callback(site.close)
+        said = (
+            _save_work(workspace, site, force, dry_run)
+            if checkout
+            else _save_vanished_work(workspace, site, force, dry_run)
+        )
+        ignored_plans = _ignored_plans(workspace, site) if checkout else {}
+        tip = workspace.tip()
+        merged = not tip or site.head.is_ancestor(tip, caller.git("rev-parse", "HEAD"))
+        if dry_run:
+            fate = "delete" if merged else "keep"
+            return [f"Would remove {workspace.path} and {fate} the branch {workspace.branch}.", *said]
+        site.close()
+        remove_worktree(caller, workspace.path)
+        store.clear()
+        said.insert(0, f"Removed {workspace.path}.")
+        if not merged:
+            store.write(WorkspaceState(stage="created", ignored_plans=ignored_plans))
+            said.append(
+                f"Kept the branch {workspace.branch}, which is not merged. Merge it, "
+                f"or run `git branch -D {workspace.branch}`."
+            )
+        elif tip:
+            try:
+                caller.git("branch", "-D", workspace.branch)
+                said.append(f"Deleted the branch {workspace.branch}, which was merged.")
+            except GitFailed as error:
+                said.append(f"Kept the branch {workspace.branch}: {error.cause}")
+        return said
+
+
+def _save_work(workspace: Workspace, site: Site, force: bool, dry_run: bool) -> list[str]:
+    if any(worktree.locked and worktree.path == workspace.path for worktree in worktrees(site.caller)):
+        raise Refusal(f"Workspace {workspace.id} is locked.", f"Run `git worktree unlock {workspace.path}`.")
+    if nested := _nested_work(site):
+        raise Refusal(
+            f"Workspace {workspace.id} has work in a submodule or nested repository, "
+            f"which no restore point can hold: {listing(nested)}.",
+            "Push it, move it out or delete it, then clean up again.",
+        )
+    head, tree, staged = site.head.read(), site.current_tree(), site.staged_tree()
+    changes = site.objects.changes(site.head_tree(), tree).items()
+    dirty = {path for path, (_, new) in changes if not new or workspace.state.disposable.get(path) != new.oid}
+    dirty |= site.objects.changes(site.head_tree(), staged).keys()
+    parked = [work for work in site.store.unfinished() if work.parked]
+    dirty |= {path for work in parked for path in site.objects.changes(work.base, work.candidate)}
+    _require_force(workspace, dirty, force)
+    if dry_run or not (dirty or head.branch is None):
+        return []
+    trees = {"staged": staged, "exact": site.exact.as_tree(site.exact.capture(tree, dirty))}
+    trees |= {f"task-{number}": work.candidate for number, work in enumerate(parked, 1)}
+    point = site.points.save(f"Before removing workspace {workspace.id}", tree, head.commit, trees=trees)
+    return [f"Kept its uncommitted work as {point}."]
+
+
+def _save_vanished_work(workspace: Workspace, site: Site, force: bool, dry_run: bool) -> list[str]:
+    if workspace.state.stage != "creating" and workspace.path.exists() and any(workspace.path.iterdir()):
+        raise Refusal(
+            f"{workspace.path} is no longer a worktree, but has files.", "Move them out or delete them."
+        )
+    works = [work for work in site.store.unfinished() if not work.is_empty]
+    _require_force(
+        workspace, {path for work in works for path in site.objects.changes(work.base, work.candidate)}, force
+    )
+    title = f"Before removing workspace {workspace.id}"
+    return (
+        []
+        if dry_run
+        else [f"Kept the work of task {work.task_id} as {site.save_point(title, work)}." for work in works]
+    )
+
+
+def _require_force(workspace: Workspace, dirty: set[str], force: bool) -> None:
+    if dirty and not force:
+        raise Refusal(
+            f"Workspace {workspace.id} has uncommitted work: {listing(dirty)}.",
+            "Commit it there, or add --force, which saves it as a restore point first.",
+        )
+
+
+def _nested_work(site: Site) -> set[str]:
+    """Uncommitted files in nested repositories, and those with commits that no remote has."""
+    found = {path for path in nested_fingerprint(site) if not path.endswith("/")}
+    for path in site.snapshots.nested_repositories:
+        root = site.root / path
+        if (root / ".git").exists():
+            recorded = site.objects.lookup(site.objects.tree_of(site.caller.git("rev-parse", "HEAD")), path)
+            known = ["--remotes", "--tags", *([recorded.oid] if recorded else [])]
+            git = Git(root, root / ".git", site.git.env)
+            if not recorded or git("rev-list", "-1", "--ignore-missing", "--all", "--not", *known):
+                found.add(f"{path}/")
+    return found
+
+
+def _ignored_plans(workspace: Workspace, site: Site) -> dict[str, str]:
+    names = [name for name in workspace.state.carried if not site.objects.lookup(site.current_tree(), name)]
+    return {
+        name: path.read_bytes().decode(errors="replace")
+        for name in names
+        if (path := Path(site.root, name)).is_file()
+    }

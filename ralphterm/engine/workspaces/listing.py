@@ -1,0 +1,68 @@
+"""Finds the workspaces of a checkout."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+from ralphterm.engine.workspaces.workspace import FOLDER, Workspace
+from ralphterm.errors import Refusal
+from ralphterm.vcs.checkout import Checkout
+from ralphterm.vcs.worktrees import worktrees
+
+
+@dataclass(frozen=True)
+class WorkspaceInfo:
+    id: str
+    path: str
+    branch: str
+    exists: bool
+    in_use: bool
+    # Whether the caller's HEAD has all of the branch's commits.
+    merged: bool
+    unfinished_tasks: list[str]
+    last_used: float
+
+
+def list_workspaces(caller: Checkout) -> list[WorkspaceInfo]:
+    folder = (caller.root / FOLDER).resolve()
+    unmerged = caller.git(
+        "for-each-ref", "--no-merged=HEAD", "--format=%(refname)", "refs/heads/ralphterm"
+    ).split()
+    found = []
+    for worktree in sorted(worktrees(caller), key=lambda worktree: worktree.path):
+        if worktree.path.parent == folder:
+            with suppress(Refusal):
+                workspace = Workspace(caller, worktree.path.name)
+                found.append(
+                    WorkspaceInfo(
+                        id=workspace.id,
+                        path=str(workspace.path),
+                        branch=workspace.branch,
+                        exists=workspace.exists,
+                        in_use=workspace.store.is_held(),
+                        merged=f"refs/heads/{workspace.branch}" not in unmerged,
+                        unfinished_tasks=[work.task_id for work in workspace.store.unfinished()],
+                        last_used=workspace.state.last_used,
+                    )
+                )
+    return found
+
+
+def select(
+    caller: Checkout, workspace_id: str | None, merged: bool, older_than: float | None
+) -> list[Workspace]:
+    if workspace_id is None and not merged and older_than is None:
+        raise Refusal(
+            "No workspace was named.", "Give an id from `ralphterm workspace list`, --merged or --older-than."
+        )
+    known = list_workspaces(caller)
+    if workspace_id is not None:
+        named = Workspace(caller, workspace_id)
+        known = [info for info in known if info.id == named.id]
+        if not known:
+            raise Refusal(f"There is no workspace `{named.id}`.", "See `ralphterm workspace list`.")
+    return [
+        Workspace(caller, info.id)
+        for info in known
+        if (info.merged or not merged) and time.time() - info.last_used >= (older_than or 0)
+    ]

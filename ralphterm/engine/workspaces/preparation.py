@@ -1,0 +1,84 @@
+"""Gets a new worktree ready: `[workspace] copy`, then `[workspace] setup`."""
+
+import asyncio
+import os
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from ralphterm.config.settings import WorkspaceSettings
+from ralphterm.engine.custody.site import Site
+from ralphterm.errors import Refusal
+from ralphterm.events import Notice
+from ralphterm.plan.shell import shell_arguments
+from ralphterm.process.supervisor import Supervisor
+from ralphterm.process.terminal import Command
+from ralphterm.process.transcript import Transcript
+from ralphterm.secrets import Secrets
+from ralphterm.text import one_line
+from ralphterm.vcs.checkout import OWN_FOLDER
+
+_DEPENDENCY_FOLDERS = ("node_modules", ".venv", "venv", "vendor")
+
+
+async def prepare(
+    site: Site, settings: WorkspaceSettings, supervisor: Supervisor, env: Mapping[str, str]
+) -> None:
+    await asyncio.to_thread(_copy, site, settings.copy_globs)
+    log = site.store.folder / "setup.log"
+    log.unlink(missing_ok=True)
+    for command in settings.setup:
+        site.notify(Notice(level="info", text=f"Setting up the worktree: {one_line(command)}"))
+        with Transcript(log, None, Secrets(env)) as transcript:
+            ending = await supervisor.run(
+                Command(shell_arguments(command), site.root, {**env, "PWD": str(site.root)}), transcript
+            )
+        if ending.failure:
+            raise Refusal(
+                f"The setup command `{one_line(command, 100)}` {ending.failure}; its output is in {log}.",
+                "Correct `[workspace] setup`. It is run again next time.",
+            )
+
+
+def missing_folders(site: Site, cwd: Path) -> tuple[str, ...]:
+    """Dependency folders and submodules that the caller's checkout has and the worktree does not."""
+    if site.in_place:
+        return ()
+    places = {Path(), cwd.relative_to(site.root)}
+    names = [place / name for place in places for name in _DEPENDENCY_FOLDERS]
+    missing = [
+        str(name) for name in names if (site.caller.root / name).is_dir() and not (site.root / name).exists()
+    ]
+    missing += [
+        f"the submodule {path}"
+        for path in site.snapshots.nested_repositories
+        if not (site.root / path / ".git").exists()
+    ]
+    return tuple(sorted(missing))
+
+
+def _copy(site: Site, globs: tuple[str, ...]) -> None:
+    source = site.caller.root
+    for glob in globs:
+        for path in source.glob(glob):
+            name = path.relative_to(source)
+            target = site.root / name
+            if name.parts[0] in (".git", OWN_FOLDER):
+                continue
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if path.is_dir():
+                shutil.copytree(
+                    path,
+                    target,
+                    symlinks=not target.exists(),
+                    dirs_exist_ok=True,
+                    copy_function=_copy_if_absent,
+                    ignore_dangling_symlinks=True,
+                )
+            elif path.exists():
+                _copy_if_absent(path, target)
+
+
+def _copy_if_absent(source: Path | str, target: Path | str) -> None:
+    if not os.path.lexists(target):
+        shutil.copy2(source, target)

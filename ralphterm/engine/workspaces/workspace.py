@@ -1,0 +1,110 @@
+"""One workspace: its name, its worktree, and the plan that is carried into it."""
+
+import re
+import time
+from pathlib import Path
+
+from ralphterm.engine.context import digest
+from ralphterm.engine.custody.site import Site
+from ralphterm.errors import Refusal
+from ralphterm.files import write_user_file
+from ralphterm.plan.load import read_plan
+from ralphterm.plan.model import Plan, TasksBy
+from ralphterm.plan.parse import parse_plan
+from ralphterm.plan.tick import carry_ticks
+from ralphterm.records.state import WorkspaceState
+from ralphterm.records.store import Store
+from ralphterm.text import one_line
+from ralphterm.vcs.checkout import OWN_FOLDER, Checkout
+from ralphterm.vcs.git import GitFailed
+from ralphterm.vcs.worktrees import add_worktree, remove_worktree
+
+FOLDER = Path(OWN_FOLDER, "workspaces")
+_ID = re.compile(r"(?!.*\.\.)(?!.*\.(lock)?$)[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+
+
+class Workspace:
+    def __init__(self, caller: Checkout, workspace_id: str) -> None:
+        if not _ID.fullmatch(workspace_id):
+            raise Refusal(
+                f"`{one_line(workspace_id, 80)}` cannot be a workspace id.",
+                "Use up to 64 letters, digits, dots, dashes and underscores, "
+                "starting with a letter or digit.",
+            )
+        self.caller, self.id = caller, workspace_id
+        self.path = (caller.root / FOLDER).resolve() / workspace_id
+        self.branch = f"ralphterm/{workspace_id}"
+        self.store = Store(caller, self.path)
+        self.state = self.store.read(WorkspaceState) or WorkspaceState(stage="created")
+
+    @property
+    def exists(self) -> bool:
+        return (self.path / ".git").exists() and self.state.stage != "creating"
+
+    def tip(self) -> str | None:
+        return self.caller.git.ask("rev-parse", "-q", "--verify", f"refs/heads/{self.branch}")
+
+    def checkout(self) -> Checkout:
+        return Checkout.around(self.path, self.caller.git.env)
+
+    def create(self) -> None:
+        """On its branch if that is still there, and otherwise on a new one from the caller's HEAD."""
+        if self.state.stage != "creating" and self.path.exists() and any(self.path.iterdir()):
+            raise Refusal(
+                f"{self.path} is in the way, and is not a worktree.", "Move it, or choose another id."
+            )
+        self.caller.open_own_folder()
+        tip = self.tip()
+        self.state = WorkspaceState(ignored_plans=self.state.ignored_plans if tip else {})
+        self.save()
+        try:
+            remove_worktree(self.caller, self.path)
+            add_worktree(
+                self.caller, self.path, *([self.branch] if tip else ["--no-track", "-b", self.branch, "HEAD"])
+            )
+        except GitFailed as error:
+            raise Refusal(
+                f"Could not create the workspace: {error.cause}", "Put that right, or choose another id."
+            ) from None
+        self.state.stage = "created"
+        self.save()
+
+    def save(self) -> None:
+        self.state.last_used = time.time()
+        self.store.write(self.state)
+
+    def plan_as_carried(self, name: str, callers: Plan, tasks_by: TasksBy | None) -> Plan:
+        """The caller's wording with the workspace's ticks. It changes nothing, so a dry run can ask."""
+        own = self._own_plan(name, tasks_by)
+        if own and self.exists and self.state.carried.get(name) == digest(callers.text):
+            return own
+        text = carry_ticks(own, callers) if own else callers.text
+        return callers if text == callers.text else parse_plan(text, tasks_by, name)
+
+    def carry(self, site: Site, name: str, callers: Plan, tasks_by: TasksBy | None) -> Plan:
+        plan, path = self.plan_as_carried(name, callers, tasks_by), self.path / name
+        present, content = path.read_bytes() if path.exists() else None, plan.text.encode()
+        if present != content:
+            if present and name in self.state.carried:
+                head = site.head.read().commit
+                site.points.save(
+                    f"Before taking the newer {name}", site.head_tree(), head, files={name: present}
+                )
+            write_user_file(path, content, site.scratch, (self.caller.root / name).stat().st_mode & 0o777)
+            self.state.disposable[name] = site.git("hash-object", "--", name)
+            site.known_tree = None
+        self.state.carried[name] = digest(callers.text)
+        self.save()
+        return plan
+
+    def _own_plan(self, name: str, tasks_by: TasksBy | None) -> Plan | None:
+        """The plan as the workspace has it, unless that is only what the caller has committed."""
+        if self.exists and name in self.state.carried and (self.path / name).exists():
+            return read_plan(self.path / name, tasks_by)
+        if name in self.state.ignored_plans:
+            return parse_plan(self.state.ignored_plans[name], tasks_by, name)
+        tip, git = self.tip(), self.caller.git
+        blob = tip and git.ask("rev-parse", "-q", "--verify", f"{tip}:{name}")
+        if not blob or blob == git.ask("rev-parse", "-q", "--verify", f"HEAD:{name}"):
+            return None
+        return parse_plan(git("cat-file", "blob", blob), tasks_by, name)

@@ -1,0 +1,126 @@
+"""Everything that can happen in a run. Logs, summaries and the terminal are all folds over these."""
+
+import time
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+SCHEMA_VERSION = 1
+
+Gate = Literal["completion", "pre-commit", "validation", "review", "commit"]
+GateStatus = Literal["passed", "failed", "skipped", "not_run"]
+TaskStatus = Literal["accepted", "failed", "blocked", "held", "pending", "already_done"]
+Result = Literal["passed", "failed", "held", "unmet", "interrupted"]
+
+
+class Model(BaseModel):
+    # Building every validator at import would be paid by commands that use few of them.
+    model_config = ConfigDict(defer_build=True)
+
+
+class Usage(Model):
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+
+    def plus(self, other: "Usage") -> "Usage":
+        """The sum of what was reported. A figure that neither reported stays None."""
+        pairs = {name: (value, getattr(other, name)) for name, value in self}
+        return Usage(**{name: a if b is None else b + (a or 0) for name, (a, b) in pairs.items()})
+
+
+class PlannedTask(Model):
+    id: str
+    title: str
+    pending: bool
+    # Left open on request.
+    skipped: bool = False
+
+
+class Stamped(Model):
+    at: float = Field(default_factory=time.time)
+
+
+class RunStarted(Stamped):
+    type: Literal["run_started"] = "run_started"
+    schema_version: int = SCHEMA_VERSION
+    run_id: str
+    plan: str
+    base_commit: str
+    branch: str | None
+    directory: str
+    workspace: str | None
+    implementer: str | None
+    reviewers: list[str]
+    validation_commands: list[str]
+    tasks: list[PlannedTask]
+
+
+class Notice(Stamped):
+    type: Literal["notice"] = "notice"
+    level: Literal["info", "warning"] = "warning"
+    task_id: str | None = None
+    text: str
+
+
+class AttemptStarted(Stamped):
+    type: Literal["attempt_started"] = "attempt_started"
+    task_id: str
+    title: str
+    attempt: int
+    # The user's own changes, which validation can see and the commit will not hold.
+    uncommitted_files: list[str]
+
+
+class GateStarted(Stamped):
+    type: Literal["gate_started"] = "gate_started"
+    task_id: str
+    gate: Gate
+    # The agent or command that is about to run.
+    subject: str
+
+
+class AgentCalled(Stamped):
+    type: Literal["agent_called"] = "agent_called"
+    task_id: str
+    role: str
+    agent: str
+    duration_s: float
+    usage: Usage
+    denials: list[str]
+
+
+class GateEnded(Stamped):
+    type: Literal["gate_ended"] = "gate_ended"
+    task_id: str
+    gate: Gate
+    status: GateStatus
+    duration_s: float = 0
+    reason: str | None = None
+    # What the reviewer said, or the end of a failing command's output.
+    detail: str = ""
+
+
+class TaskEnded(Stamped):
+    type: Literal["task_ended"] = "task_ended"
+    task_id: str
+    status: TaskStatus
+    commit: str | None = None
+    reason: str | None = None
+    empty_diff: bool = False
+
+
+class RunEnded(Stamped):
+    type: Literal["run_ended"] = "run_ended"
+    result: Result
+    reason: str | None
+    remedy: str | None
+    head_commit: str
+    # Skips and expected failures that the run added to tests and left there.
+    test_marks: list[str]
+
+
+Event = Annotated[
+    RunStarted | Notice | AttemptStarted | GateStarted | AgentCalled | GateEnded | TaskEnded | RunEnded,
+    Field(discriminator="type"),
+]

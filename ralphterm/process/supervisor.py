@@ -1,0 +1,157 @@
+"""Runs commands within their time limits, and leaves nothing running."""
+
+import asyncio
+import itertools
+import os
+import signal
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import psutil
+
+from ralphterm.errors import Interrupted, RalphtermError
+from ralphterm.process.leftovers import GONE, end_all, family, tags_of
+from ralphterm.process.orphans import adopt_orphans, reap_orphans
+from ralphterm.process.pump import Cut, Output, Pump
+from ralphterm.process.tags import git_tag, run_prefix
+from ralphterm.process.terminal import Command, Terminal
+from ralphterm.text import duration
+
+# Seconds between SIGTERM and SIGKILL, for a call that is cut short and for what a call leaves behind.
+GRACE, LEFTOVER_GRACE = 1.5, 0.1
+
+
+@dataclass(frozen=True)
+class Ending:
+    # Why the process counts as failed, in words that follow its name; None if it succeeded.
+    failure: str | None
+    exit_code: int
+    duration_s: float
+
+
+@dataclass(frozen=True)
+class _Call:
+    tag: str
+    leader: int
+    created: float
+    started: float
+    older_pids: frozenset[int]
+
+
+class Supervisor:
+    def __init__(self, run_token: str, timeout: float, idle_timeout: float) -> None:
+        self._prefix = run_prefix(run_token)
+        self._timeout, self._idle_timeout = timeout, idle_timeout
+        self._numbers = itertools.count(1)
+        self._calls: dict[_Call, Callable[[Cut], None]] = {}
+        self._interrupt_code: int | None = None
+
+    def take_signals(self) -> None:
+        """From now on a signal interrupts the run in good order."""
+        loop = asyncio.get_running_loop()
+        loop.add_signal_handler(signal.SIGINT, self.interrupt, 130)
+        loop.add_signal_handler(signal.SIGTERM, self.interrupt, 143)
+        # Under nohup the run is meant to outlive its terminal.
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+            loop.add_signal_handler(signal.SIGHUP, self.interrupt, 143)
+        adopt_orphans()
+        loop.add_signal_handler(signal.SIGCHLD, self._reap)
+
+    def interrupt(self, exit_code: int) -> None:
+        """End the calls under way and refuse new ones. Steps between calls finish, so none is left torn."""
+        self._interrupt_code = self._interrupt_code or exit_code
+        for cut in self._calls.values():
+            cut("interrupted")
+
+    def check_interrupt(self) -> None:
+        if self._interrupt_code:
+            raise Interrupted(self._interrupt_code)
+
+    async def run(self, command: Command, output: Output) -> Ending:
+        self.check_interrupt()
+        tag = f"{self._prefix}{next(self._numbers)}"
+        older_pids = frozenset(psutil.pids())
+        try:
+            terminal = Terminal(replace(command, env={**command.env, tag: "1"}))
+        except OSError as error:
+            raise RalphtermError(
+                f"Could not start {command.arguments[0]} in {command.cwd}: {error.strerror}.",
+                "Check that both exist, and that a script's `#!` line names an installed program.",
+            ) from None
+        created = psutil.Process(terminal.pid).create_time()
+        call = _Call(tag, terminal.pid, created, time.monotonic(), older_pids)
+        exited = terminal.exit_code()
+        pump = Pump(terminal, output, self._timeout, self._idle_timeout)
+        self._calls[call] = pump.cut
+        try:
+            endings: list[asyncio.Future[Any]] = [exited, pump.was_cut]
+            await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
+            cut = None if exited.done() else pump.was_cut.result()
+        finally:
+            if not exited.done():
+                await end_all(lambda: [] if exited.done() else self._family(call), GRACE)
+            pump.stop()
+            await end_all(lambda: self._family(call), LEFTOVER_GRACE)
+            exit_code = await exited
+            del self._calls[call]
+            self._reap()
+            terminal.close()
+        if pump.error:
+            raise pump.error
+        if cut == "interrupted":
+            self.check_interrupt()
+        return Ending(self._failure(cut, exit_code), exit_code, time.monotonic() - call.started)
+
+    def _reap(self) -> None:
+        reap_orphans({call.leader for call in self._calls})
+
+    def _failure(self, cut: Cut | None, exit_code: int) -> str | None:
+        if cut == "timeout":
+            return f"timed out after {duration(self._timeout)} (--timeout)"
+        if cut == "idle":
+            return f"timed out after printing nothing for {duration(self._idle_timeout)} (--idle-timeout)"
+        if cut == "lingered" or exit_code == 0:
+            return None
+        return f"exited with {exit_code}" if exit_code > 0 else f"was ended by signal {-exit_code}"
+
+    def _family(self, call: _Call) -> list[psutil.Process]:
+        pids = set(psutil.pids())
+        # Only during a long call can a new process have been given an old one's id.
+        if time.monotonic() - call.started < 5:
+            pids -= call.older_pids
+        return family(pids, lambda process: self._belongs(process, call))
+
+    def _belongs(self, process: psutil.Process, call: _Call) -> bool:
+        session = os.getsid(process.pid)
+        tags = [tag for tag in tags_of(process) if tag.startswith(self._prefix)]
+        if session == call.leader or call.tag in tags:
+            return True
+        if tags or process.ppid() != os.getpid() or process.create_time() < call.created:
+            return False
+        # An orphan with no trace of its origin goes with the last call that could have started it.
+        others = [other for other in self._calls if other is not call]
+        if any(other.created <= process.create_time() for other in others):
+            return False
+        # One of our own git commands shows no tag yet while it is being started.
+        return process.name() != "git" and process.cmdline() not in ([], psutil.Process().cmdline())
+
+
+async def end_dead_run(run_token: str) -> int:
+    """End what a killed run left running, and say how many processes that was."""
+    prefix = run_prefix(run_token)
+
+    def of_calls(process: psutil.Process) -> bool:
+        return any(tag.startswith(prefix) and tag != git_tag(run_token) for tag in tags_of(process))
+
+    ended = await end_all(lambda: family(psutil.pids(), of_calls), LEFTOVER_GRACE)
+    # Its last git command may be writing files. Daemons that git started, such as gpg-agent, are left be.
+    commands = []
+    for process in psutil.process_iter():
+        with suppress(*GONE):
+            if git_tag(run_token) in tags_of(process) and "--git-dir" in process.cmdline():
+                commands.append(process)
+    await end_all(lambda: family([process.pid for process in commands], lambda _: True), GRACE, patience=5)
+    return len(ended)

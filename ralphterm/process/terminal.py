@@ -1,0 +1,87 @@
+"""One process in a PTY of its own."""
+
+import asyncio
+import fcntl
+import os
+import subprocess
+import termios
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from ptyprocess import PtyProcess
+
+ROWS, COLUMNS = 50, 200
+_BATCH = 256 * 1024
+
+
+@dataclass(frozen=True)
+class Command:
+    arguments: Sequence[str]
+    cwd: Path
+    env: Mapping[str, str]
+    stdin: Path = Path(os.devnull)
+
+
+class Terminal:
+    """The PTY is the child's controlling terminal, stdout and stderr."""
+
+    def __init__(self, command: Command) -> None:
+        # Our copy of the child's end stays open, so that reading never fails and no last output is dropped.
+        self.fd, self._child_end = os.openpty()
+        try:
+            _pass_output_unchanged(self._child_end)
+            termios.tcsetwinsize(self.fd, (ROWS, COLUMNS))
+            os.set_blocking(self.fd, False)
+            with command.stdin.open("rb") as stdin:
+                # `PtyProcess.spawn` runs Python after the fork, which can deadlock beside threads.
+                self._child = subprocess.Popen(
+                    command.arguments,
+                    cwd=command.cwd,
+                    env=command.env,
+                    stdin=stdin,
+                    stdout=self._child_end,
+                    stderr=self._child_end,
+                    start_new_session=True,
+                    preexec_fn=partial(fcntl.ioctl, 1, termios.TIOCSCTTY, 0),
+                )
+        except BaseException:
+            os.close(self.fd)
+            os.close(self._child_end)
+            raise
+        self.pid = self._child.pid
+        self._pty = PtyProcess(self.pid, self.fd)
+        self._pty.delayafterclose = 0
+        # Only `Popen` may reap the child: a second reaper would turn its failure into exit 0.
+        self._pty.terminated = True
+
+    def exit_code(self) -> "asyncio.Future[int]":
+        """Completes at the exit, not at end of file, which a background child can put off for ever."""
+        loop = asyncio.get_running_loop()
+        exited: asyncio.Future[int] = loop.create_future()
+        threading.Thread(
+            target=lambda: loop.call_soon_threadsafe(exited.set_result, self._child.wait()), daemon=True
+        ).start()
+        return exited
+
+    def read(self) -> bytes:
+        """What has been written so far, up to a batch."""
+        data = bytearray()
+        try:
+            while len(data) < _BATCH and (piece := os.read(self.fd, _BATCH)):
+                data += piece
+        except OSError:  # Nothing more for now, or the child hung the terminal up.
+            pass
+        return bytes(data)
+
+    def close(self) -> None:
+        os.close(self._child_end)
+        self._pty.close()
+
+
+def _pass_output_unchanged(fd: int) -> None:
+    attributes = termios.tcgetattr(fd)
+    attributes[1] &= ~termios.OPOST
+    termios.tcsetattr(fd, termios.TCSANOW, attributes)

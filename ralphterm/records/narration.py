@@ -1,0 +1,114 @@
+"""The run in lines that a person can follow, for `progress.log` and the terminal alike."""
+
+import time
+from collections import Counter
+from typing import Literal, NamedTuple
+
+from ralphterm import events
+from ralphterm.events import Event
+from ralphterm.records.summary import Summary
+from ralphterm.records.summary_markdown import spent
+from ralphterm.text import counted, duration, listing, one_line, printable
+
+Tone = Literal["plain", "heading", "good", "bad", "warning", "quote"]
+_QUOTED_LINES = 20
+
+
+class Line(NamedTuple):
+    clock: str
+    tone: Tone
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.clock} {self.text}"
+
+
+def narrate(event: Event, summary: Summary) -> list[Line]:
+    """Each line starts with the time, so that no text of an agent's can start one."""
+    clock = time.strftime("%H:%M:%S", time.localtime(event.at))
+    return [
+        Line(clock, tone, line) for tone, text in _say(event, summary) for line in printable(text).split("\n")
+    ]
+
+
+def _say(event: Event, summary: Summary) -> list[tuple[Tone, str]]:
+    match event:
+        case events.RunStarted():
+            return _opening(event)
+        case events.Notice():
+            indent = "  " if event.task_id else ""
+            if event.level == "warning":
+                return [("warning", f"{indent}warning: {event.text}")]
+            return [("plain", indent + event.text)]
+        case events.AttemptStarted():
+            again = f" (attempt {event.attempt})" if event.attempt > 1 else ""
+            return [("heading", f"Task {event.task_id}: {one_line(event.title)}{again}")]
+        case events.GateStarted():
+            verb = {"completion": "implementing", "review": "reviewing", "validation": "validating"}
+            return [
+                ("plain", f"  {verb.get(event.gate, 'running the hook')}: {one_line(event.subject, 100)}")
+            ]
+        case events.AgentCalled():
+            denied = f"  warning: the {event.role} was denied: {listing(map(one_line, event.denials))}"
+            return [("warning", denied)] if event.denials else []
+        case events.GateEnded():
+            return _verdict(event)
+        case events.TaskEnded():
+            return [_outcome(event)]
+        case events.RunEnded():
+            return _closing(summary)
+
+
+def _opening(event: events.RunStarted) -> list[tuple[Tone, str]]:
+    pending = sum(task.pending for task in event.tasks)
+    where = f"on {event.branch}" if event.branch else "on a detached HEAD"
+    lines: list[tuple[Tone, str]] = [
+        ("heading", f"{event.plan}: {pending} of {counted(len(event.tasks), 'task')} pending, {where}")
+    ]
+    facts = [("workspace", event.workspace), ("implementer", event.implementer)]
+    facts += [("reviewer", reviewer) for reviewer in event.reviewers]
+    facts += [("validation", command) for command in event.validation_commands]
+    return lines + [("plain", f"  {name}: {one_line(value)}") for name, value in facts if value]
+
+
+def _verdict(event: events.GateEnded) -> list[tuple[Tone, str]]:
+    if event.status == "skipped":
+        return []
+    reason = f": {event.reason}" if event.reason else ""
+    tone: Tone = "good" if event.status == "passed" else "bad"
+    lines = [line for line in printable(event.detail).split("\n") if line.strip()]
+    if len(lines) > _QUOTED_LINES:
+        lines = [
+            f"[{counted(len(lines) - _QUOTED_LINES, 'earlier line')} in the records]",
+            *lines[-_QUOTED_LINES:],
+        ]
+    quoted: list[tuple[Tone, str]] = [("quote", f"    | {line[:500]}") for line in lines]
+    return [(tone, f"  {event.gate} {event.status} ({duration(event.duration_s)}){reason}"), *quoted]
+
+
+def _outcome(event: events.TaskEnded) -> tuple[Tone, str]:
+    if event.status != "accepted":
+        return "bad", f"  task {event.task_id} {event.status}"
+    kept = f"committed as {event.commit[:12]}" if event.commit else "left uncommitted"
+    return "good", f"  task {event.task_id} accepted and {kept}{' with an empty diff' * event.empty_diff}"
+
+
+def _closing(summary: Summary) -> list[tuple[Tone, str]]:
+    statuses = Counter("skipped" if task.skipped else task.status for task in summary.tasks)
+    tally = ", ".join(f"{count} {status.replace('_', ' ')}" for status, count in statuses.items())
+    tone: Tone = {"passed": "good", "failed": "bad"}.get(summary.result, "warning")  # type: ignore[assignment]
+    lines = [(tone, f"Result: {summary.result} in {duration(summary.duration_s)} ({tally})")]
+    unchecked = [
+        name
+        for name, gate in (("validated", summary.validation_commands), ("reviewed", summary.reviewers))
+        if not gate
+    ]
+    if unchecked and statuses["accepted"]:
+        lines.append(("warning", f"  The work was not {' or '.join(unchecked)}."))
+    if summary.test_marks:
+        marks = counted(len(summary.test_marks), "skip or expected-failure mark")
+        lines.append(("warning", f"  The run left {marks} in tests. The summary lists them."))
+    if usage := spent(summary.usage):
+        lines.append(("plain", f"  Reported usage: {usage}"))
+    lines.append(("plain", f"  Records: .ralphterm/runs/{summary.run_id}"))
+    return lines

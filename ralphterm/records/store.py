@@ -1,0 +1,105 @@
+"""One small store per checkout, in the common git directory."""
+
+import fcntl
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from ralphterm.errors import Refusal
+from ralphterm.files import write_whole
+from ralphterm.records.state import FORMAT_VERSION, Document, RunMark, Work
+from ralphterm.vcs.checkout import Checkout
+
+D = TypeVar("D", bound=Document)
+_NAMED = {"..": "main", ".": "repository"}
+
+
+class Busy(Refusal):
+    """Another run holds the checkout."""
+
+
+class Store:
+    def __init__(self, repository: Checkout, root: Path) -> None:
+        self._root = root
+        self._data_dir = repository.data_dir
+        # Relative, so that the store is still found after the project's folder is moved.
+        place = os.path.relpath(root, repository.common_dir)
+        self.key = _NAMED.get(place) or hashlib.sha256(os.fsencode(place)).hexdigest()[:16]
+        self.folder = repository.data_dir / "checkouts" / self.key
+        self.scratch = self.folder / "scratch"
+
+    @classmethod
+    def shared(cls, repository: Checkout) -> "Store":
+        """For what concerns every checkout."""
+        return cls(repository, repository.common_dir)
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Hold the checkout. The system lets go when the process dies, so a lock is never stale."""
+        self._data_dir.mkdir(mode=0o700, exist_ok=True)
+        self.scratch.mkdir(parents=True, exist_ok=True)
+        with (self.folder / "lock").open("a") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                mark = self.read(RunMark)
+                holder = f"Run {mark.run_id} of {mark.plan} (process {mark.pid})" if mark else "Another run"
+                raise Busy(
+                    f"{holder} is using {self._root}.",
+                    "Wait for it to end, or work beside it in another workspace with --workspace-id ID.",
+                ) from None
+            yield
+
+    def is_held(self) -> bool:
+        try:
+            with (self.folder / "lock").open("r") as lock:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
+
+    def read(self, kind: type[D]) -> D | None:
+        path = self._path(kind)
+        return _load(path, kind) if path.exists() else None
+
+    def unfinished(self) -> list[Work]:
+        return [_load(path, Work) for path in sorted(self.folder.glob("Work-*.json"))]
+
+    def write(self, document: Document) -> None:
+        # Not `model_dump_json`, which refuses file names that are not UTF-8.
+        content = json.dumps(document.model_dump()).encode()
+        self.folder.mkdir(parents=True, exist_ok=True)
+        write_whole(self._path(type(document), getattr(document, "key", None)), content)
+
+    def delete(self, kind: type[Document], key: str | None = None) -> None:
+        self._path(kind, key).unlink(missing_ok=True)
+
+    def clear(self) -> None:
+        for path in self.folder.glob("*.json"):
+            path.unlink()
+        self.clear_scratch()
+
+    def clear_scratch(self) -> None:
+        shutil.rmtree(self.scratch, ignore_errors=True)
+        self.scratch.mkdir(exist_ok=True)
+
+    def _path(self, kind: type[Document], key: str | None = None) -> Path:
+        return self.folder / (f"{kind.__name__}-{key}.json" if key else f"{kind.__name__}.json")
+
+
+def _load(path: Path, kind: type[D]) -> D:
+    try:
+        content = json.loads(path.read_bytes())
+        if content["version"] > FORMAT_VERSION:
+            raise Refusal(f"{path} was written by a newer ralphterm.", "Upgrade ralphterm.")
+        return kind.model_validate(content)
+    except (ValueError, KeyError, TypeError):
+        raise Refusal(
+            f"{path} is damaged.",
+            "Delete it. Unfinished work stays in the working tree and under refs/ralphterm/points/.",
+        ) from None

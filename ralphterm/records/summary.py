@@ -1,0 +1,110 @@
+"""`summary.json`: a fold over the events."""
+
+from pydantic import Field
+
+from ralphterm import events
+from ralphterm.events import Event, GateStatus, Model, Result, TaskStatus, Usage
+
+
+class TaskSummary(Model):
+    id: str
+    title: str
+    status: TaskStatus
+    attempts: int = 0
+    commit: str | None = None
+    gates: dict[str, GateStatus]
+    reason: str | None = None
+    skipped: bool = False
+    empty_diff: bool = False
+    duration_s: float = 0
+    usage: Usage = Field(default_factory=Usage)
+    uncommitted_files: list[str] = Field(default_factory=list)
+    denied_tool_calls: list[str] = Field(default_factory=list)
+
+
+class Summary(Model):
+    schema_version: int = events.SCHEMA_VERSION
+    run_id: str
+    plan: str
+    # Until the run ends, this is what would be true if it died now.
+    result: Result = "interrupted"
+    reason: str | None = "The run has not ended, or it was killed."
+    remedy: str | None = None
+    base_commit: str
+    head_commit: str
+    branch: str | None
+    workspace: str | None
+    started_at: float
+    duration_s: float = 0
+    implementer: str | None
+    reviewers: list[str]
+    validation_commands: list[str]
+    usage: Usage = Field(default_factory=Usage)
+    usage_by_role: dict[str, Usage] = Field(default_factory=dict)
+    tasks: list[TaskSummary]
+    criteria: list[dict[str, object]] = Field(default_factory=list)
+    warnings: list[str] = Field(default_factory=list)
+    test_marks: list[str] = Field(default_factory=list)
+
+
+class SummaryFold:
+    summary: Summary
+
+    def __init__(self) -> None:
+        self._tasks: dict[str, TaskSummary] = {}
+        self._task_starts: dict[str, float] = {}
+
+    def __call__(self, event: Event) -> None:
+        match event:
+            case events.RunStarted():
+                self._start(event)
+            case events.Notice(level="warning"):
+                prefix = f"Task {event.task_id}: " if event.task_id else ""
+                self.summary.warnings.append(prefix + event.text)
+            case events.AttemptStarted():
+                task = self._tasks[event.task_id]
+                task.attempts, task.uncommitted_files = event.attempt, event.uncommitted_files
+                task.gates = dict(self._no_gate_run)
+                self._task_starts.setdefault(task.id, event.at)
+            case events.AgentCalled():
+                self._count(event)
+            case events.GateEnded():
+                self._tasks[event.task_id].gates[event.gate] = event.status
+            case events.TaskEnded():
+                task = self._tasks[event.task_id]
+                task.status, task.commit, task.reason = event.status, event.commit, event.reason
+                task.empty_diff = event.empty_diff
+                task.duration_s = round(event.at - self._task_starts.get(task.id, event.at), 3)
+                self.summary.head_commit = event.commit or self.summary.head_commit
+            case events.RunEnded():
+                for name in ("result", "reason", "remedy", "head_commit", "test_marks"):
+                    setattr(self.summary, name, getattr(event, name))
+        self.summary.duration_s = round(event.at - self.summary.started_at, 3)
+
+    def _start(self, event: events.RunStarted) -> None:
+        self._no_gate_run: dict[str, GateStatus] = {
+            "completion": "not_run",
+            "validation": "not_run" if event.validation_commands else "skipped",
+            "review": "not_run" if event.reviewers else "skipped",
+        }
+        for task in event.tasks:
+            self._tasks[task.id] = TaskSummary(
+                id=task.id,
+                title=task.title,
+                status="pending" if task.pending else "already_done",
+                skipped=task.skipped,
+                gates=self._no_gate_run,
+            )
+        self.summary = Summary(
+            **event.model_dump(exclude={"tasks"}),
+            head_commit=event.base_commit,
+            started_at=event.at,
+            tasks=list(self._tasks.values()),
+        )
+
+    def _count(self, event: events.AgentCalled) -> None:
+        task, summary = self._tasks[event.task_id], self.summary
+        task.usage = task.usage.plus(event.usage)
+        task.denied_tool_calls += event.denials
+        summary.usage = summary.usage.plus(event.usage)
+        summary.usage_by_role[event.role] = summary.usage_by_role.get(event.role, Usage()).plus(event.usage)

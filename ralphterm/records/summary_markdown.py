@@ -1,0 +1,62 @@
+"""`summary.md`: the summary for people."""
+
+import re
+
+from ralphterm.events import Usage
+from ralphterm.records.summary import Summary, TaskSummary
+from ralphterm.text import duration, fenced, listing, one_line, printable
+
+_MARKUP = re.compile(r"[\\`*\[\]<>|~&]|(?<![^\W_])_|_(?![^\W_])")
+
+
+def summary_markdown(summary: Summary) -> str:
+    facts = {
+        "Plan": summary.plan,
+        "Result": summary.result,
+        "Reason": summary.reason,
+        "Duration": duration(summary.duration_s),
+        "Branch": summary.branch,
+        "Workspace": summary.workspace,
+        "Commits": f"{summary.base_commit[:12]}..{summary.head_commit[:12]}",
+        "Implementer": summary.implementer,
+        "Reviewers": ", ".join(summary.reviewers) or "none",
+        "Validation": "; ".join(summary.validation_commands) or "none",
+        **{f"Usage of the {role}": spent(usage) for role, usage in summary.usage_by_role.items()},
+    }
+    lines = [f"# Run {summary.run_id}: {summary.result}", ""]
+    lines += [f"- {name}: {_text(value)}" for name, value in facts.items() if value]
+    if summary.remedy:
+        lines += ["", fenced(printable(summary.remedy))]
+    lines += ["", "| Task | Title | Status | Attempts | Completion | Validation | Review | Commit |"]
+    lines += ["|" + " --- |" * 8, *map(_row, summary.tasks)]
+    uncommitted = {path for task in summary.tasks for path in task.uncommitted_files}
+    sections = {
+        "Warnings": summary.warnings,
+        "Skips and expected failures that the run added": summary.test_marks,
+        "Uncommitted files present during validation": [listing(uncommitted, 100)] if uncommitted else [],
+    }
+    for title, items in sections.items():
+        if items:
+            lines += ["", f"## {title}", "", *(f"- {_text(item)}" for item in items)]
+    return "\n".join(lines) + "\n"
+
+
+def spent(usage: Usage) -> str:
+    """The figures that were reported, or nothing."""
+    figures = (
+        (usage.input_tokens, "{:,} tokens in"),
+        (usage.output_tokens, "{:,} out"),
+        (usage.cost_usd, "${:.2f}"),
+    )
+    return ", ".join(form.format(figure) for figure, form in figures if figure is not None)
+
+
+def _row(task: TaskSummary) -> str:
+    status = task.status + " (skipped)" * task.skipped + " (empty diff)" * task.empty_diff
+    gates = [task.gates[gate] if task.attempts else "" for gate in ("completion", "validation", "review")]
+    cells = [_text(task.id), _text(task.title), status, str(task.attempts), *gates, (task.commit or "")[:12]]
+    return f"| {' | '.join(cells)} |"
+
+
+def _text(value: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", one_line(value, 4000))

@@ -1,0 +1,46 @@
+"""What a run would do."""
+
+from ralphterm.engine.preflight import Blueprint
+from ralphterm.text import counted, one_line
+from ralphterm.ui.screen import Screen
+
+
+def show_dry_run(blueprint: Blueprint, screen: Screen) -> None:
+    workspace, tasks = blueprint.workspace, blueprint.tasks
+    implementer = None if blueprint.settings.verify_only else blueprint.implementer.label
+    reviewers = [reviewer.label for reviewer in blueprint.reviewers]
+    warnings = [
+        *blueprint.warnings(),
+        *(f"{each.cause} {each.remedy}".strip() for each in blueprint.obstacles),
+    ]
+    if screen.as_json:
+        screen.document(
+            {
+                "dry_run": True,
+                "plan": blueprint.plan_name,
+                "workspace": str(workspace.path) if workspace else None,
+                "implementer": implementer,
+                "reviewers": reviewers,
+                "validation_commands": blueprint.validation_commands,
+                "tasks": [
+                    {"id": task.id, "title": task.title, "checkpoint": task.checkpoint} for task in tasks
+                ],
+                "warnings": warnings,
+            }
+        )
+        return
+    screen.say(f"Dry run of {one_line(blueprint.plan_name)}: {counted(len(tasks), 'task')} to run", "heading")
+    for task in tasks:
+        screen.say(f"  Task {task.id}: {one_line(task.title)}{' (checkpoint)' * task.checkpoint}")
+    facts = [
+        ("Workspace", f"{workspace.path} on {workspace.branch}" if workspace else None),
+        ("Implementer", implementer),
+    ]
+    facts += [("Validation", command) for command in blueprint.validation_commands]
+    facts += [("Reviewer", reviewer) for reviewer in reviewers]
+    for name, value in facts:
+        if value:
+            screen.say(f"{name}: " + "\n  | ".join(value.splitlines()))
+    for warning in warnings:
+        screen.say(f"warning: {one_line(warning, 1000)}", "warning")
+    screen.say("Nothing was started or changed.")

@@ -1,0 +1,84 @@
+"""Writes lines for people and documents for programs. Nothing that it is given can act as markup."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, TextIO
+
+from ralphterm.secrets import Secrets
+from ralphterm.text import printable
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.text import Text
+
+    from ralphterm.events import Event, Notice
+    from ralphterm.records.summary import Summary
+
+_STYLES = {
+    "plain": "",
+    "heading": "bold",
+    "good": "green",
+    "bad": "bold red",
+    "warning": "yellow",
+    "quote": "dim",
+}
+
+
+class Screen:
+    def __init__(self, env: Mapping[str, str], as_json: bool) -> None:
+        self.as_json = as_json
+        self._stream = sys.stderr if as_json else sys.stdout
+        self._secrets = Secrets(env)
+        self._in_colour = self._stream.isatty() and not env.get("NO_COLOR")
+
+    def follow(self, event: "Event", summary: "Summary") -> None:
+        from ralphterm.records.narration import narrate
+
+        for line in narrate(event, summary):
+            self._write([(f"{line.clock} ", "dim"), (line.text, _STYLES[line.tone])])
+
+    def notice(self, notice: "Notice") -> None:
+        self.say(*((f"warning: {notice.text}", "warning") if notice.level == "warning" else (notice.text,)))
+
+    def say(self, text: str, tone: str = "plain") -> None:
+        self._write([(printable(self._secrets.redact(text)), _STYLES[tone])])
+
+    def styled(self, lines: Iterable["Text"]) -> None:
+        for line in lines:
+            if self._in_colour and self._secrets.redact(line.plain) == line.plain:
+                self._console.print(line)
+            else:
+                self.say(line.plain)
+
+    def document(self, value: object) -> None:
+        text = self._secrets.redact(json.dumps(value, indent=2))
+        # The same JSON, with nothing in it that a CI runner takes for a command.
+        _send(sys.stdout, text.replace("##", "#\\u0023") + "\n")
+
+    @cached_property
+    def _console(self) -> "Console":
+        from rich.console import Console
+
+        return Console(file=self._stream, soft_wrap=True)
+
+    def _write(self, parts: list[tuple[str, str]]) -> None:
+        if not self._in_colour:
+            _send(self._stream, "".join(text for text, _ in parts) + "\n")
+            return
+        from rich.text import Text
+
+        with self._console.capture() as captured:
+            self._console.print(Text.assemble(*parts))
+        _send(self._stream, captured.get())
+
+
+def _send(stream: TextIO, text: str) -> None:
+    try:
+        stream.buffer.write(text.encode(stream.encoding, "backslashreplace"))
+        stream.buffer.flush()
+    except OSError:
+        # The terminal or the pipe has closed. The run must still end in good order, and has its log.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

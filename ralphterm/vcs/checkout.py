@@ -1,0 +1,113 @@
+"""Where a working tree and its repository are, and whether a run can start there."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from ralphterm.errors import Refusal
+from ralphterm.files import point_link
+from ralphterm.text import one_line
+from ralphterm.vcs.git import Git, GitFailed
+
+OWN_FOLDER = ".ralphterm"
+OLDEST_GIT = (2, 39)
+# What git leaves in its folder while an operation waits, and the command that it belongs to.
+OPERATIONS = {
+    "rebase-apply/applying": "am",
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+}
+
+
+@dataclass(frozen=True)
+class Checkout:
+    root: Path
+    git_dir: Path
+    common_dir: Path
+    git: Git
+
+    @classmethod
+    def around(cls, folder: Path, env: Mapping[str, str]) -> "Checkout":
+        places = ["--show-toplevel", "--git-dir", "--git-common-dir"]
+        try:
+            answer = Git(folder, None, env)("rev-parse", "--path-format=absolute", *places)
+        except GitFailed as error:
+            if "not a git repository" in error.stderr or "work tree" in error.stderr:
+                raise Refusal(
+                    f"{folder} is not inside the working tree of a git repository.",
+                    "Change to your project's folder, or run `git init` and make a first commit.",
+                ) from None
+            raise Refusal(error.cause, error.remedy) from None
+        root, git_dir, common_dir = (Path(line).resolve() for line in answer.split("\n")[-3:])
+        return cls(root, git_dir, common_dir, Git(root, git_dir, env))
+
+    @property
+    def data_dir(self) -> Path:
+        return self.common_dir / "ralphterm"
+
+    @property
+    def exists(self) -> bool:
+        return (self.root / ".git").exists() or (self.root.is_dir() and self.git_dir == self.common_dir)
+
+    def inside(self, path: Path | str) -> str | None:
+        """The path as git names it, if it is in the working tree."""
+        path = Path(path)
+        if path.is_relative_to(self.root) and not path.is_relative_to(self.common_dir):
+            return path.relative_to(self.root).as_posix()
+        return None
+
+    @cached_property
+    def config(self) -> dict[str, str]:
+        pairs = (item.partition("\n") for item in self.git.fields("config", "-z", "--list"))
+        return {key: value if has_value else "true" for key, has_value, value in pairs}
+
+    def is_enabled(self, key: str) -> bool:
+        return self.config.get(key, "").lower() not in ("", "false", "no", "off", "0")
+
+    def operation_under_way(self) -> str | None:
+        return next((name for trace, name in OPERATIONS.items() if (self.git_dir / trace).exists()), None)
+
+    def require_usable(self) -> None:
+        version = self.git("version")
+        if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
+            raise Refusal(f"{one_line(version)} is too old.", "Install git 2.39 or newer.")
+        if self.git.ask("rev-parse", "-q", "--verify", "HEAD^{commit}") is None:
+            raise Refusal(
+                "The repository has no commit yet.",
+                'Make one, for example with `git commit --allow-empty -m "Start"`.',
+            )
+
+    def require_at_rest(self) -> None:
+        if operation := self.operation_under_way():
+            raise Refusal(
+                f"A git {operation} is in progress in {self.root}.",
+                f"Finish it with `git {operation} --continue`, or drop it with `git {operation} --abort`.",
+            )
+
+    def has_identity(self, env: Mapping[str, str]) -> bool:
+        """Whether the user has told git who they are. A guess from the host name does not count."""
+        for role in ("author", "committer"):
+            places = (env.get(f"GIT_{role.upper()}_EMAIL"), env.get("EMAIL"))
+            if not any((*places, self.config.get(f"{role}.email"), self.config.get("user.email"))):
+                return False
+            if self.git.attempt("var", f"GIT_{role.upper()}_IDENT", ok=(0, 1, 128))[0]:
+                return False
+        return True
+
+    def open_own_folder(self) -> Path:
+        """Make `.ralphterm/`, hidden from git, with the link to the records. `git clean` removes it."""
+        self.data_dir.mkdir(mode=0o700, exist_ok=True)
+        (self.data_dir / "runs").mkdir(mode=0o700, exist_ok=True)
+        folder = self.root / OWN_FOLDER
+        folder.mkdir(exist_ok=True)
+        ignore = folder / ".gitignore"
+        if not ignore.exists() or ignore.read_bytes() != b"*\n":
+            ignore.write_bytes(b"*\n")
+        point_link(folder / "runs", os.path.relpath(self.data_dir / "runs", folder.resolve()))
+        return folder

@@ -1,0 +1,126 @@
+"""Runs git for one checkout."""
+
+import os
+import subprocess
+import threading
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any, TypeVar
+
+from ralphterm.errors import RalphtermError, Refusal
+from ralphterm.text import one_line
+
+try:
+    import git as gitpython
+except ImportError:
+    raise Refusal("Cannot run git.", "Install git 2.39 or newer and put it on PATH.") from None
+
+T = TypeVar("T")
+
+# For objects and refs that only ralphterm reads, which must not depend on the user's identity.
+OWN_IDENTITY = {
+    f"GIT_{who}_{part}": value
+    for who in ("AUTHOR", "COMMITTER")
+    for part, value in (("NAME", "ralphterm"), ("EMAIL", "ralphterm@localhost"))
+}
+
+
+class GitFailed(RalphtermError):
+    def __init__(self, arguments: Iterable[str], stderr: bytes) -> None:
+        self.stderr = os.fsdecode(stderr).strip()
+        command = next((word for word in arguments if word[0] != "-" and "=" not in word), "")
+        full = "No space left" in self.stderr or "out of diskspace" in self.stderr.lower()
+        super().__init__(
+            f"git {command} failed: {one_line(self.stderr, 400)}",
+            "Free some disk space." if full else "Put right what git reports.",
+        )
+
+
+class Git:
+    def __init__(self, root: Path, git_dir: Path | None, env: Mapping[str, str]) -> None:
+        self.env = dict(env)
+        self._runner = gitpython.Git("/")
+        # Named outright, so that git can never fall back on an enclosing repository.
+        location = ["--git-dir", str(git_dir), "--work-tree", str(root)] if git_dir else []
+        self._prefix = ["git", "-C", str(root), *location, "--literal-pathspecs"]
+
+    def start(self, *arguments: str, env: Mapping[str, str] = {}) -> Any:
+        # In a session of its own, Ctrl-C cannot stop git halfway, and git cannot wait on the terminal.
+        return self._runner.execute(
+            [*self._prefix, *arguments],
+            istream=subprocess.PIPE,
+            as_process=True,
+            env=self.env | dict(env),
+            start_new_session=True,
+        )
+
+    def attempt(
+        self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] = {}, ok: Collection[int] = (0,)
+    ) -> tuple[int, bytes]:
+        process = self.start(*arguments, env=env)
+        stdout, stderr = process.communicate(stdin)
+        if process.returncode not in ok:
+            raise GitFailed(arguments, stderr)
+        return process.returncode, stdout
+
+    def raw(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] = {}) -> bytes:
+        return self.attempt(*arguments, stdin=stdin, env=env)[1]
+
+    def __call__(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] = {}) -> str:
+        return os.fsdecode(self.raw(*arguments, stdin=stdin, env=env)).removesuffix("\n")
+
+    def ask(self, *arguments: str) -> str | None:
+        """The answer to a question that git answers with exit 1 for no."""
+        code, stdout = self.attempt(*arguments, ok=(0, 1))
+        return None if code else os.fsdecode(stdout).removesuffix("\n")
+
+    def fields(self, *arguments: str, env: Mapping[str, str] = {}) -> list[str]:
+        """The output of a command that was given -z."""
+        return os.fsdecode(self.raw(*arguments, env=env)).split("\0")[:-1]
+
+
+class Batch:
+    """A git command that stays up and answers one request at a time, for a tenth of the cost of a new one."""
+
+    def __init__(self, git: Git, *arguments: str, env: Mapping[str, str] = {}) -> None:
+        self._git, self._arguments, self._env = git, arguments, env
+        self._process: Any = None
+        self._lock = threading.Lock()
+
+    def exchange(self, request: bytes, read: Callable[[IO[bytes]], T]) -> T:
+        with self._lock:
+            self._process = self._process or self._git.start(*self._arguments, env=self._env)
+            try:
+                self._process.stdin.write(request)
+                self._process.stdin.flush()
+                return read(self._process.stdout)
+            except (BrokenPipeError, EOFError):
+                raise GitFailed(self._arguments, self._finish()) from None
+
+    def line(self, request: bytes) -> str:
+        return self.exchange(request, read_line)
+
+    def close(self) -> None:
+        with self._lock:
+            if self._process:
+                self._finish()
+
+    def _finish(self) -> bytes:
+        process, self._process = self._process, None
+        with suppress(BrokenPipeError):
+            process.stdin.close()
+        stderr: bytes = process.stderr.read()
+        process.proc.wait()
+        return stderr
+
+
+def read_line(stream: IO[bytes]) -> str:
+    line = stream.readline()
+    if not line:
+        raise EOFError
+    return os.fsdecode(line[:-1])
+
+
+def nul_separated(items: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{item}\0" for item in items))

@@ -1,0 +1,125 @@
+"""Where HEAD is, and how it is put back after an agent moved it."""
+
+import re
+from dataclasses import dataclass, field
+
+from ralphterm.events import Model
+from ralphterm.files import Signature, signature
+from ralphterm.vcs.checkout import Checkout
+
+_HISTORY_READ = "-n1000"
+_PUT_BACK = "ralphterm: put back"
+# How git's own commands describe themselves when they were not given a `GIT_REFLOG_ACTION`.
+_BY_A_PERSON = re.compile(r"(commit|checkout|merge|pull|rebase|reset|cherry-pick|revert|am)\b")
+
+
+class Head(Model):
+    # A full ref name, or None when detached.
+    branch: str | None
+    commit: str
+    # The newest line of HEAD's reflog, which tells later lines from earlier ones.
+    last_move: str
+
+    @property
+    def branch_name(self) -> str | None:
+        return self.branch and self.branch.removeprefix("refs/heads/")
+
+
+@dataclass
+class Moves:
+    """What happened to HEAD and the branches since a known state."""
+
+    # The commit that each ref is at, and the one that it goes back to.
+    rewinds: dict[str, tuple[str, str]] = field(default_factory=dict)
+    agent_commits: set[str] = field(default_factory=set)
+    by_someone_else: bool = False
+
+
+class HeadKeeper:
+    def __init__(self, checkout: Checkout) -> None:
+        self._checkout, self._git = checkout, checkout.git
+        self._seen: list[Signature] | None = None
+        self._head: Head | None = None
+
+    def read(self) -> Head:
+        if self._head is None or self.disturbed:
+            commit, name = self._git("rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--").split("\n")[
+                :2
+            ]
+            last_move = next(iter(self._reflog("HEAD", "-n1")), "")
+            return self._remember(
+                Head(branch=None if name == "HEAD" else name, commit=commit, last_move=last_move)
+            )
+        return self._head
+
+    @property
+    def disturbed(self) -> bool:
+        """False only if nothing can have moved, which is known without starting git."""
+        return self._seen != self._signatures()
+
+    def advance(self, parent: str, commit: str, reason: str) -> Head:
+        """Move to the commit, unless someone else has moved HEAD meanwhile."""
+        branch = self.read().branch
+        self._git("update-ref", "-m", reason, "HEAD", commit, parent)
+        return self._remember(Head(branch=branch, commit=commit, last_move=f"{commit} {reason}"))
+
+    def moves_since(self, head: Head, mark: str, watched: bool) -> Moves:
+        """The agent's git commands carry `mark`. In a call not `watched` to its end, only those count."""
+        moves = Moves()
+        recent = self._reflog("HEAD", _HISTORY_READ)
+        recent = recent[: recent.index(head.last_move)] if head.last_move in recent else recent
+        unmarked = [line.partition(" ")[2] for line in recent if mark not in line]
+        moves.by_someone_else = any(
+            not watched or _BY_A_PERSON.match(action) for action in unmarked if action != _PUT_BACK
+        )
+        moves.agent_commits = {line.split()[0] for line in recent if mark in line} - {head.commit}
+        for ref in self._branches_at(moves.agent_commits):
+            if rewind := self.marked_tip(ref, mark):
+                moves.rewinds[ref] = rewind
+        if not moves.by_someone_else and (watched or recent):
+            own = head.branch or "HEAD"
+            moves.rewinds[own] = self._git.ask("rev-parse", "-q", "--verify", own) or head.commit, head.commit
+        return moves
+
+    def marked_tip(self, ref: str, mark: str) -> tuple[str, str] | None:
+        """If the agent was the last to move the branch: where it is, and where it was before."""
+        lines = self._reflog(ref, _HISTORY_READ)
+        earlier = next((line for line in lines if mark not in line), None)
+        return (lines[0].split()[0], earlier.split()[0]) if earlier and mark in lines[0] else None
+
+    def put_back(self, head: Head, moves: Moves) -> None:
+        reason = ["-m", _PUT_BACK]
+        for ref, (_, commit) in moves.rewinds.items():
+            self._git("update-ref", "--no-deref", *reason, ref, commit)
+        restoring = not moves.by_someone_else and head.branch in moves.rewinds
+        if head.branch and restoring and self._git.ask("symbolic-ref", "-q", "HEAD") != head.branch:
+            self._git("symbolic-ref", *reason, "HEAD", head.branch)
+        self._head = None
+
+    def is_ancestor(self, commit: str, descendant: str) -> bool:
+        return not self._git.attempt("merge-base", "--is-ancestor", commit, descendant, ok=(0, 1, 128))[0]
+
+    def _branches_at(self, commits: set[str]) -> list[str]:
+        tips = [f"--points-at={commit}" for commit in commits]
+        return self._git("for-each-ref", "--format=%(refname)", *tips, "refs/heads").split() if tips else []
+
+    def _reflog(self, ref: str, limit: str) -> list[str]:
+        options = ["--walk-reflogs", "--no-show-signature", "--format=%H %gs", limit]
+        output = self._git.attempt("log", *options, ref, "--", ok=(0, 128))[1]
+        return [line for line in output.decode(errors="replace").split("\n") if line]
+
+    def _remember(self, head: Head) -> Head:
+        self._head = head
+        self._seen = self._signatures()
+        return head
+
+    def _signatures(self) -> list[Signature]:
+        own, common = self._checkout.git_dir, self._checkout.common_dir
+        branch = self._head.branch if self._head else None
+        paths = [
+            own / "HEAD",
+            own / "logs/HEAD",
+            common / branch if branch else own / "HEAD",
+            common / "packed-refs",
+        ]
+        return [signature(path) for path in (*paths, own / "reftable", common / "reftable")]

@@ -1,0 +1,153 @@
+"""Reads and writes trees, blobs and private commits without an index, so their cost is that of the change."""
+
+import os
+import re
+import time
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from ralphterm.errors import RalphtermError
+from ralphterm.vcs.git import Batch, Git, read_line
+
+FOLDER, GITLINK, FILE, SYMLINK = "40000", "160000", "100644", "120000"
+_KINDS = {FOLDER: "tree", GITLINK: "commit"}
+
+
+class Entry(NamedTuple):
+    mode: str
+    oid: str
+
+
+class Change(NamedTuple):
+    old: Entry | None
+    new: Entry | None
+
+
+Edits = Mapping[str, Entry | None]
+
+
+class Objects:
+    def __init__(self, git: Git, scratch: Path) -> None:
+        self.git = git
+        self._scratch = scratch
+        self._reader = Batch(git, "cat-file", "--batch")
+        self._tree_writer = Batch(git, "mktree", "-z", "--batch", "--missing")
+        self._writers = {
+            kind: Batch(git, "hash-object", "-w", "-t", kind, "--no-filters", "--stdin-paths")
+            for kind in ("blob", "commit")
+        }
+        self._ref_writer = Batch(git, "-c", f"core.hooksPath={os.devnull}", "update-ref", "--stdin")
+        self._folder = lru_cache(maxsize=256)(self._read_folder)
+        self.tree_of = lru_cache(maxsize=32)(self._tree_of)
+        self.changes = lru_cache(maxsize=32)(self._changes)
+
+    def close(self) -> None:
+        for batch in (self._reader, self._tree_writer, self._ref_writer, *self._writers.values()):
+            batch.close()
+
+    def read(self, name: str) -> tuple[str, bytes]:
+        """The id and content of the object that `name` resolves to."""
+
+        def answer(stream: IO[bytes]) -> tuple[str, bytes]:
+            oid, *_, size = read_line(stream).split()
+            if not size.isdigit():
+                raise RalphtermError(f"The repository has no object {name}.", "Check it with `git fsck`.")
+            content = stream.read(int(size))
+            stream.read(1)
+            return oid, content
+
+        return self._reader.exchange(f"{name}\n".encode(), answer)
+
+    def content(self, entry: Entry | None) -> bytes:
+        return self.read(entry.oid)[1] if entry and entry.mode not in _KINDS else b""
+
+    def lookup(self, tree: str, path: str) -> Entry | None:
+        """The file at `path`. A folder there counts as none."""
+        entry: Entry | None = Entry(FOLDER, tree)
+        for name in path.split("/"):
+            entry = self._folder(entry.oid).get(name) if entry and entry.mode == FOLDER else None
+        return None if entry and entry.mode == FOLDER else entry
+
+    def edit(self, tree: str | None, edits: Edits) -> str:
+        """The tree with these files put in, or taken out where the entry is None."""
+        if tree and not edits:
+            return tree
+        return self._write_folder(self._edited(tree, edits))
+
+    def take_from(self, tree: str, source: str, paths: Iterable[str]) -> str:
+        """The tree with these paths as `source` has them."""
+        return self.edit(tree, {path: self.lookup(source, path) for path in paths})
+
+    def store_file(self, path: Path, kind: str = "blob") -> str:
+        """Store the file's exact bytes, with no filter or conversion."""
+        quoted = "".join(
+            f"\\{byte:03o}" if byte < 32 or byte in b'"\\' else chr(byte) for byte in bytes(path)
+        )
+        return self._writers[kind].line(f'"{quoted}"\n'.encode("latin-1"))
+
+    def store(self, content: bytes, kind: str = "blob") -> str:
+        draft = self._scratch / f"object-{os.urandom(6).hex()}"
+        try:
+            draft.write_bytes(content)
+            return self.store_file(draft, kind)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def private_commit(self, tree: str, parents: Iterable[str] = (), message: str = "ralphterm") -> str:
+        """A commit for ralphterm's own use, which never lands on a branch."""
+        stamp = f"ralphterm <ralphterm@localhost> {int(time.time())} +0000"
+        lines = [f"tree {tree}", *(f"parent {parent}" for parent in parents), f"author {stamp}"]
+        text = "\n".join([*lines, f"committer {stamp}", "", message, ""])
+        return self.store(text.encode(errors="backslashreplace"), "commit")
+
+    def set_private_ref(self, name: str, commit: str) -> None:
+        request = f"start\nupdate {name} {commit}\ncommit\n".encode()
+        self._ref_writer.exchange(request, lambda stream: (read_line(stream), read_line(stream)))
+
+    def _tree_of(self, commit_id: str) -> str:
+        return self.read(f"{commit_id}^{{tree}}")[0]
+
+    def _changes(self, old: str | None, new: str | None) -> dict[str, Change]:
+        """The files that differ between two trees."""
+        found: dict[str, Change] = {}
+        folders = [("", old, new)] if old != new else []
+        for prefix, old_tree, new_tree in folders:
+            before, after = (self._folder(tree) if tree else {} for tree in (old_tree, new_tree))
+            for name in sorted({name for name, _ in before.items() ^ after.items()}):
+                pair = before.get(name), after.get(name)
+                trees = [entry.oid if entry and entry.mode == FOLDER else None for entry in pair]
+                files = [entry if entry and entry.mode != FOLDER else None for entry in pair]
+                if any(trees):
+                    folders.append((f"{prefix}{name}/", trees[0], trees[1]))
+                if any(files):
+                    found[prefix + name] = Change(*files)
+        return found
+
+    def _read_folder(self, tree: str) -> dict[str, Entry]:
+        rows = re.findall(rb"(?s)0*(\d+) ([^\0]+)\0(.{%d})" % (len(tree) // 2), self.read(tree)[1])
+        return {os.fsdecode(name): Entry(mode.decode(), oid.hex()) for mode, name, oid in rows}
+
+    def _edited(self, tree: str | None, edits: Edits) -> dict[str, Entry]:
+        entries = dict(self._folder(tree)) if tree else {}
+        below: dict[str, dict[str, Entry | None]] = {}
+        for path, entry in edits.items():
+            name, _, rest = path.partition("/")
+            if rest:
+                below.setdefault(name, {})[rest] = entry
+            elif entry:
+                entries[name] = entry
+            elif name in entries and entries[name].mode != FOLDER:
+                del entries[name]
+        for name, inner in below.items():
+            folder = entries[name].oid if name in entries and entries[name].mode == FOLDER else None
+            if inside := self._edited(folder, inner):
+                entries[name] = Entry(FOLDER, self._write_folder(inside))
+            elif folder:
+                del entries[name]
+        return entries
+
+    def _write_folder(self, entries: Mapping[str, Entry]) -> str:
+        rows = (f"{mode} {_KINDS.get(mode, 'blob')} {oid}\t{name}\0" for name, (mode, oid) in entries.items())
+        return self._tree_writer.line(os.fsencode("".join(rows)) + b"\0")

@@ -1,0 +1,47 @@
+"""Patches between trees, with secrets kept out."""
+
+import re
+from collections.abc import Iterator
+
+from ralphterm.secrets import Secrets
+from ralphterm.vcs.objects import Objects
+
+_BINARY = b"\nGIT binary patch\n"
+_BINARY_DATA = re.compile(rb"\nGIT binary patch\n.*?(?=^diff --git |\Z)", re.S | re.M)
+
+
+def patch_between(objects: Objects, old: str, new: str, secrets: Secrets) -> bytes:
+    """A patch that `git apply` takes, unless a secret had to be cut from it."""
+    if old == new:
+        return b""
+    patch = _diff(objects, old, new)
+    if secrets and _BINARY in patch:
+        # Binary data is encoded, so it cannot be redacted. Files with a secret are left out instead.
+        tainted = [
+            path
+            for path, change in objects.changes(old, new).items()
+            if any(secrets.counts(objects.content(entry)) for entry in change)
+        ]
+        if tainted:
+            patch = _diff(objects, old, objects.take_from(new, old, tainted))
+    return secrets.redact_bytes(patch)
+
+
+def without_binary_data(patch: bytes) -> bytes:
+    return _BINARY_DATA.sub(b"\n(binary content is not shown)\n", patch) if _BINARY in patch else patch
+
+
+def changed_lines(patch: bytes, wanted: re.Pattern[bytes]) -> Iterator[tuple[str, str]]:
+    """The path and the text, sign included, of each added or removed line that matches."""
+    for section in patch.split(b"\ndiff --git "):
+        header, _, hunks = section.partition(b"\n@@ ")
+        names = re.findall(rb'^(?:---|\+\+\+) "?[ab]/(.*?)"?\t?$', header, re.M)
+        if names and wanted.search(hunks):
+            for line in hunks.split(b"\n"):
+                if line[:1] in (b"+", b"-") and wanted.search(line):
+                    yield names[-1].decode(errors="replace"), line.decode(errors="replace")
+
+
+def _diff(objects: Objects, old: str, new: str) -> bytes:
+    flags = ["-r", "-p", "-M", "--binary", "--no-ext-diff", "--no-textconv", "--no-color"]
+    return objects.git.raw("-c", "core.quotePath=false", "diff-tree", *flags, old, new)

@@ -1,0 +1,129 @@
+"""The working tree as a git tree, through a private index. The user's own index is never involved."""
+
+import os
+import re
+import shutil
+import time
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple
+
+from ralphterm.errors import Refusal
+from ralphterm.files import signature
+from ralphterm.text import listing
+from ralphterm.vcs.checkout import OWN_FOLDER, Checkout
+from ralphterm.vcs.git import nul_separated
+from ralphterm.vcs.merge import prefixes
+from ralphterm.vcs.objects import Objects
+
+# Settings that would hide a change from us, stop on a harmless one, or litter the git folder.
+_OPTIONS = [
+    word
+    for setting in ("splitIndex=false", "safecrlf=false", "ignoreStat=false", f"hooksPath={os.devnull}")
+    for word in ("-c", f"core.{setting}")
+]
+_UNUSUAL_ENTRY = re.compile(r"\0(?!H 1[02])(\S) (\d+) \w+ (\d)\t([^\0]+)")
+
+
+class Ignored(NamedTuple):
+    paths: frozenset[str]
+    at_ns: int
+
+
+class Snapshots:
+    def __init__(self, checkout: Checkout, objects: Objects, scratch: Path, at_start: Ignored | None) -> None:
+        self._checkout, self._objects = checkout, objects
+        self._index = scratch / "snapshot-index"
+        self._env = {"GIT_INDEX_FILE": str(self._index), "GIT_OPTIONAL_LOCKS": "1"}
+        self._gitlinks: set[str] = set()
+        self._untracked_repositories: set[str] = set()
+        # What git ignores. A folder stands for all that is in it, and ends in a slash.
+        self.ignored: frozenset[str] = frozenset()
+        self.ignored_at_start = at_start or Ignored(frozenset(), 0)
+        self._seed()
+        self.tree = self._first = self._git("write-tree")
+        self._first = self.take()
+        self.ignored_at_start = at_start or Ignored(self.ignored, time.time_ns())
+
+    @property
+    def nested_repositories(self) -> set[str]:
+        return self._gitlinks | self._untracked_repositories
+
+    def take(self) -> str:
+        """One walk of the working tree."""
+        changed, deleted, new = self._walk()
+        if any(os.path.basename(path) == ".gitignore" for path in (*changed, *deleted, *new)):
+            deleted += self._added_and_now_ignored()
+        new = [path for path in new if not self._was_ignored_all_along(path)]
+        if deleted:
+            self._git("update-index", "--force-remove", "-z", "--stdin", paths=deleted)
+        if present := set(changed + new).difference(deleted):
+            self._git(
+                "update-index", "--add", "--remove", "--replace", "-z", "--stdin", paths=sorted(present)
+            )
+        if deleted or present:
+            self.tree = self._git("write-tree")
+        return self.tree
+
+    def switch(self, tree: str) -> None:
+        """Make the working tree match. git refuses to overwrite what is newer than the last snapshot."""
+        if tree != self.tree:
+            flags = ["-m", "-u", "--no-recurse-submodules", "--no-sparse-checkout"]
+            self._git("update-index", "-q", "--ignore-submodules", "--refresh")
+            self._git("read-tree", *flags, self.tree, tree)
+            self.tree = tree
+
+    def write_index(self, tree: str, path: Path) -> None:
+        """An index that holds `tree`, for a hook to look at."""
+        shutil.copy2(self._index, path)
+        self._checkout.git(*_OPTIONS, "read-tree", "--reset", tree, env={"GIT_INDEX_FILE": str(path)})
+
+    def _seed(self) -> None:
+        real = self._checkout.git_dir / "index"
+        self._index.with_suffix(".lock").unlink(missing_ok=True)
+        self._index.unlink(missing_ok=True)
+        if real.exists():
+            # With its time, by which git knows the entries that it cannot trust.
+            shutil.copy2(real, self._index)
+        entries = _UNUSUAL_ENTRY.findall("\0" + self._git("ls-files", "-z", "-v", "--stage"))
+        if unmerged := {path for _, _, stage, path in entries if stage != "0"}:
+            raise Refusal(
+                f"git has unresolved conflicts in {listing(unmerged)}.",
+                "Resolve them and run `git add`, or undo them with `git reset --merge`.",
+            )
+        self._gitlinks = {path for _, mode, _, path in entries if mode == "160000"}
+        root = self._checkout.root
+        # A file that git was told not to look at can still hold the user's work, or be given the agent's.
+        hidden = [path for tag, _, _, path in entries if tag != "H" and os.path.lexists(f"{root}/{path}")]
+        for flag in ("--no-assume-unchanged", "--no-skip-worktree") if hidden else ():
+            self._git("update-index", flag, "-z", "--stdin", paths=hidden)
+
+    def _walk(self) -> tuple[list[str], list[str], list[str]]:
+        flags = ["--untracked-files=all", "--ignored=matching", "--ignore-submodules=all", "--no-renames"]
+        rows = self._git("status", "--porcelain", "-z", *flags).split("\0")[:-1]
+        by_state: dict[str, list[str]] = {}
+        for row in rows:
+            if not row.startswith(f"{OWN_FOLDER}/", 3) or row[1] not in "?!":
+                by_state.setdefault(row[1], []).append(row[3:])
+        untracked = by_state.get("?", [])
+        self.ignored = frozenset(by_state.get("!", ()))
+        self._untracked_repositories = {path[:-1] for path in untracked if path.endswith("/")}
+        changed = [path for state in "MTA" for path in by_state.get(state, ())]
+        return changed, by_state.get("D", []), [path for path in untracked if not path.endswith("/")]
+
+    def _added_and_now_ignored(self) -> list[str]:
+        """Files such as build output, which an earlier snapshot took in before they were ignored."""
+        rows = self._git("ls-files", "-z", "--cached", "--ignored", "--exclude-standard").split("\0")[:-1]
+        trees = (self._first, self._git("rev-parse", "HEAD^{tree}"))
+        return [path for path in rows if not any(self._objects.lookup(tree, path) for tree in trees)]
+
+    def _was_ignored_all_along(self, path: str) -> bool:
+        """A file such as `.env` does not become the task's because the task edits `.gitignore`."""
+        ignored, since = self.ignored_at_start
+        if path in ignored or ignored.isdisjoint(f"{folder}/" for folder in prefixes(path)):
+            return path in ignored
+        found = signature(self._checkout.root / path)
+        return found is not None and found[3] <= since
+
+    def _git(self, *arguments: str, paths: Collection[str] = ()) -> str:
+        return self._checkout.git(*_OPTIONS, *arguments, stdin=nul_separated(paths), env=self._env)

@@ -1,0 +1,57 @@
+"""Adds, lists and removes linked worktrees."""
+
+import fcntl
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from ralphterm.vcs.checkout import Checkout
+
+
+@dataclass(frozen=True)
+class Worktree:
+    path: Path
+    branch: str | None
+    commit: str
+    locked: bool
+
+
+def worktrees(checkout: Checkout) -> list[Worktree]:
+    found = []
+    for block in checkout.git("worktree", "list", "--porcelain", "-z").split("\0\0"):
+        facts = dict(line.partition(" ")[::2] for line in block.split("\0") if line)
+        if "HEAD" in facts:
+            found.append(
+                Worktree(Path(facts["worktree"]), facts.get("branch"), facts["HEAD"], "locked" in facts)
+            )
+    return found
+
+
+def add_worktree(checkout: Checkout, path: Path, *what: str) -> None:
+    with _turn(checkout):
+        # The hooks of a checkout are for people. A new worktree is prepared by `[workspace] setup`.
+        checkout.git("-c", f"core.hooksPath={os.devnull}", "worktree", "add", "-q", str(path), *what)
+
+
+def remove_worktree(checkout: Checkout, path: Path) -> None:
+    """The caller has made sure that nothing in it is the only copy."""
+    with _turn(checkout):
+        if path.exists():
+            # git gives up on a read-only folder, as Go's module cache has, and on a half-made worktree.
+            for folder, _, _ in os.walk(path):
+                os.chmod(folder, 0o700)
+            shutil.rmtree(path)
+        # Not `worktree prune`, which would also forget the user's worktrees on a disk that is not mounted.
+        if any(worktree.path == path for worktree in worktrees(checkout)):
+            checkout.git("worktree", "remove", "--force", "--force", str(path))
+
+
+@contextmanager
+def _turn(checkout: Checkout) -> Iterator[None]:
+    """Two `git worktree add` at once fail at random."""
+    with (checkout.data_dir / "worktrees.lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield

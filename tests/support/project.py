@@ -1,0 +1,197 @@
+"""A real repository with scripted agents, so that a test states a plan, a behaviour and what must result."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+import time
+from pathlib import Path
+from textwrap import dedent
+
+import psutil
+
+from tests.support.isolation import bare_environment
+
+PLAN = "docs/plans/plan.md"
+# Does the task, whichever it is.
+WORK = 'echo "work $RALPHTERM_TASK_ID" > "task-$RALPHTERM_TASK_ID.txt"; echo COMPLETED'
+PASS = "echo REVIEW_PASS"
+
+
+def plan_text(tasks=1, validation=("true",)):
+    commands = "".join(f"- `{command}`\n" for command in validation)
+    section = f"## Validation Commands\n{commands}\n" if validation else ""
+    steps = "".join(f"### Task {n}: Thing {n}\n- [ ] Make thing {n}\n\n" for n in range(1, tasks + 1))
+    return f"# A plan\n\n{section}{steps}"
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.01)
+    return result
+
+
+def is_running(pid):
+    try:
+        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+class Project:
+    def __init__(self, folder, tools, *init_options):
+        self.root = folder / "repo"
+        # Scripts see this as $OUT: a place outside the repository for what they want to tell a test.
+        self.outside = folder / "outside"
+        self.outside.mkdir(parents=True)
+        self.root.mkdir()
+        self.env = bare_environment(folder / "home", tools) | {
+            "OUT": str(self.outside),
+            "TMPDIR": str(folder),
+        }
+        self.flags = {}
+        self.started = []
+        self.git("init", "-q", "-b", "main", "--template=", *init_options)
+        self.git("config", "user.name", "Test")
+        self.git("config", "user.email", "test@example.com")
+        self.commit({"README.md": "A project\n", PLAN: plan_text()})
+
+    def git(self, *arguments, cwd=None, stdin=None):
+        done = subprocess.run(
+            ["git", *arguments], cwd=cwd or self.root, env=self.env, input=stdin, capture_output=True
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout.decode(errors="surrogateescape").removesuffix("\n")
+
+    def write(self, files):
+        for name, content in files.items():
+            path = self.root / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+
+    def read(self, name):
+        return (self.root / name).read_bytes().decode()
+
+    def commit(self, files, message="setup"):
+        self.write(files)
+        self.git("add", "--", *files)
+        self.git("commit", "-q", "--no-verify", "--allow-empty", "-m", message, "--", *files)
+
+    def plan(self, tasks=1, validation=("true",)):
+        self.commit({PLAN: plan_text(tasks, validation)})
+
+    def script(self, path, body):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"#!/bin/sh\n{dedent(body)}\n")
+        path.chmod(0o755)
+        return path
+
+    def hook(self, name, body):
+        return self.script(self.root / ".git/hooks" / name, body)
+
+    def agent(self, name, body):
+        """The command of a scripted agent, which logs its call and then runs this shell script."""
+        log = f'echo "{name} $RALPHTERM_TASK_ID $RALPHTERM_ATTEMPT" >> "$OUT/calls"\n'
+        return shlex.quote(str(self.script(self.outside / name, log + dedent(body))))
+
+    def agents(self, implementer=WORK, reviewer=PASS):
+        self.flags = {"--agent-command": self.agent("implementer", implementer)}
+        if reviewer is not None:
+            self.flags["--review-command"] = self.agent("reviewer", reviewer)
+
+    def start(self, *arguments, cwd=None, env=None, **options):
+        options = {
+            "stdin": subprocess.DEVNULL,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+        } | options
+        command = [sys.executable, "-m", "ralphterm", *map(str, arguments)]
+        process = subprocess.Popen(
+            command,
+            cwd=cwd or self.root,
+            env=self.env | (env or {}),
+            text=True,
+            start_new_session=True,
+            **options,
+        )
+        self.started.append(process)
+        return process
+
+    def cli(self, *arguments, expect=0, **options):
+        """Run ralphterm. The result also has `.output`: stdout, then stderr."""
+        process = self.start(*arguments, **options)
+        stdout, stderr = process.communicate()
+        result = subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+        result.output = stdout + stderr
+        assert "Traceback" not in stderr and "crashed" not in stderr, result.output + self._crash_logs()
+        assert expect in (None, process.returncode), f"exit {process.returncode}\n{result.output}"
+        return result
+
+    def run_arguments(self, *flags, plan=PLAN):
+        return ["run", plan, *(word for pair in self.flags.items() for word in pair), *flags]
+
+    def run(self, *flags, plan=PLAN, **options):
+        return self.cli(*self.run_arguments(*flags, plan=plan), **options)
+
+    def run_until(self, flag_file, *flags, **options):
+        """Start a run, and return its process once a script has made this file in $OUT."""
+        process = self.start(*self.run_arguments(*flags), **options)
+        wait_for(lambda: (self.outside / flag_file).exists() or process.poll() is not None)
+        assert process.poll() is None, process.communicate()
+        return process
+
+    def out(self, name):
+        return (self.outside / name).read_text().strip()
+
+    @property
+    def calls(self):
+        return self.out("calls").splitlines() if (self.outside / "calls").exists() else []
+
+    @property
+    def records(self):
+        return self.root / ".ralphterm/runs/latest"
+
+    @property
+    def summary(self):
+        return json.loads((self.records / "summary.json").read_text())
+
+    def record(self, name, task="1", attempt=1):
+        return (self.records / f"tasks/{task}/attempt-{attempt}" / name).read_bytes().decode(errors="replace")
+
+    def task_commits(self, ref="HEAD"):
+        """The subjects of the commits that tests did not make, oldest first."""
+        return [
+            line for line in self.git("log", "--reverse", "--format=%s", ref).splitlines() if line != "setup"
+        ]
+
+    def committed(self, ref="HEAD"):
+        return set(self.git("diff-tree", "-r", "-z", "--name-only", "--no-commit-id", ref).split("\0")) - {""}
+
+    def status(self):
+        return self.git("status", "--porcelain", "--untracked-files=all")
+
+    def saved(self, text):
+        """Whether a restore point holds this text."""
+        commits = self.git("rev-list", "--glob=refs/ralphterm/points/*").split()
+        found = subprocess.run(["git", "grep", "-qF", text, *commits], cwd=self.root, env=self.env)
+        return bool(commits) and found.returncode == 0
+
+    def stop_all(self):
+        for process in self.started:
+            if process.poll() is None:
+                process.terminate()
+            process.communicate()
+
+    def _crash_logs(self):
+        return "".join(path.read_text() for path in Path(self.env["TMPDIR"]).glob("ralphterm-crash-*"))
+
+
+def files_under(folder):
+    return {
+        Path(place, name): Path(place, name).read_bytes()
+        for place, _, names in os.walk(folder)
+        for name in names
+    }
