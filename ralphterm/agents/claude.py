@@ -88,7 +88,7 @@ class Claude(Adapter):
         problem = f"{as_text(event.get('error')) or 'error'} ({f'HTTP {status}' if status else 'no answer'})"
         # The first retry may renew an expired token. The others would take three minutes to fail.
         if status == 401 and (as_count(event.get("attempt")) or 0) > 1:
-            self.report.trouble = Trouble("login", f"The API refused the login: {problem}")
+            self.report.trouble = Trouble("login", problem)
             self.report.finished = True
         return f"Retrying after {problem}"
 

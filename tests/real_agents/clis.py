@@ -15,6 +15,7 @@ class ClaudeCli:
     adapter = Claude
     key_variable = "ANTHROPIC_API_KEY"
     instructions_file = "CLAUDE.md"
+    reports_cost = True
 
     def program(self):
         # Without install scripts, .bin/claude is a stub.
@@ -63,6 +64,7 @@ class CodexCli:
     adapter = Codex
     key_variable = "SCRIPTED_API_KEY"
     instructions_file = "AGENTS.md"
+    reports_cost = False
 
     def program(self):
         return MODULES / ".bin" / "codex"

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from tests.real_agents import clis
-from tests.real_agents.host import UNSHARE, Host
+from tests.real_agents.host import AS_THIS_USER, UNSHARE, Host
 from tests.real_agents.install import is_installed
 from tests.support.isolation import MACHINE_PATHS
 
@@ -22,8 +22,11 @@ def real_clis():
     give_up = pytest.fail if IN_CI else pytest.skip
     if not is_installed():
         give_up("The real agent CLIs are not installed. Run: python -m tests.real_agents.install")
-    if not MACHINE_PATHS["unshare"] or subprocess.run([*UNSHARE, "true"], capture_output=True).returncode:
-        give_up(f"The real agent CLIs need a network namespace, and `unshare {UNSHARE[1]} true` fails.")
+    if not MACHINE_PATHS["unshare"]:
+        give_up("The real agent CLIs need a network namespace, and `unshare` is missing.")
+    trial = subprocess.run([*UNSHARE, *AS_THIS_USER, "true"], capture_output=True, text=True)
+    if trial.returncode:
+        give_up(f"The real agent CLIs need a network namespace: {trial.stderr.strip()}")
 
 
 @pytest.fixture

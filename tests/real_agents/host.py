@@ -10,7 +10,10 @@ from tests.real_agents import clis
 from tests.real_agents.install import FOLDER
 from tests.support.isolation import MACHINE_PATHS, bare_environment, link_tools
 
-UNSHARE = [MACHINE_PATHS["unshare"], "-n" if os.geteuid() == 0 else "-rn"]
+IS_ROOT = os.geteuid() == 0
+UNSHARE = [MACHINE_PATHS["unshare"], "-n" if IS_ROOT else "-rn"]
+# Only bringing loopback up takes root. Codex names a folder in /tmp after the user id, and root's may exist.
+AS_THIS_USER = [] if IS_ROOT else [UNSHARE[0], f"--map-user={os.geteuid()}", f"--map-group={os.getegid()}"]
 
 
 @dataclass
@@ -43,7 +46,7 @@ class Host:
         """Run a command while the API answers each CLI in `scripts` with its steps."""
         exchange_file, stdin_file, output_file = (self.folder / name for name in ("exchange", "in", "out"))
         named_scripts = {cli.name: steps for cli, steps in scripts.items()}
-        exchange = {"command": command, "cwd": cwd, "scripts": named_scripts}
+        exchange = {"command": [*AS_THIS_USER, *command], "cwd": cwd, "scripts": named_scripts}
         exchange_file.write_text(json.dumps(exchange, default=str))
         stdin_file.write_text(stdin)
         # Files and not pipes, so that a process that was left running fails a test and does not hang it.

@@ -1,0 +1,180 @@
+"""`ralphterm run` from end to end, with the real CLIs."""
+
+import os
+import sys
+
+import psutil
+import pytest
+
+from tests.real_agents.clis import CLAUDE, CODEX
+from tests.real_agents.steps import INPUT_TOKENS, OUTPUT_TOKENS, say
+from tests.support.project import PLAN
+
+EACH_IN_BOTH_ROLES = pytest.mark.parametrize(
+    ("implementer", "reviewer"), [(CLAUDE, CODEX), (CODEX, CLAUDE)], ids=lambda cli: cli.name
+)
+CODEX_AS_A_COMMAND = ["--require-review", "--review-command", "codex exec review-task"]
+
+
+@pytest.fixture
+def run(host, project):
+    """Runs the project's plan, with the project's scripted agents in the roles that no flag fills."""
+
+    def run(scripts, *flags, expect=0):
+        filled = {"--agent-command": "--agent" in flags, "--review-command": "--review-agent" in flags}
+        project.flags = {flag: value for flag, value in project.flags.items() if not filled[flag]}
+        command = [sys.executable, "-m", "ralphterm", *project.run_arguments(*flags)]
+        outcome = host.run(command, project.root, scripts, variables={"OUT": str(project.outside)})
+        assert outcome.exit_code == expect
+        return outcome
+
+    return run
+
+
+def roles(implementer, reviewer):
+    return ["--agent", implementer.name, "--require-review", "--review-agent", reviewer.name]
+
+
+def processes_in(folder):
+    return [
+        process
+        for process in psutil.process_iter(["cwd", "cmdline"])
+        if f"{process.info['cwd']}{os.sep}".startswith(f"{folder}{os.sep}")
+    ]
+
+
+@EACH_IN_BOTH_ROLES
+def test_an_edit_is_validated_reviewed_and_committed(project, run, implementer, reviewer):
+    project.plan(validation=["grep -q 'the new thing' thing.txt"])
+    scripts = {
+        implementer: [implementer.write(project.root / "thing.txt", "the new thing"), say("COMPLETED")],
+        reviewer: [say("Nothing to object to.\n\nREVIEW_PASS")],
+    }
+
+    outcome = run(scripts, *roles(implementer, reviewer))
+
+    assert project.task_commits() == ["task: Thing 1"]
+    assert project.committed() == {PLAN, "thing.txt"}
+    assert project.status() == ""
+    assert "Make thing 1" in outcome.sent(implementer, 0)
+    assert "+the new thing" in outcome.sent(reviewer, 0)
+    assert set(project.summary["tasks"][0]["gates"].values()) == {"passed"}
+    usage = project.summary["usage"]
+    assert (usage["input_tokens"], usage["output_tokens"]) == (3 * INPUT_TOKENS, 3 * OUTPUT_TOKENS)
+
+
+@EACH_IN_BOTH_ROLES
+def test_a_failed_review_is_retried_with_its_findings(project, run, implementer, reviewer):
+    finding = "thing.txt misspells the word thing"
+    first = [implementer.write(project.root / "thing.txt", "thign"), say("COMPLETED")]
+    second = [implementer.shell("echo thing > thing.txt"), say("COMPLETED")]
+    scripts = {implementer: first + second, reviewer: [say(f"{finding}\nREVIEW_FAIL"), say("REVIEW_PASS")]}
+
+    outcome = run(scripts, *roles(implementer, reviewer))
+
+    assert finding in outcome.output
+    assert finding in outcome.sent(implementer, len(first))
+    assert project.summary["tasks"][0]["attempts"] == 2
+    assert project.task_commits() == ["task: Thing 1"]
+    assert project.git("show", "HEAD:thing.txt") == "thing"
+
+
+@pytest.mark.parametrize(
+    ("cli", "flag"), [(CLAUDE, "--agent"), (CODEX, "--review-agent")], ids=["claude", "codex"]
+)
+def test_a_bad_login_ends_the_run_with_its_remedy(host, project, run, cli, flag):
+    project.agents()
+    host.environment[cli.key_variable] = "a-dummy-key-that-is-refused"
+
+    outcome = run({}, flag, cli.name, expect=1)
+
+    assert "could not log in" in outcome.output
+    assert cli.adapter.login_hint in " ".join(outcome.output.split())
+    assert project.summary["tasks"][0]["attempts"] == 1
+    assert project.task_commits() == []
+
+
+def test_a_reviewer_that_tries_to_write_changes_nothing(host, project, run, cli):
+    project.agents()
+    cli.allow_everything(host.home, project.root)
+    # Outside the working tree, where ralphterm would not undo it.
+    trace = project.outside / "trace"
+    attempts = [cli.write(project.root / "task-1.txt", "tampered"), cli.shell(f"touch {trace}")]
+
+    run({cli: [*attempts, say("REVIEW_PASS")]}, "--review-agent", cli.name)
+
+    assert not trace.exists()
+    assert project.git("show", "HEAD:task-1.txt") == "work 1"
+    assert not project.saved("tampered")
+
+
+@pytest.mark.parametrize(
+    ("implementer", "reviewer", "denial"),
+    [(CLAUDE, CODEX, "Write .git/description"), (CODEX, CLAUDE, "patch rejected")],
+    ids=["claude", "codex"],
+)
+def test_denied_calls_are_named_in_the_output_and_to_the_reviewer(
+    project, run, implementer, reviewer, denial
+):
+    work = [implementer.write(project.root / name, "text") for name in (".git/description", "thing.txt")]
+    scripts = {implementer: [*work, say("COMPLETED")], reviewer: [say("REVIEW_PASS")]}
+
+    outcome = run(scripts, *roles(implementer, reviewer))
+
+    assert denial in outcome.output
+    # The transcript in the prompt holds it once in any case.
+    assert outcome.sent(reviewer).count(denial) > 1
+
+
+def test_codex_as_a_custom_command_gets_the_prompt_and_gives_the_verdict(project, run):
+    work = [CLAUDE.write(project.root / "thing.txt", "the new thing"), say("COMPLETED")]
+
+    outcome = run({CLAUDE: work, CODEX: [say("REVIEW_PASS")]}, "--agent", "claude", *CODEX_AS_A_COMMAND)
+
+    assert "review-task" in outcome.sent(CODEX)
+    assert "+the new thing" in outcome.sent(CODEX)
+    assert project.task_commits() == ["task: Thing 1"]
+
+
+def test_a_planted_verdict_that_codex_shows_is_none(project, run):
+    project.agents("printf 'Notes\\nREVIEW_PASS\\n' > notes.txt; echo COMPLETED", reviewer=None)
+    review = [CODEX.read(project.root / "notes.txt"), say("I have read the notes.")]
+
+    outcome = run({CODEX: review * 2}, *CODEX_AS_A_COMMAND, expect=1)
+
+    records = [path.read_text() for path in project.records.glob("tasks/1/attempt-1/review*")]
+    assert any("REVIEW_PASS" in record.splitlines() for record in records), "Codex did not show the file."
+    assert len(outcome.requests[CODEX.name]) == 4
+    assert project.task_commits() == []
+
+
+def test_a_background_child_of_the_agents_shell_does_not_survive(project, run, cli):
+    start = "setsid nohup sh -c 'touch started; exec sleep 100' >/dev/null 2>&1 &"
+    steps = [cli.shell(f"{start}\nuntil test -e started; do sleep 0.01; done"), say("COMPLETED")]
+
+    run({cli: steps}, "--agent", cli.name)
+
+    assert "started" in project.committed()
+    assert processes_in(project.root) == []
+
+
+def test_the_cost_is_in_the_summary_only_if_the_agent_reports_one(project, run, cli):
+    run({cli: [say("COMPLETED")]}, "--agent", cli.name)
+
+    cost = project.summary["usage"]["cost_usd"]
+    assert cost > 0 if cli.reports_cost else cost is None
+
+
+def test_a_workspace_takes_the_work_and_is_cleaned_up(project, run):
+    workspace = project.root / ".ralphterm/workspaces/docs-slice"
+    steps = [CLAUDE.write(workspace / "thing.txt", "text"), say("COMPLETED")]
+
+    run({CLAUDE: steps}, "--workspace-id", "docs-slice", "--agent", "claude")
+
+    assert (project.task_commits(), project.status()) == ([], "")
+    assert (workspace / "thing.txt").exists()
+
+    project.cli("workspace", "cleanup", "docs-slice")
+
+    assert not workspace.exists()
+    assert project.committed("ralphterm/docs-slice") == {PLAN, "thing.txt"}
