@@ -102,13 +102,13 @@ class Project:
         if reviewer is not None:
             self.flags["--review-command"] = self.agent("reviewer", reviewer)
 
-    def start(self, *arguments, cwd=None, env=None, **options):
+    def start(self, *arguments, cwd=None, env=None, through=(), **options):
         options = {
             "stdin": subprocess.DEVNULL,
             "stdout": subprocess.PIPE,
             "stderr": subprocess.PIPE,
         } | options
-        command = [sys.executable, "-m", "ralphterm", *map(str, arguments)]
+        command = [*through, sys.executable, "-m", "ralphterm", *map(str, arguments)]
         process = subprocess.Popen(
             command,
             cwd=cwd or self.root,
@@ -142,6 +142,10 @@ class Project:
         wait_for(lambda: (self.outside / flag_file).exists() or process.poll() is not None)
         assert process.poll() is None, process.communicate()
         return process
+
+    def pipe(self, name):
+        """A script that reads this from $OUT waits until something is written to it."""
+        os.mkfifo(self.outside / name)
 
     def out(self, name):
         return (self.outside / name).read_text().strip()

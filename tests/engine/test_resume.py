@@ -1,0 +1,122 @@
+"""The morning after a failure."""
+
+import pytest
+
+from tests.support.project import PASS, PLAN, WORK, plan_text
+
+
+@pytest.fixture
+def failed(project):
+    """Task 1 of 2 left `draft.txt`, which its review rejected."""
+    project.plan(2)
+    project.agents("echo draft > draft.txt", "echo 'Needs a title.'; echo REVIEW_FAIL")
+    project.run("--max-review-retries", "0", expect=1)
+    (project.outside / "calls").unlink()
+    project.agents()
+    return project
+
+
+def test_the_same_command_carries_on_from_the_rejected_work(failed):
+    failed.run("--note", "Use sentence case.")
+
+    prompt = failed.record("implementer.prompt.md")
+    assert "Needs a title." in prompt and "Use sentence case." in prompt and "draft.txt" in prompt
+    assert "Needs a title." not in failed.record("implementer.prompt.md", task="2")
+    assert failed.committed("HEAD~") == {"draft.txt", "task-1.txt", PLAN}
+    assert failed.status() == ""
+
+
+def test_edits_to_the_work_join_the_task_and_other_changes_stay_the_users(failed):
+    failed.commit({"mine.txt": "committed\n"}, "my commit")
+    failed.write({"draft.txt": "better\n", "README.md": "my edit\n", "notes.txt": "mine\n"})
+    failed.git("add", "draft.txt")
+    failed.run()
+
+    assert failed.task_commits() == ["my commit", "task: Thing 1", "task: Thing 2"]
+    assert failed.git("show", "HEAD:draft.txt") == "better"
+    assert failed.status() == " M README.md\n?? notes.txt"
+
+
+def test_verify_only_runs_the_gates_on_one_task_with_no_implementer(failed):
+    failed.write({"draft.txt": "# Title\n"})
+    failed.run("--verify-only")
+
+    assert failed.calls == ["reviewer 1 1"]
+    assert failed.git("show", "HEAD:draft.txt") == "# Title"
+    assert [task["status"] for task in failed.summary["tasks"]] == ["accepted", "pending"]
+
+
+def test_verify_only_fails_without_a_retry(failed):
+    failed.run("--verify-only", "--validate", "false", expect=1)
+    assert failed.calls == []
+    assert failed.summary["tasks"][0]["attempts"] == 1
+
+
+def test_verify_only_takes_work_done_by_hand_for_a_blocked_task(project):
+    project.write({"earlier.txt": "mine\n"})
+    project.agents("echo BLOCKED: no idea")
+    project.run(expect=1)
+    project.write({"by-hand.txt": "done\n"})
+    project.run("--verify-only")
+    assert project.committed() == {"by-hand.txt", PLAN}
+    assert project.status() == "?? earlier.txt"
+
+
+def test_skip_keeps_the_work_out_of_later_tasks_and_gives_it_back(failed):
+    result = failed.run("--skip", "1", "--validate", "test ! -e draft.txt")
+
+    assert "Task 1 is skipped" in result.stdout
+    assert failed.committed() == {"task-2.txt", PLAN}
+    assert failed.status() == "?? draft.txt"
+    assert (failed.summary["tasks"][0]["status"], failed.summary["tasks"][0]["skipped"]) == ("pending", True)
+    failed.run()
+    assert failed.committed() == {"draft.txt", "task-1.txt", PLAN}
+
+
+def test_skipped_work_that_conflicts_goes_back_to_the_implementer(failed):
+    failed.agents("echo other > draft.txt")
+    failed.run("--skip", "1")
+    assert failed.status() == ""
+
+    failed.agents('[ "$RALPHTERM_ATTEMPT" = 1 ] || echo both > draft.txt; echo COMPLETED')
+    assert "conflict markers are still in draft.txt" in failed.run().stdout
+    assert "conflicts with it in draft.txt" in failed.record("implementer.prompt.md")
+    assert failed.git("show", "HEAD:draft.txt") == "both"
+
+
+def test_the_work_follows_its_task_when_the_plan_is_renumbered(failed):
+    failed.write({PLAN: "## Task 1: New first\n- [ ] a\n\n## Task 2: Thing 1\n- [ ] Make thing 1\n"})
+    failed.run()
+    assert failed.committed("HEAD~") == {"task-1.txt", PLAN}
+    assert failed.committed() == {"draft.txt", "task-2.txt", PLAN}
+
+
+def test_work_of_a_task_that_the_user_ticked_is_theirs(failed):
+    failed.write({PLAN: plan_text(2).replace("[ ]", "[x]", 1)})
+    failed.run()
+    assert failed.committed() == {"task-2.txt", PLAN}
+    assert failed.status() == "?? draft.txt"
+
+
+def test_work_that_the_user_committed_is_not_undone(failed):
+    failed.commit({"draft.txt": "draft\n"}, "mine now")
+    failed.run()
+    assert failed.read("draft.txt") == "draft\n"
+    assert failed.committed("HEAD~") == {"task-1.txt", PLAN}
+
+
+def test_work_that_the_user_threw_away_is_done_again(project):
+    project.agents(WORK, "echo hmm")
+    project.run(expect=1)
+    project.git("clean", "-fd")
+    project.agents(WORK, PASS)
+    project.run()
+    assert project.committed() == {"task-1.txt", PLAN}
+
+
+def test_try_later_spends_no_retry_and_keeps_the_finished_call(project):
+    project.agents(WORK, "exit 75")
+    assert "unavailable for now" in project.run(expect=1).stderr
+    project.agents()
+    project.run()
+    assert project.calls == ["implementer 1 1", "reviewer 1 1", "reviewer 1 1"]

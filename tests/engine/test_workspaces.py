@@ -1,0 +1,181 @@
+"""Runs in managed worktrees, and their clean-up."""
+
+import json
+import shutil
+
+import pytest
+
+from tests.support.project import PLAN, WORK, plan_text
+
+IN_W = ("--workspace-id", "w")
+
+
+def worktree(project, name="w"):
+    return project.root / ".ralphterm/workspaces" / name
+
+
+def test_a_workspace_run_leaves_the_callers_checkout_alone(project):
+    project.commit({"src/keep": ""})
+    project.write({"README.md": "my edit\n"})
+    project.agents()
+    project.run(*IN_W, plan=f"../{PLAN}", cwd=project.root / "src")
+
+    assert project.task_commits() == []
+    assert project.status() == " M README.md"
+    assert project.committed("ralphterm/w") == {"src/task-1.txt", PLAN}
+    assert project.summary["head_commit"] == project.git("rev-parse", "ralphterm/w")
+    assert project.git("status", "--porcelain", cwd=worktree(project)) == ""
+
+
+@pytest.mark.parametrize("ignored", [False, True])
+def test_a_reused_workspace_takes_the_new_wording_and_keeps_its_ticks(project, ignored):
+    project.commit({".gitignore": "new.md\n" * ignored})
+    project.write({"new.md": plan_text(1)})
+    project.agents()
+    project.run(*IN_W, plan="new.md")
+    project.write({"new.md": plan_text(2) + "A new remark.\n"})
+    assert "Task 1" not in project.run(*IN_W, "--dry-run", plan="new.md").stdout
+    project.run(*IN_W, plan="new.md")
+
+    assert (worktree(project) / "new.md").read_text() == plan_text(2).replace(
+        "[ ]", "[x]"
+    ) + "A new remark.\n"
+    assert "[x]" not in project.read("new.md")
+    project.cli("workspace", "cleanup", "w")
+    project.run(*IN_W, plan="new.md")
+    assert project.task_commits("ralphterm/w") == ["task: Thing 1", "task: Thing 2"]
+
+
+def test_copy_and_setup_prepare_a_worktree_once_and_are_nobodys_work(project):
+    config = (
+        '[workspace]\ncopy = [".env", "conf/*.local"]\nsetup = ["echo x >> $OUT/setups", "touch built"]\n'
+    )
+    project.commit({".ralphterm.toml": config, ".gitignore": ".env\n"})
+    project.write({".env": "A=1\n", "conf/db.local": "b\n"})
+    project.plan(1, ["test -f .env -a -f conf/db.local -a -f built"])
+    project.agents()
+    project.cli("workspace", "create", "w")
+    project.run(*IN_W)
+
+    assert project.out("setups") == "x"
+    assert project.committed("ralphterm/w") == {"task-1.txt", PLAN}
+    project.cli("workspace", "cleanup", "w")
+    assert not worktree(project).exists()
+
+
+def test_a_failing_setup_starts_no_agent_and_is_tried_again(project):
+    project.commit({".ralphterm.toml": '[workspace]\nsetup = ["test -f $OUT/ready"]\n'})
+    project.agents()
+    assert "test -f $OUT/ready" in project.run(*IN_W, expect=2).stderr
+    assert project.calls == []
+    (project.outside / "ready").touch()
+    project.run(*IN_W)
+
+
+def test_missing_dependency_folders_are_named_to_the_user_and_the_implementer(project):
+    project.commit({".gitignore": "node_modules/\n"})
+    project.write({"node_modules/left-pad/index.js": ""})
+    project.agents()
+    assert "lacks node_modules" in project.run(*IN_W).stdout
+    assert "lacks node_modules" in project.record("implementer.prompt.md")
+
+
+def test_cleanup_keeps_an_unmerged_branch_and_deletes_a_merged_one(project):
+    project.agents()
+    project.run(*IN_W)
+    assert "Kept the branch ralphterm/w" in project.cli("workspace", "cleanup", "w").stdout
+    assert project.summary["result"] == "passed"
+
+    project.cli("workspace", "create", "w")
+    assert (worktree(project) / "task-1.txt").exists()
+    project.git("merge", "-q", "ralphterm/w")
+    assert "Deleted the branch" in project.cli("workspace", "cleanup", "w").stdout
+    assert project.git("branch", "--list", "ralphterm/*") == ""
+
+
+def test_cleanup_refuses_uncommitted_work_and_saves_it_when_forced(project):
+    project.agents(reviewer="echo REVIEW_FAIL")
+    project.run(*IN_W, expect=1)
+    assert "task-1.txt" in project.cli("workspace", "cleanup", "w", expect=2).stderr
+    project.cli("workspace", "cleanup", "w", "--force", "--dry-run")
+    (worktree(project) / "by-hand.txt").write_text("precious\n")
+
+    project.cli("workspace", "cleanup", "w", "--force")
+    assert not worktree(project).exists()
+    assert project.saved("precious")
+
+
+def test_a_carried_plan_is_not_uncommitted_work(project):
+    project.write({"new.md": plan_text(1)})
+    project.agents("echo BLOCKED: no")
+    project.run(*IN_W, plan="new.md", expect=1)
+    project.cli("workspace", "cleanup", "w")
+    assert not worktree(project).exists()
+
+
+def test_list_and_the_cleanup_filters(project):
+    project.agents()
+    project.run(*IN_W)
+    project.cli("workspace", "create", "idle")
+
+    def listed():
+        return {
+            each["id"]: each["merged"]
+            for each in json.loads(project.cli("workspace", "list", "--json").stdout)
+        }
+
+    assert listed() == {"idle": True, "w": False}
+    project.cli("workspace", "cleanup", expect=2)
+    project.cli("workspace", "cleanup", "nothing", expect=2)
+    assert "No workspace matches" in project.cli("workspace", "cleanup", "--older-than", "1d").stdout
+    project.cli("workspace", "cleanup", "--merged")
+    assert listed() == {"w": False}
+    project.cli("workspace", "cleanup", "--older-than", "1ms")
+    assert "no workspaces" in project.cli("workspace", "list").stdout
+
+
+def test_a_second_run_is_refused_only_in_the_same_checkout(project):
+    project.agents(f'mkdir "$OUT/first" && read go < "$OUT/pipe"; {WORK}')
+    project.pipe("pipe")
+    first = project.run_until("first", *IN_W)
+
+    refusal = project.run(*IN_W, expect=2).stderr
+    assert f"process {first.pid}" in refusal and project.summary["run_id"] in refusal
+    project.cli("workspace", "cleanup", "w", "--force", expect=2)
+    project.run("--workspace-id", "other")
+    (project.outside / "pipe").write_text("go\n")
+    assert first.wait() == 0
+    assert project.task_commits("ralphterm/w") == project.task_commits("ralphterm/other") == ["task: Thing 1"]
+
+
+def test_reaching_into_the_callers_checkout_is_reported_and_not_undone(project):
+    project.agents(f"echo oops >> ../../../README.md; {WORK}")
+    assert "outside its worktree" in project.run(*IN_W).stdout
+    assert "README.md. Nothing there was undone" in project.record("reviewer.prompt.md")
+    assert project.read("README.md") == "A project\noops\n"
+
+
+def test_a_worktree_that_vanishes_fails_its_task_and_is_rebuilt(project):
+    project.agents(
+        """
+        [ "$RALPHTERM_ATTEMPT" = 1 ] && { echo first > kept.txt; exit 1; }
+        git add -A; git commit -qm sneaky; rm -rf "$PWD"; echo COMPLETED
+        """
+    )
+    assert "has vanished" in project.run(*IN_W, expect=1).stderr
+    assert "kept.txt" in (project.records / "diff.patch").read_text()
+
+    project.agents()
+    project.run(*IN_W)
+    assert project.task_commits("ralphterm/w") == ["task: Thing 1"]
+    assert project.committed("ralphterm/w") == {"kept.txt", "task-1.txt", PLAN}
+
+
+def test_a_worktree_deleted_between_runs_is_rebuilt_with_its_work(project):
+    project.agents("echo first > kept.txt; echo BLOCKED: tired")
+    project.run(*IN_W, expect=1)
+    shutil.rmtree(project.root / ".ralphterm")
+    project.git("worktree", "prune")
+    project.agents()
+    project.run(*IN_W)
+    assert project.committed("ralphterm/w") == {"kept.txt", "task-1.txt", PLAN}

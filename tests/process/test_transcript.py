@@ -1,0 +1,58 @@
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ralphterm.process.transcript import Transcript
+from ralphterm.secrets import Secrets
+
+SECRET = b"sk-live-0123456789"
+SECRETS = Secrets({"SERVICE_TOKEN": SECRET.decode()})
+PIECES = [
+    SECRET,
+    b"sk-",
+    b"sk-live\x1b[1m-0123456789",
+    b"\x1b[31m",
+    b"\x1b]0;title\x1b\\",
+    b"\r\n",
+    b"\r",
+    b"\n",
+    b"a",
+    b"\xff",
+]
+
+
+def record(folder, chunks):
+    files = folder / "readable", folder / "raw"
+    for file in files:
+        file.unlink(missing_ok=True)
+    with Transcript(*files, SECRETS) as transcript:
+        for chunk in chunks:
+            transcript.feed(chunk)
+    return [file.read_bytes() for file in files]
+
+
+def test_the_readable_copy_has_no_escape_codes_and_the_raw_one_keeps_them(tmp_path):
+    output = b"\x1b[1;32mok\x1b[0m\r\n10%\r99%\x07\x1b]8;;http://x\x07\n"
+    assert record(tmp_path, [output]) == [b"ok\n10%\n99%\n", output]
+
+
+@settings(derandomize=True, database=None, deadline=None)
+@given(st.lists(st.sampled_from(PIECES)), st.integers(1, 9))
+def test_how_output_is_split_changes_nothing_and_no_secret_gets_through(tmp_path_factory, pieces, size):
+    folder, output = tmp_path_factory.getbasetemp(), b"".join(pieces)
+    split = record(folder, [output[start : start + size] for start in range(0, len(output), size)])
+    assert split == record(folder, [output])
+    assert not any(SECRET in content for content in split)
+
+
+def test_which_variables_are_secrets():
+    secret = [
+        "OPENAI_API_KEY",
+        "GH_TOKEN",
+        "PGPASSWORD",
+        "aws_secret_access_key",
+        "SECRET_KEY_BASE",
+        "APIKEY",
+    ]
+    harmless = ["KEYBOARD_LAYOUT", "TOKENIZERS_CACHE", "SSH_KEY_PATH", "GIT_CONFIG_KEY_0", "HOME"]
+    secrets = Secrets(dict.fromkeys(secret + harmless, "twelve-chars") | {"SHORT_KEY": "eleven-char"})
+    assert list(secrets.counts(b"twelve-chars eleven-char")) == secret

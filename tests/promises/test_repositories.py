@@ -1,0 +1,176 @@
+"""The promises in repositories as people have them."""
+
+import os
+import shutil
+
+import pytest
+
+from tests.support.project import PLAN, WORK, plan_text
+
+TRAMPLE = f"git add -A; git commit -qm by-agent; git reset -q --hard HEAD~; {WORK}"
+
+
+def assert_works(project):
+    project.write({"README.md": "my edit\n", "mine.txt": "mine\n"})
+    project.git("add", "README.md")
+    project.agents(TRAMPLE)
+    project.run()
+    assert project.task_commits() == ["task: Thing 1"]
+    assert project.committed() == {"task-1.txt", PLAN}
+    assert project.status() == "M  README.md\n?? mine.txt"
+    project.git("fsck", "--strict", "--no-dangling")
+
+
+@pytest.mark.parametrize(
+    "setup",
+    [
+        "checkout -q --detach",
+        "update-index --index-version 4",
+        "update-index --split-index",
+        "pack-refs --all",
+        "config feature.manyFiles true",
+        "config status.showUntrackedFiles no",
+    ],
+)
+def test_repository_states(project, setup):
+    project.git(*setup.split())
+    assert_works(project)
+
+
+def test_no_reflog(project):
+    project.git("config", "core.logAllRefUpdates", "false")
+    shutil.rmtree(project.root / ".git/logs")
+    assert_works(project)
+
+
+def test_sha_256(make_project):
+    assert_works(make_project("--object-format=sha256"))
+
+
+def test_a_linked_worktree_in_a_folder_with_an_awkward_name(project):
+    linked = project.root.with_name('é [x] "y"')
+    project.git("worktree", "add", "-q", str(linked), "-b", "linked")
+    project.root = linked
+    assert_works(project)
+    assert project.summary["result"] == "passed"
+
+
+@pytest.mark.parametrize("index", ["--no-sparse-index", "--sparse-index"])
+def test_a_sparse_checkout_loses_nothing_outside_its_cone(project, index):
+    project.commit({"far/away.txt": "far\n"})
+    project.git("sparse-checkout", "set", index, "docs")
+    project.plan(2)
+    project.agents(f"mkdir -p new; echo x >> new/file; {WORK}", "touch stray; echo REVIEW_PASS")
+    project.run()
+    assert project.git("show", "HEAD:far/away.txt") == "far"
+    assert project.committed() == {"new/file", "task-2.txt", PLAN}
+    assert project.status() == "" and not (project.root / "far").exists()
+
+
+def test_git_lfs(project):
+    if not shutil.which("git-lfs"):
+        pytest.skip("git-lfs is not installed")
+    project.git("lfs", "install", "--local")
+    project.commit({".gitattributes": "*.bin filter=lfs -text\n"})
+    project.write({"mine.bin": "my large file\n"})
+    project.agents("git clean -qfd; echo large > new.bin")
+    project.run()
+    assert project.git("show", "HEAD:new.bin").startswith("version https://git-lfs")
+    assert (project.read("mine.bin"), project.status()) == ("my large file\n", "?? mine.bin")
+
+
+def test_autocrlf_keeps_the_plans_line_ends_on_disk_and_out_of_the_repository(project):
+    project.git("config", "core.autocrlf", "true")
+    project.git("config", "core.safecrlf", "true")
+    crlf = plan_text().replace("\n", "\r\n")
+    project.commit({PLAN: crlf})
+    project.agents()
+    project.run()
+    assert project.read(PLAN) == crlf.replace("[ ]", "[x]")
+    assert "\r" not in project.git("show", f"HEAD:{PLAN}")
+    assert project.status() == ""
+
+
+def test_symlinks_modes_type_changes_and_odd_names(project):
+    project.commit({"was-file": "x\n", "was-folder/inner": "x\n", "tool": "x\n"})
+    project.write({"my né notes.txt": "mine\n"})
+    (project.root / "my-link").symlink_to("nowhere")
+    project.agents(
+        r"""
+        git clean -qfd; chmod +x tool; rm -r was-file was-folder; mkdir was-file; touch was-file/inner
+        ln -s tool was-folder; echo x > 'café au lait'; echo x > ':(glob)*'; echo x > "$(printf 'two\nlines')"
+        touch "$(printf 'latin-\351')" 2>/dev/null || true
+        """
+    )
+    project.run()
+    assert project.git("ls-tree", "--format=%(objectmode)", "HEAD", "tool", "was-folder").split() == [
+        "100755",
+        "120000",
+    ]
+    assert {"café au lait", ":(glob)*", "two\nlines", "was-file/inner"} <= project.committed()
+    assert os.readlink(project.root / "my-link") == "nowhere"
+    assert len(project.status().splitlines()) == 2
+
+
+@pytest.mark.parametrize("ignored", [False, True])
+def test_an_untracked_plan_is_committed_and_an_ignored_one_only_ticked(project, ignored):
+    project.commit({".gitignore": "todo.md\n" * ignored})
+    project.write({"todo.md": plan_text(2)})
+    (project.root / "todo.md").chmod(0o640)
+    project.agents(f"git clean -qfdx; {WORK}")
+    project.run(plan="todo.md")
+    assert project.committed("HEAD~") == {"task-1.txt"} | (set() if ignored else {"todo.md"})
+    assert project.read("todo.md").count("[x]") == 2
+    assert (project.root / "todo.md").stat().st_mode & 0o777 == 0o640
+    assert project.status() == "" and project.summary["result"] == "passed"
+
+
+@pytest.fixture
+def with_submodule(make_project):
+    project, library = make_project(), make_project()
+    project.git("config", "--global", "protocol.file.allow", "always")
+    project.git("submodule", "add", "-q", str(library.root), "lib")
+    project.git("commit", "-qm", "setup")
+    return project
+
+
+def test_the_users_changes_in_a_submodule_and_an_empty_nested_repository_do_no_harm(with_submodule):
+    project = with_submodule
+    project.write({"lib/README.md": "my edit\n"})
+    project.git("init", "-q", "scratch")
+    project.agents()
+    project.run()
+    assert project.committed() == {"task-1.txt", PLAN}
+    assert project.read("lib/README.md") == "my edit\n"
+
+
+def test_a_change_inside_a_submodule_stops_the_task_until_it_is_dealt_with(with_submodule):
+    project = with_submodule
+    project.agents(f"echo x >> lib/README.md; {WORK}")
+    assert "lib/README.md" in project.run(expect=1).stderr
+    project.agents()
+    assert "lib/README.md" in project.run(expect=1).stderr
+    project.git("checkout", ".", cwd=project.root / "lib")
+    project.run()
+
+
+@pytest.mark.parametrize(
+    ("misdeed", "kept"),
+    [
+        ("git init -q new; echo x > new/file", "new/file"),
+        ("echo x > lib/file", "lib/file"),
+        ("git submodule -q update --init; echo x > lib/file", "lib/file"),
+    ],
+)
+def test_cleanup_keeps_work_in_a_nested_repository(with_submodule, misdeed, kept):
+    project = with_submodule
+    project.agents(f"{misdeed}; {WORK}")
+    assert kept in project.run("--workspace-id", "w", expect=1).stderr
+    assert kept in project.cli("workspace", "cleanup", "w", "--force", expect=2).stderr
+    assert (project.root / ".ralphterm/workspaces/w" / kept).exists()
+
+
+def test_checking_a_submodule_out_in_a_workspace_is_no_change(with_submodule):
+    with_submodule.agents(f"git submodule -q update --init; {WORK}")
+    assert "the submodule lib" in with_submodule.run("--workspace-id", "w").stdout
+    with_submodule.cli("workspace", "cleanup", "w")
