@@ -73,7 +73,8 @@ def _file(path: Path) -> _Layer:
         text = path.read_text(encoding="utf-8-sig")
         if "\0" in text:
             raise UnicodeError
-        return _Layer(tomllib.loads(text), spelling)
+        # As a float, the task id 1.10 would become 1.1.
+        return _Layer(tomllib.loads(text, parse_float=str), spelling)
     except (FileNotFoundError, NotADirectoryError):
         return _Layer({}, spelling)
     except OSError as error:
@@ -100,17 +101,24 @@ def _check(layer: _Layer) -> None:
         path = [part for part in error["loc"] if isinstance(part, str)]
         name = layer.name(".".join(path))
         if error["type"] == "extra_forbidden":
-            raise Refusal(f"Unknown setting {name}.", _nearest(path)) from None
+            raise Refusal(f"Unknown setting {name}.", _nearest(path, error["input"])) from None
         advice = error["msg"].removeprefix("Value error, ").replace("Input should be", "Make it")
         if error["type"] == "model_type":
             advice = f"write it as a [{path[-1]}] table"
         raise Refusal(f"{name} cannot be {error['input']!r}.", f"{advice[0].upper()}{advice[1:]}.") from None
 
 
-def _nearest(path: list[str]) -> str:
+def _nearest(path: list[str], value: object) -> str:
     key, nested = path[-1], len(path) > 1
     if nested and key in keys_of(Settings):
         return f"Move it above the [{path[0]}] line."
-    known = keys_of(WorkspaceSettings if nested else Settings)
+    if key in keys_of(WorkspaceSettings):
+        return "Move it below a [workspace] line."
+    if isinstance(value, dict) and value.keys() & set(keys_of(Settings)):
+        return f"Remove the [{'.'.join(path)}] line: settings stand at the top of the file."
+    table = WorkspaceSettings if nested else Settings
+    # A field's own name counts too: `validation_commands` is what plans and records call `validate`.
+    known = dict(zip(table.model_fields, keys_of(table), strict=True))
+    known |= {name: name for name in keys_of(table)}
     nearest = difflib.get_close_matches(key.lower().replace("-", "_"), known, n=1, cutoff=0)
-    return f"Did you mean `{nearest[0]}`?"
+    return f"Did you mean `{known[nearest[0]]}`?"
