@@ -1,12 +1,15 @@
 """What a run would do."""
 
 from ralphterm.engine.preflight import Blueprint
+from ralphterm.engine.task_list import in_dependency_order
 from ralphterm.text import counted, one_line
 from ralphterm.ui.screen import Screen
 
 
 def show_dry_run(blueprint: Blueprint, screen: Screen) -> None:
-    workspace, tasks = blueprint.workspace, blueprint.tasks
+    workspace, tasks = blueprint.workspace, in_dependency_order(blueprint.tasks, blueprint.plan.tasks)
+    unprepared = workspace and not (workspace.exists and workspace.state.stage == "prepared")
+    setup = blueprint.settings.workspace.setup if unprepared and tasks else ()
     implementer = None if blueprint.settings.verify_only else blueprint.implementer.label
     reviewers = [reviewer.label for reviewer in blueprint.reviewers]
     warnings = [
@@ -19,6 +22,7 @@ def show_dry_run(blueprint: Blueprint, screen: Screen) -> None:
                 "dry_run": True,
                 "plan": blueprint.plan_name,
                 "workspace": str(workspace.path) if workspace else None,
+                "setup_commands": setup,
                 "implementer": implementer,
                 "reviewers": reviewers,
                 "validation_commands": blueprint.validation_commands,
@@ -34,6 +38,7 @@ def show_dry_run(blueprint: Blueprint, screen: Screen) -> None:
         screen.say(f"  Task {task.id}: {one_line(task.title)}{' (checkpoint)' * task.checkpoint}")
     facts = [
         ("Workspace", f"{workspace.path} on {workspace.branch}" if workspace else None),
+        *(("Setup", command) for command in setup),
         ("Implementer", implementer),
     ]
     facts += [("Validation", command) for command in blueprint.validation_commands]
