@@ -16,6 +16,8 @@ def show_dry_run(blueprint: Blueprint, screen: Screen) -> None:
         *blueprint.warnings(),
         *(f"{each.cause} {each.remedy}".strip() for each in blueprint.obstacles),
     ]
+    if blueprint.settings.verify_only and len(tasks) > 1:
+        warnings.append("--verify-only checks one of these tasks: the one that was begun, or else the first.")
     if screen.as_json:
         screen.document(
             {

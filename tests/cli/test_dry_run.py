@@ -43,6 +43,13 @@ def test_it_warns_of_missing_gates(project, ralphterm):
     assert "warning: No reviewer is set" in output
 
 
+def test_verify_only_names_no_implementer_and_says_that_one_task_is_checked(project, ralphterm):
+    project.plan(2)
+    output = ralphterm("run", PLAN, "--dry-run", "--verify-only").stdout
+    assert "claude" not in output
+    assert "--verify-only checks one of these tasks" in output
+
+
 def test_as_json(ralphterm):
     flags = ["--agent-command", "true", "--review-command", "false", "--dry-run", "--json"]
     assert json.loads(ralphterm("run", PLAN, *flags).stdout) == {
