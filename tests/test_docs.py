@@ -1,0 +1,129 @@
+"""The manual says what the code does: nothing is missing from its tables, and nothing is invented."""
+
+import re
+import shlex
+import tomllib
+from pathlib import Path
+from typing import get_args
+
+import jinja2.meta
+import pytest
+import typer.main
+
+from ralphterm import events
+from ralphterm.agents.prompts import NAMES, OVERRIDES, Prompts
+from ralphterm.cli.main import app
+from ralphterm.config.settings import Settings, WorkspaceSettings, keys_of, seconds
+from ralphterm.records.summary import Summary, TaskSummary
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def commands_under(command, name):
+    if not hasattr(command, "commands"):
+        return {name: command}
+    return {
+        path: leaf
+        for word, child in command.commands.items()
+        for path, leaf in commands_under(child, f"{name} {word}").items()
+    }
+
+
+COMMANDS = commands_under(typer.main.get_command(app), "ralphterm")
+
+
+def table(page, heading):
+    """The cells of the rows between this heading and the next, for rows that start with code."""
+    section = re.search(rf"^#+ {heading}\n(.*?)(?=^#|\Z)", (ROOT / "docs" / page).read_text(), re.M | re.S)
+    return [row[2:-1].split(" |") for row in section[1].splitlines() if row.startswith("| `")]
+
+
+def names_in(cell):
+    return re.findall(r"`([\w.-]+)[^`]*`", cell)
+
+
+def documented(page, heading):
+    return {name for row in table(page, heading) for name in names_in(row[0])}
+
+
+def code_blocks(language):
+    return [
+        block
+        for page in PAGES
+        for block in re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
+    ]
+
+
+def test_every_command_has_its_section():
+    text = (ROOT / "docs/commands.md").read_text()
+    assert set(re.findall(r"^## `(ralphterm(?: [a-z]+)+)", text, re.M)) == set(COMMANDS)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_the_flags_of_each_command(name):
+    spellings = {word for option in COMMANDS[name].params for word in (*option.opts, *option.secondary_opts)}
+    assert documented("commands.md", rf"`{name}[^\n]*") == {word for word in spellings if word[0] == "-"}
+
+
+def test_each_key_is_a_flag_of_run_or_is_listed():
+    flags = {option.name for option in COMMANDS["ralphterm run"].params} - {"plan"}
+    keys = {*keys_of(Settings), *(f"workspace.{key}" for key in keys_of(WorkspaceSettings))} - {"workspace"}
+    assert flags | documented("commands.md", "Settings") == keys
+
+
+def test_the_numbers_given_as_defaults():
+    stated = {
+        names_in(flag)[0][2:].replace("-", "_"): seconds(default) if flag.endswith(" D`") else int(default)
+        for flag, default, *_ in table("commands.md", "`ralphterm run PLAN`")
+        if default.strip()[:1].isdigit()
+    }
+    assert stated == {key: value for key, value in Settings() if type(value) in (int, float)}
+
+
+@pytest.mark.parametrize(
+    "line",
+    [line for block in code_blocks("sh") for line in block.splitlines() if line.startswith("ralphterm ")],
+)
+def test_the_commands_in_examples_parse(line):
+    words = shlex.split(line, comments=True)
+    (name,) = (name for name in COMMANDS if words[: len(name.split())] == name.split())
+    given = COMMANDS[name].make_context(name, words[len(name.split()) :]).params
+    assert "plan" not in given or (ROOT / given["plan"]).is_file()
+
+
+@pytest.mark.parametrize("block", code_blocks("toml"))
+def test_the_configs_in_examples_load(block):
+    assert Settings.model_validate(tomllib.loads(block)) != Settings()
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_variables_of_each_prompt(name):
+    environment = jinja2.Environment()
+    environment.filters["fenced"] = str
+    template = environment.parse((ROOT / "ralphterm/agents/templates" / name).read_text())
+    listed = documented("agents.md", f"Variables of `{name}`")
+    listed |= documented("agents.md", "Variables of both templates")
+    assert listed == jinja2.meta.find_undeclared_variables(template)
+
+
+def test_the_example_of_an_overridden_prompt_is_accepted(tmp_path):
+    (tmp_path / OVERRIDES).mkdir()
+    (tmp_path / OVERRIDES / "reviewer.md").write_text(code_blocks("jinja")[0])
+    assert Prompts(tmp_path).overridden == ["reviewer.md"]
+
+
+@pytest.mark.parametrize(("heading", "model"), [("summary.json", Summary), ("A task", TaskSummary)])
+def test_the_fields_of_the_summary(heading, model):
+    assert documented("records.md", heading) == set(model.model_fields)
+
+
+def test_the_events_and_their_fields():
+    listed = {names_in(row[0])[0]: {"type", "at", *names_in(row[1])} for row in table("records.md", "Events")}
+    kinds = get_args(get_args(events.Event)[0])
+    assert listed == {kind.model_fields["type"].default: set(kind.model_fields) for kind in kinds}
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
