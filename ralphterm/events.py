@@ -50,6 +50,7 @@ class RunStarted(Stamped):
     branch: str | None
     directory: str
     workspace: str | None
+    jobs: int
     implementer: str | None
     reviewers: list[str]
     validation_commands: list[str]
@@ -108,6 +109,15 @@ class TaskEnded(Stamped):
     commit: str | None = None
     reason: str | None = None
     empty_diff: bool = False
+    # The worktree that is kept with its unfinished work.
+    workspace: str | None = None
+
+
+class Speculated(Stamped):
+    type: Literal["speculated"] = "speculated"
+    task_id: str
+    saved_s: float
+    wasted_s: float
 
 
 class RunEnded(Stamped):
@@ -121,6 +131,14 @@ class RunEnded(Stamped):
 
 
 Event = Annotated[
-    RunStarted | Notice | AttemptStarted | GateStarted | AgentCalled | GateEnded | TaskEnded | RunEnded,
+    RunStarted
+    | Notice
+    | AttemptStarted
+    | GateStarted
+    | AgentCalled
+    | GateEnded
+    | TaskEnded
+    | Speculated
+    | RunEnded,
     Field(discriminator="type"),
 ]

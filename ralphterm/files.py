@@ -18,7 +18,7 @@ def signature(path: Path | str) -> Signature:
 
 def write_whole(path: Path, content: bytes, mode: int = 0o600, scratch: Path | None = None) -> None:
     """Replace the file at once, so that a kill or a full disk leaves the old content."""
-    draft = (scratch or path.parent) / f".{path.name}.{os.getpid()}.tmp"
+    draft = (scratch or path.parent) / f".{path.name}.{os.urandom(4).hex()}.tmp"
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
             file.write(content)

@@ -40,8 +40,6 @@ class Door:
         self._reply_files = (temporary / f"reply-{number}.md" for number in itertools.count(1))
 
     async def call(self, request: Request, keeper: Keeper) -> Reply:
-        if reply := keeper.recall(request.key):
-            return reply
         self._supervisor.check_interrupt()
         env = await asyncio.to_thread(self._prepare, request, keeper)
         reply_file = next(self._reply_files)
@@ -51,8 +49,7 @@ class Door:
         finally:
             reply_file.unlink(missing_ok=True)
             await asyncio.to_thread(keeper.close)
-        voided = {"marker": None, "failure": "changed the work under review, which was undone"}
-        return keeper.recall(request.key) or reply.model_copy(update=voided)
+        return keeper.recall(request.key) or reply
 
     def _prepare(self, request: Request, keeper: Keeper) -> Mapping[str, str]:
         prompt = defused(plain(self._secrets.redact(request.prompt())))

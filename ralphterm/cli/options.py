@@ -45,6 +45,11 @@ IdleTimeout = Annotated[
     str | None, Option(metavar="D", help="How long one of them may print nothing (default 15m).")
 ]
 
+Jobs = Annotated[str | None, Option(metavar="N", help="The most agent calls at one time (default 1).")]
+NoSpeculate = Annotated[
+    bool | None,
+    Option("--no-speculate/--speculate", help="Start no task before those that it depends on are accepted."),
+]
 WorkspaceId = Annotated[
     str | None, Option(metavar="ID", help="Run in a worktree of its own, on the branch ralphterm/ID.")
 ]

@@ -21,6 +21,8 @@ def run(
     validate: options.Validate = None,
     timeout: options.Timeout = None,
     idle_timeout: options.IdleTimeout = None,
+    jobs: options.Jobs = None,
+    no_speculate: options.NoSpeculate = None,
     workspace_id: options.WorkspaceId = None,
     dry_run: options.DryRun = None,
     no_commit: options.NoCommit = None,

@@ -30,7 +30,7 @@ def create(
 
     token, screen = new_token(), Screen(os.environ, as_json=False)
     caller = callers_checkout(token)
-    workspace = Workspace(caller, workspace_id)
+    workspace = Workspace.for_user(caller, workspace_id)
     existed = workspace.exists
     asyncio.run(
         create_workspace(

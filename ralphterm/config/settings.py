@@ -71,6 +71,8 @@ class Settings(_Table):
     max_review_retries: int = Field(default=1, ge=0)
     max_fix_retries: int = Field(default=1, ge=0)
     validation_commands: Texts = Field(default=(), alias="validate")
+    jobs: int = Field(default=1, ge=1, le=64)
+    no_speculate: bool = False
     timeout: Duration = 3600
     idle_timeout: Duration = 900
 
@@ -86,6 +88,7 @@ class Settings(_Table):
 
     commit_message: Annotated[Text, AfterValidator(_message)] = "task: {title}"
     protect: Texts = ()
+    validation_jobs: int = Field(default=1, ge=1)
     workspace: WorkspaceSettings = Field(default_factory=WorkspaceSettings)
 
 

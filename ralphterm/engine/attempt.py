@@ -6,60 +6,84 @@ from contextlib import suppress
 
 from ralphterm.engine import landing
 from ralphterm.engine.context import Attempt, Run, digest
-from ralphterm.engine.custody.keeper import Terms
 from ralphterm.engine.custody.ownership import user_paths
-from ralphterm.engine.custody.site import Site
-from ralphterm.engine.failure import GateFailed
+from ralphterm.engine.failure import Budget, Conflict, GateFailed
 from ralphterm.engine.gates.completion import implement
-from ralphterm.engine.gates.review import review
+from ralphterm.engine.gates.review import is_reviewed, review
 from ralphterm.engine.gates.validation import is_validated, validate
+from ralphterm.engine.scheduling.queue import Entry
+from ralphterm.engine.scheduling.turn import Turn
 from ralphterm.errors import RalphtermError
 from ralphterm.events import AttemptStarted
 from ralphterm.plan.model import Task
-from ralphterm.records.state import Feedback, Progress, Work
+from ralphterm.records.state import Feedback, Progress
 
 
-async def run_attempt(attempt: Attempt) -> None:
+async def run_attempt(attempt: Attempt, turn: Turn) -> None:
     await asyncio.to_thread(_save_restore_point, attempt)
     await implement(attempt)
+    # Once round, unless what the work stands on changes. A gate does not repeat what it has passed.
     while True:
-        await validate(attempt)
+        await turn.validate_in_queue(lambda: validate(attempt))
         await review(attempt)
-        ticked, message = await landing.prepare(attempt)
-        # Only a commit by someone else can have changed the tree since it was validated.
-        if is_validated(attempt):
-            break
-    await landing.land(attempt, ticked, message)
-    if attempt.work.is_empty:
-        attempt.site.warn("It was accepted with an empty diff: no file was changed.", attempt.work)
+        if await turn.reach_front():
+            message = await landing.commit_message(attempt)
+            if is_validated(attempt) and is_reviewed(attempt) and (delivery := await turn.delivery()):
+                break
+    await landing.land(attempt, message, delivery, turn.landed)
 
 
-async def carry_out(run: Run, site: Site, terms: Terms, work: Work, task: Task) -> None:
+async def carry_out(run: Run, turn: Turn, task: Task) -> None:
     """Attempt the task until it is accepted. Raises what stopped it otherwise."""
-    settings = run.settings
-    retries = {"fix": settings.max_fix_retries, "review": settings.max_review_retries}
+    settings, work = run.settings, turn.post.work
+    retries = _Retries(run, turn)
     assignment = digest(task.text)
     # An interrupted attempt goes on only if it was asked for the same thing.
     if work.progress.assignment != assignment or settings.note not in (None, work.progress.note):
         work.progress = Progress()
     for number in itertools.count(1):
+        await turn.stand_on_dependencies()
         work.progress.assignment, work.progress.note = assignment, settings.note
-        attempt = Attempt(run, site, terms, work, task, number, run.records.attempt_folder(task.id, number))
+        attempt = Attempt(run, turn.post, task, number, turn.agent_slot)
         try:
-            await run_attempt(attempt)
+            await run_attempt(attempt, turn)
             return
+        except Conflict as conflict:
+            run.reworks.count(task.id)
+            turn.post.site.say(f"It goes back to the implementer: {conflict.cause}.", work)
         except GateFailed as failure:
-            work.feedback = Feedback(
-                gate=attempt.current_gate,
-                reason=run.secrets.redact(f"It failed because {failure.cause}."),
-                detail=failure.detail,
-            )
+            run.reworks.count(task.id)
+            turn.leave_queue()
+            reason = run.secrets.redact(f"It failed because {failure.cause}.")
+            work.feedback = Feedback(gate=attempt.current_gate, reason=reason, detail=failure.detail)
             work.progress = Progress()
-            if settings.verify_only or not failure.budget or not retries[failure.budget]:
+            await asyncio.to_thread(turn.post.site.store.write, work)
+            if not await retries.allow_another(failure):
                 raise
-            retries[failure.budget] -= 1
         finally:
-            await asyncio.to_thread(_keep_work, attempt)
+            if not work.landing:
+                await asyncio.to_thread(_keep_work, attempt)
+
+
+class _Retries:
+    def __init__(self, run: Run, turn: Turn) -> None:
+        settings, self._turn = run.settings, turn
+        self._allowed: dict[Budget | None, int] = {
+            "fix": settings.max_fix_retries,
+            "review": settings.max_review_retries,
+            None: 0,
+        }
+        self._has_implementer = not settings.verify_only
+        # For each failure, the queued work that it happened on top of.
+        self._failures: dict[Budget | None, list[list[Entry]]] = {budget: [] for budget in self._allowed}
+
+    async def allow_another(self, failure: GateFailed) -> bool:
+        failures, allowed = self._failures[failure.budget], self._allowed[failure.budget]
+        failures.append(self._turn.footing if failure.budget or failure.blocked else [])
+        if len(failures) > allowed:
+            # A failure on top of work that then drops out spends no retry.
+            failures[:] = [footing for footing in failures if not await self._turn.footing_drops_out(footing)]
+        return self._has_implementer and len(failures) <= allowed
 
 
 def _save_restore_point(attempt: Attempt) -> None:
@@ -72,7 +96,6 @@ def _save_restore_point(attempt: Attempt) -> None:
 
 
 def _keep_work(attempt: Attempt) -> None:
-    if not attempt.work.landing:
-        attempt.site.store.write(attempt.work)
-        with suppress(RalphtermError):
-            attempt.patch()
+    attempt.site.store.write(attempt.work)
+    with suppress(RalphtermError):
+        attempt.patch()

@@ -2,10 +2,11 @@
 
 import asyncio
 import hashlib
+import itertools
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -14,11 +15,12 @@ from ralphterm.agents.door import Door
 from ralphterm.agents.prompts import Prompts
 from ralphterm.agents.request import Request
 from ralphterm.config.settings import Settings
-from ralphterm.engine.custody.keeper import Keeper, Terms
+from ralphterm.engine.custody.keeper import Keeper, Kind, Post
 from ralphterm.engine.custody.ownership import user_paths
 from ralphterm.engine.custody.site import Site
+from ralphterm.engine.failure import TaskFailed
 from ralphterm.engine.plan_file import PlanFile
-from ralphterm.errors import Interrupted, RalphtermError
+from ralphterm.engine.reworks import Reworks
 from ralphterm.events import Gate, GateEnded, GateStarted
 from ralphterm.files import shown
 from ralphterm.plan.model import Task
@@ -26,7 +28,7 @@ from ralphterm.process.supervisor import Supervisor
 from ralphterm.process.terminal import Command
 from ralphterm.process.transcript import Transcript
 from ralphterm.records.run_records import RunRecords
-from ralphterm.records.state import Reply, Work
+from ralphterm.records.state import Reply
 from ralphterm.secrets import Secrets
 from ralphterm.text import listing
 from ralphterm.vcs.objects import Change
@@ -37,12 +39,14 @@ from ralphterm.vcs.patches import patch_between
 class Run:
     id: str
     settings: Settings
+    jobs: int
+    # The checkout whose branch the tasks land on.
+    target: Site
+    env: Mapping[str, str]
     implementer: Agent
     reviewers: tuple[Agent, ...]
     validation_commands: tuple[str, ...]
     plan_file: PlanFile
-    companions: tuple[Path, ...]
-    missing_folders: tuple[str, ...]
     # Who commits when git knows nobody.
     identity: Mapping[str, str]
     prompts: Prompts
@@ -50,6 +54,7 @@ class Run:
     supervisor: Supervisor
     door: Door
     records: RunRecords
+    reworks: Reworks
 
 
 @dataclass
@@ -59,21 +64,24 @@ class GateNote:
     detail: str = ""
 
 
-@dataclass
 class Attempt:
-    run: Run
-    site: Site
-    terms: Terms
-    work: Work
-    task: Task
-    number: int
-    folder: Path
-    # The gate that is running, or that failed.
-    current_gate: Gate = "completion"
-    _patches: dict[tuple[str, str], bytes] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        self.keeper = Keeper(self.site, self.work, self.terms)
+    def __init__(
+        self,
+        run: Run,
+        post: Post,
+        task: Task,
+        number: int,
+        agent_slot: Callable[[bool], AbstractAsyncContextManager[None]],
+    ) -> None:
+        self.run, self.task, self.number, self._agent_slot = run, task, number, agent_slot
+        self.site, self.work, self.terms = post.site, post.work, post.terms
+        self.keeper = Keeper(post)
+        self.folder = run.records.attempt_folder(task.id, number)
+        # The gate that is running, or that failed.
+        self.current_gate: Gate = "completion"
+        # What the reviewers have passed, as `gates.review` names it.
+        self.reviewed: str | None = None
+        self._patches: dict[tuple[str, str], bytes] = {}
 
     @property
     def changes(self) -> dict[str, Change]:
@@ -105,10 +113,8 @@ class Attempt:
 
         try:
             yield note
-        except Interrupted:
-            raise
-        except RalphtermError as error:
-            end("failed", error.cause, getattr(error, "detail", ""))
+        except TaskFailed as failure:
+            end("failed", failure.cause, failure.detail)
             raise
         end("passed", None, note.detail)
 
@@ -119,8 +125,8 @@ class Attempt:
         """What the prompts of all roles are given."""
         return {
             "task": self.task,
-            "plan_path": shown(self.run.plan_file.path, self.terms.cwd),
-            "companions": listing((shown(path, self.terms.cwd) for path in self.run.companions), 30),
+            "plan_path": shown(self.terms.plan_path, self.terms.cwd),
+            "companions": listing((shown(path, self.terms.cwd) for path in self.terms.companions), 30),
             "note": self.run.settings.note,
             "user_files": listing(user_paths(self.site.objects, self.work), 50),
         }
@@ -133,12 +139,18 @@ class Attempt:
         key: str,
         prompt: Callable[[], str],
     ) -> Reply:
-        reused = " (its reply from the interrupted attempt stands)" if self.keeper.recall(key) else ""
-        self.announce(agent.label + reused)
-        places = self.site.root, self.terms.cwd, self.run.records.folder.parent, self.folder / name
-        return await self.run.door.call(
-            Request(role, agent, prompt, key, self.task.id, self.number, *places), self.keeper
-        )
+        if reply := self.keeper.recall(key):
+            self.announce(f"{agent.label} (its earlier reply stands)")
+            return reply
+        # An attempt's review is repeated when its patch changes, and each call keeps its own files.
+        stems = (self.folder / f"{name}{f'-repeat-{count}' * bool(count)}" for count in itertools.count())
+        stem = next(stem for stem in stems if not stem.with_suffix(".log").exists())
+        places = self.site.root, self.terms.cwd, self.run.records.folder.parent, stem
+        async with self._agent_slot(role == "reviewer"):
+            self.announce(agent.label)
+            return await self.run.door.call(
+                Request(role, agent, prompt, key, self.task.id, self.number, *places), self.keeper
+            )
 
     async def execute(
         self, arguments: Sequence[str], cwd: Path, env: Mapping[str, str], log: Path, heading: str
@@ -150,19 +162,29 @@ class Attempt:
             transcript.feed(f"\n[{ending.failure or 'exited with 0'}]\n".encode())
         return ending.failure
 
-    async def run_hook(self, name: str, tree: str, *arguments: str, may_write: bool = False) -> str | None:
+    async def run_hook(self, site: Site, name: str, tree: str, *arguments: str) -> str | None:
         """Run a git hook as `git commit` would, with `tree` staged in an index of its own."""
-        site, index = self.site, self.site.scratch / "hook-index"
+        index = site.scratch / "hook-index"
         self.announce(name)
+        await asyncio.to_thread(self.keeper.uphold)
         await asyncio.to_thread(site.snapshots.write_index, tree, index)
-        env = await asyncio.to_thread(
-            self.keeper.open, "check" if may_write else "read-only", f"the {name} hook"
-        )
-        try:
-            env = {**env, **self.run.identity, "GIT_INDEX_FILE": str(index)}
+        kind: Kind = "check" if name == "pre-commit" else "read-only"
+        async with self.watched(kind, f"the {name} hook") as env:
+            env = {
+                **(env if site is self.site else self.run.env),
+                **self.run.identity,
+                "GIT_INDEX_FILE": str(index),
+            }
             return await self.execute(
                 site.hooks.command(name, *arguments), site.root, env, self.folder / f"{name}.log", name
             )
+
+    @asynccontextmanager
+    async def watched(self, kind: Kind, caller: str) -> AsyncIterator[Mapping[str, str]]:
+        """Gives the environment for commands, and settles what they did to the working tree."""
+        env = await asyncio.to_thread(self.keeper.open, kind, caller)
+        try:
+            yield env
         finally:
             await asyncio.to_thread(self.keeper.close)
 

@@ -1,13 +1,23 @@
-"""How a gate says no."""
+"""The ways in which an attempt or a task ends without being accepted."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from ralphterm.errors import RalphtermError
+from ralphterm.text import listing
 
 Budget = Literal["fix", "review"]
 
 
-class GateFailed(RalphtermError):
+class TaskFailed(RalphtermError):
+    """Concerns one task, so others can go on. Its cause reads on from "Task 1 failed:"."""
+
+    def __init__(self, reason: str, detail: str = "", remedy: str = "") -> None:
+        super().__init__(reason, remedy)
+        self.detail = detail
+
+
+class GateFailed(TaskFailed):
     """Ends the attempt. Another follows if `budget` names retries and one is left."""
 
     def __init__(
@@ -19,12 +29,24 @@ class GateFailed(RalphtermError):
         remedy: str = "",
         blocked: bool = False,
     ) -> None:
-        super().__init__(reason, remedy)
-        self.detail, self.budget, self.blocked = detail, budget, blocked
+        super().__init__(reason, detail, remedy)
+        self.budget, self.blocked = budget, blocked
 
 
-class WorktreeVanished(RalphtermError):
+class Conflict(TaskFailed):
+    """Goes back to the implementer, and spends no retry."""
+
+    def __init__(self, paths: Iterable[str]) -> None:
+        super().__init__(f"the work conflicts with what landed meanwhile, in {listing(paths)}")
+
+
+class WorktreeVanished(TaskFailed):
     def __init__(self, path: object) -> None:
         super().__init__(
-            f"The worktree {path} has vanished.", "The next run rebuilds it from its last restore point."
+            f"the worktree {path} has vanished",
+            remedy="The next run rebuilds it from its last restore point.",
         )
+
+
+class Stranded(Exception):
+    """The task cannot go on in this run, through no fault of its own. Its work is kept for a later one."""

@@ -5,9 +5,11 @@ from collections.abc import Callable
 
 from ralphterm.engine.context import Attempt
 from ralphterm.engine.custody.site import Site
+from ralphterm.engine.custody.unfinished import apply_switch
 from ralphterm.engine.failure import GateFailed
 from ralphterm.engine.plan_file import tick_as_it_stands
 from ralphterm.engine.recording import run_patch
+from ralphterm.engine.scheduling.places import Delivery
 from ralphterm.events import TaskEnded
 from ralphterm.records.state import AcceptedUncommitted, Landing, Work
 from ralphterm.text import excerpt, one_line
@@ -19,134 +21,121 @@ RECORDS_LAG = 1.0
 _MESSAGE_HOOKS = {"prepare-commit-msg": ("message",), "commit-msg": ()}
 
 
-async def prepare(attempt: Attempt) -> tuple[Edits, str]:
-    """The ticked plan as an edit to a tree, and the commit message as its hooks leave it."""
-    ticked = await asyncio.to_thread(_ticked_plan, attempt)
-    run, site = attempt.run, attempt.site
-    fields = {
-        "title": one_line(attempt.task.title, 500),
-        "id": one_line(attempt.task.id),
-        "plan": one_line(attempt.work.plan),
-    }
-    trailers = [f"Ralphterm-Task: {fields['id']}", f"Ralphterm-Run: {run.id}"]
-    message = run.secrets.redact(
-        "\n".join([run.settings.commit_message.format(**fields).strip(), "", *trailers, ""])
+async def commit_message(attempt: Attempt) -> str:
+    """The message as the repository's hooks leave it."""
+    run, target, task = attempt.run, attempt.run.target, attempt.task
+    subject = run.settings.commit_message.format(
+        title=one_line(task.title, 500), id=one_line(task.id), plan=one_line(attempt.work.plan)
     )
-    hooks = [] if run.settings.no_commit else list(filter(site.hooks.has, _MESSAGE_HOOKS))
+    trailers = [f"Ralphterm-Task: {one_line(task.id)}", f"Ralphterm-Run: {run.id}"]
+    message = run.secrets.redact("\n".join([subject.strip(), "", *trailers, ""]))
+    hooks = [] if run.settings.no_commit else list(filter(target.hooks.has, _MESSAGE_HOOKS))
     if not hooks:
-        return ticked, message
-    file = site.scratch / "COMMIT_EDITMSG"
+        return message
+    file = target.scratch / "COMMIT_EDITMSG"
     file.write_bytes(message.encode())
-    tree = await asyncio.to_thread(site.objects.edit, attempt.work.candidate, ticked)
+    tree = await asyncio.to_thread(lambda: target.objects.edit(attempt.work.candidate, _ticked_plan(attempt)))
     with attempt.gate("commit"):
         for name in hooks:
-            if failure := await attempt.run_hook(name, tree, str(file), *_MESSAGE_HOOKS[name]):
+            # In the run's checkout, since these hooks often read the name of the branch.
+            if failure := await attempt.run_hook(target, name, tree, str(file), *_MESSAGE_HOOKS[name]):
+                remedy = "If it objects to the message, set `commit_message` in .ralphterm.toml."
                 raise GateFailed(
-                    f"the {name} hook {failure}",
-                    excerpt(attempt.folder / f"{name}.log", 8000),
-                    remedy="If it objects to the message, set `commit_message` in .ralphterm.toml.",
+                    f"the {name} hook {failure}", excerpt(attempt.folder / f"{name}.log", 8000), remedy=remedy
                 )
-    options = ["--if-exists=replace", *(f"--trailer={trailer}" for trailer in trailers)]
-    text = await asyncio.to_thread(
-        site.git, "interpret-trailers", "--no-divider", *options, stdin=file.read_bytes()
-    )
-    return ticked, run.secrets.redact(text) + "\n"
+    options = ["--no-divider", "--if-exists=replace", *(f"--trailer={trailer}" for trailer in trailers)]
+    text = await asyncio.to_thread(target.git, "interpret-trailers", *options, stdin=file.read_bytes())
+    return run.secrets.redact(text) + "\n"
 
 
-async def land(attempt: Attempt, ticked: Edits, message: str) -> None:
-    site, run = attempt.site, attempt.run
+async def land(attempt: Attempt, message: str, delivery: Delivery, on_landed: Callable[[str], None]) -> None:
+    run, target, work = attempt.run, attempt.run.target, attempt.work
     run.supervisor.check_interrupt()
-    commit = await asyncio.to_thread(_commit_and_tick, attempt, ticked, message)
-    run.records.emit(
-        TaskEnded(task_id=attempt.task.id, status="accepted", commit=commit, empty_diff=attempt.work.is_empty)
-    )
-    if commit and site.hooks.has("post-commit"):
-        log = attempt.folder / "post-commit.log"
-        site.known_tree = None
-        if failure := await attempt.execute(
-            site.hooks.command("post-commit"), site.root, attempt.terms.env, log, "post-commit"
-        ):
-            site.warn(f"The post-commit hook {failure}. Its output is in {log}.", attempt.work)
+    commit = await asyncio.to_thread(_commit_and_tick, attempt, message, delivery)
+    try:
+        run.records.emit(
+            TaskEnded(task_id=work.task_id, status="accepted", commit=commit, empty_diff=work.is_empty)
+        )
+        if work.is_empty:
+            target.warn("It was accepted with an empty diff: no file was changed.", work)
+        if commit and target.hooks.has("post-commit"):
+            log, target.known_tree = attempt.folder / "post-commit.log", None
+            if failure := await attempt.execute(
+                target.hooks.command("post-commit"), target.root, run.env, log, "post-commit"
+            ):
+                target.warn(f"The post-commit hook {failure}. Its output is in {log}.", work)
+    finally:
+        on_landed(commit or delivery.parent)
 
 
-def finish_landing(site: Site, work: Work) -> bool:
+def finish_landing(target: Site, work: Work) -> None:
     """Complete a landing that a run died in, if its commit was made. Otherwise the gates still stand."""
     assert work.landing
     landing = work.landing
-    if landing.commit and not site.head.is_ancestor(landing.commit, site.head.read().commit):
+    if landing.commit and not target.head.is_ancestor(landing.commit, target.head.read().commit):
         work.landing = None
-        site.store.write(work)
-        return False
-    _after_commit(
-        site,
-        work,
-        lambda: tick_as_it_stands(
-            site.root / work.plan, work.task_id, work.title, landing.tasks_by, site.scratch
-        ),
-    )
-    site.known_tree = None
-    return True
+        target.store.write(work)
+        return
+    if landing.switch:
+        apply_switch(target, landing.switch, work)
+    tick_as_it_stands(target.root / work.plan, work.task_id, work.title, landing.tasks_by, target.scratch)
+    _conclude(target, work, landing)
+    target.known_tree = None
 
 
 def _ticked_plan(attempt: Attempt) -> Edits:
     """Nothing for a plan that git ignores, or that lies outside the repository."""
-    site, name = attempt.site, attempt.work.plan
-    entry = site.objects.lookup(attempt.work.after, name)
-    if not entry:
+    target, plan = attempt.run.target, attempt.run.plan_file
+    if not plan.git_mode:
         return {}
-    text = attempt.run.plan_file.with_tick(attempt.task.id).encode()
+    store = ["-c", "core.safecrlf=false", "hash-object", "-w", "--stdin", f"--path={plan.name}"]
     return {
-        name: Entry(
-            entry.mode,
-            site.git(
-                "-c", "core.safecrlf=false", "hash-object", "-w", "--stdin", f"--path={name}", stdin=text
-            ),
-        )
+        plan.name: Entry(plan.git_mode, target.git(*store, stdin=plan.with_tick(attempt.task.id).encode()))
     }
 
 
-def _commit_and_tick(attempt: Attempt, ticked: Edits, message: str) -> str | None:
-    run, site, work, plan_file = attempt.run, attempt.site, attempt.work, attempt.run.plan_file
-    tree, commit = site.objects.edit(work.candidate, ticked), None
+def _commit_and_tick(attempt: Attempt, message: str, delivery: Delivery) -> str | None:
+    run, target, work, plan = attempt.run, attempt.run.target, attempt.work, attempt.run.plan_file
+    ticked = _ticked_plan(attempt)
+    tree, commit = target.objects.edit(work.candidate, ticked), None
     attempt.patch()
-    if run.records.age > RECORDS_LAG or site.hooks.has("post-commit"):
-        run.records.write(run_patch(run.records, site.objects, tree, run.secrets))
+    if run.records.age > RECORDS_LAG or target.hooks.has("post-commit"):
+        run.records.write(run_patch(run.records, target.objects, tree, run.secrets))
     if run.settings.no_commit:
-        site.points.save(f"Task {work.task_id} accepted", tree, work.head)
+        target.points.save(f"Task {work.task_id} accepted", tree, delivery.parent)
     else:
-        sign = ["-S"] if site.checkout.is_enabled("commit.gpgsign") else []
-        commit = site.git(
-            "commit-tree",
-            *sign,
-            "-p",
-            work.head,
-            tree,
-            stdin=message.encode(errors="replace"),
-            env=run.identity,
+        options = ["-S"] * target.checkout.is_enabled("commit.gpgsign") + ["-p", delivery.parent]
+        commit = target.git(
+            "commit-tree", *options, tree, stdin=message.encode(errors="replace"), env=run.identity
         )
-    work.landing = Landing(commit=commit, tasks_by=plan_file.tasks_by, tree=tree)
-    site.store.write(work)
+    work.landing = Landing(commit=commit, tree=tree, tasks_by=plan.tasks_by, **delivery._asdict())
+    target.store.write(work)
     if commit:
-        site.head.advance(work.head, commit, f"ralphterm: task {one_line(work.task_id)}")
-    _after_commit(site, work, lambda: plan_file.tick(work.task_id, work.title, site.scratch))
-    site.guard.accept(attempt.terms.guarded, str(plan_file.path))
-    site.known_tree = site.objects.edit(work.after, ticked)
+        reason = f"ralphterm: task {one_line(work.task_id)}"
+        hooks = target.hooks.folder if target.hooks.has("reference-transaction") else None
+        target.head.advance(delivery.parent, commit, reason, hooks)
+    if delivery.switch:
+        target.snapshots.switch(delivery.switch[1])
+    plan.tick(work.task_id, work.title, target.scratch)
+    _conclude(target, work, work.landing)
+    if not delivery.switch:
+        target.guard.accept(attempt.terms.guarded, str(plan.path))
+        target.known_tree = target.objects.edit(work.after, ticked)
     return commit
 
 
-def _after_commit(site: Site, work: Work, tick: Callable[[], None]) -> None:
-    assert work.landing
-    objects, tree = site.objects, work.landing.tree
-    head = objects.tree_of(work.head)
-    tick()
-    if not work.landing.commit:
-        site.store.write(AcceptedUncommitted(head=head, tree=tree))
-    elif site.head.read().commit == work.landing.commit:
-        wanted = objects.take_from(
-            merge_or_ours(objects, head, work.staged, tree),
-            tree,
-            objects.changes(head, tree).keys() & {work.plan},
-        )
-        staged = site.staged_tree()
-        site.staging.move(staged, objects.take_from(staged, wanted, objects.changes(head, tree)))
-    site.store.delete(Work, work.key)
+def _conclude(target: Site, work: Work, landing: Landing) -> None:
+    objects, parent = target.objects, target.objects.tree_of(landing.parent)
+    if not landing.commit:
+        target.store.write(AcceptedUncommitted(head=parent, tree=landing.tree))
+    elif target.head.read().commit == landing.commit:
+        # The index takes in the commit, and keeps what the user staged.
+        changed, staged = objects.changes(parent, landing.tree), target.staged_tree()
+        wanted = merge_or_ours(objects, parent, landing.staged, landing.tree)
+        if wanted != landing.tree or staged != parent:
+            wanted = objects.take_from(
+                staged, objects.take_from(wanted, landing.tree, changed.keys() & {work.plan}), changed
+            )
+        target.staging.move(staged, wanted)
+    target.store.delete(Work, work.key)
+    work.is_accepted = True

@@ -9,8 +9,12 @@ from ralphterm.plan.tick import match_task, tick
 
 
 class PlanFile:
-    def __init__(self, path: Path, name: str, plan: Plan, tasks_by: TasksBy | None) -> None:
+    def __init__(
+        self, path: Path, name: str, plan: Plan, tasks_by: TasksBy | None, git_mode: str | None
+    ) -> None:
         self.path, self.name, self.plan, self.tasks_by = path, name, plan, tasks_by
+        # None for a plan that is not committed: git ignores it, or it is outside the repository.
+        self.git_mode = git_mode
         self.text = plan.text
         self._ticked: list[str] = []
 
@@ -19,7 +23,7 @@ class PlanFile:
 
     def tick(self, task_id: str, title: str, scratch: Path) -> None:
         ticked = self.with_tick(task_id)
-        if self.path.read_bytes() == self.text.encode():
+        if self.path.exists() and self.path.read_bytes() == self.text.encode():
             write_user_file(self.path, ticked.encode(), scratch)
         else:
             tick_as_it_stands(self.path, task_id, title, self.tasks_by, scratch)

@@ -2,32 +2,28 @@
 
 import asyncio
 import os
-import tempfile
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from ralphterm.agents.door import Door
-from ralphterm.engine.context import Run
-from ralphterm.engine.custody.keeper import Terms, guard_files
 from ralphterm.engine.custody.site import Site
-from ralphterm.engine.plan_file import PlanFile
+from ralphterm.engine.plan_tasks import run_tasks
 from ralphterm.engine.preflight import Blueprint, check_selection
-from ralphterm.engine.recording import end_records, run_patch
-from ralphterm.engine.task_list import TaskList
-from ralphterm.engine.workspaces.opening import open_site, prepare_workspace
-from ralphterm.engine.workspaces.preparation import missing_folders
-from ralphterm.engine.workspaces.redirection import Redirection
+from ralphterm.engine.recording import end_records, run_patch, with_unfinished
+from ralphterm.engine.workspaces.opening import open_site
 from ralphterm.errors import Held, Interrupted, RalphtermError, explain
 from ralphterm.events import Notice, PlannedTask, Result, RunStarted
-from ralphterm.plan.load import companions, read_plan
-from ralphterm.process.environment import unattended
+from ralphterm.plan.load import read_plan
 from ralphterm.process.supervisor import Supervisor
 from ralphterm.records.run_records import Observer, RunRecords, new_run_id
-from ralphterm.records.state import IgnoredAtStart, RunMark
+from ralphterm.records.state import RunMark
 from ralphterm.records.summary import Summary
 from ralphterm.secrets import Secrets
 from ralphterm.vcs.objects import Objects
+
+_RESULTS: dict[type, Result] = {type(None): "passed", Held: "held", Interrupted: "interrupted"}
 
 
 class PlanRun:
@@ -40,39 +36,35 @@ class PlanRun:
         self._supervisor = Supervisor(token, blueprint.settings.timeout, blueprint.settings.idle_timeout)
         self._early_notices = early_notices
         self._notify: Callable[[Notice], None] = early_notices.append
-        self._task_list: TaskList | None = None
 
     async def run(self) -> tuple[Summary, RalphtermError | None]:
         """The summary, and what stopped the run if anything did."""
         self._supervisor.take_signals()
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(2 * self._blueprint.jobs))
         with ExitStack() as stack:
             site = await asyncio.to_thread(self._open, stack)
-            temporary = Path(
-                stack.enter_context(
-                    tempfile.TemporaryDirectory(prefix="ralphterm-", ignore_cleanup_errors=True)
-                )
+            temporary = stack.enter_context(
+                TemporaryDirectory(prefix="ralphterm-", ignore_cleanup_errors=True)
             )
+            plan = self._blueprint.plan_name
             site.store.write(
                 RunMark(
-                    run_id=self._id,
-                    token=self._token,
-                    pid=os.getpid(),
-                    plan=self._blueprint.plan_name,
-                    temporary_folder=str(temporary),
+                    run_id=self._id, token=self._token, pid=os.getpid(), plan=plan, temporary_folder=temporary
                 )
             )
-            records = stack.enter_context(
-                closing(RunRecords(site.checkout.data_dir, self._id, self._secrets, self._observer))
-            )
+            records = RunRecords(site.checkout.data_dir, self._id, self._secrets, self._observer)
+            stack.callback(records.close)
             self._start_records(site, records)
             error: RalphtermError | None = None
             try:
-                await self._work(site, records, temporary)
+                await run_tasks(
+                    self._blueprint, site, records, self._supervisor, self._secrets, Path(temporary)
+                )
             except RalphtermError as stopped:
                 error = stopped
             except OSError as failure:
                 error = explain(failure)
-            except BaseException as crash:
+            except Exception as crash:
                 self._end(site, records, RalphtermError(f"ralphterm crashed: {crash!r}"))
                 raise
             await asyncio.to_thread(self._end, site, records, error)
@@ -99,6 +91,15 @@ class PlanRun:
 
     def _start_records(self, site: Site, records: RunRecords) -> None:
         blueprint, settings, head = self._blueprint, self._blueprint.settings, site.head.read()
+        tasks = [
+            PlannedTask(
+                id=task.id,
+                title=task.title,
+                pending=task.pending,
+                skipped=task.pending and task.id in settings.skip,
+            )
+            for task in blueprint.plan.tasks
+        ]
         records.emit(
             RunStarted(
                 run_id=self._id,
@@ -107,18 +108,11 @@ class PlanRun:
                 branch=head.branch_name,
                 directory=str(site.root),
                 workspace=None if site.in_place else str(site.root),
+                jobs=blueprint.jobs,
                 implementer=None if settings.verify_only else blueprint.implementer.label,
                 reviewers=[reviewer.label for reviewer in blueprint.reviewers],
                 validation_commands=list(blueprint.validation_commands),
-                tasks=[
-                    PlannedTask(
-                        id=task.id,
-                        title=task.title,
-                        pending=task.pending,
-                        skipped=task.pending and task.id in settings.skip,
-                    )
-                    for task in blueprint.plan.tasks
-                ],
+                tasks=tasks,
             )
         )
         records.write(b"")
@@ -126,110 +120,28 @@ class PlanRun:
         self._notify = records.emit
         while self._early_notices:
             records.emit(self._early_notices.pop(0))
-        for text in blueprint.warnings():
+        for text in (
+            *blueprint.warnings(),
+            *(f"Task {task.id} is skipped, and stays open." for task in tasks if task.skipped),
+        ):
             site.warn(text)
-        for task in records.summary.tasks:
-            if task.skipped:
-                site.warn(f"Task {task.id} is skipped, and stays open.")
-
-    async def _work(self, site: Site, records: RunRecords, temporary: Path) -> None:
-        blueprint, settings = self._blueprint, self._blueprint.settings
-        if not blueprint.tasks:
-            records.emit(
-                Notice(
-                    level="info",
-                    text="Nothing is pending."
-                    if not settings.task
-                    else f"Task {settings.task} is already done.",
-                )
-            )
-            return
-        env = unattended(blueprint.order.env)
-        if blueprint.workspace:
-            await prepare_workspace(blueprint.workspace, site, settings.workspace, self._supervisor, env)
-        terms = await asyncio.to_thread(self._terms, site, env)
-        missing = missing_folders(site, terms.cwd)
-        if missing:
-            site.warn(
-                f"The worktree lacks {', '.join(missing)}. "
-                "`[workspace] setup` and `copy` in .ralphterm.toml can provide them."
-            )
-        advice = " To keep working meanwhile, use --workspace-id." if site.in_place else ""
-        records.emit(
-            Notice(
-                level="info",
-                text=f"What changes in {site.root} during an agent's call is taken for the agent's.{advice}",
-            )
-        )
-        plan_path = site.root / blueprint.plan_name
-        beside = companions(blueprint.caller.root / blueprint.plan_name)
-        run = Run(
-            id=self._id,
-            settings=settings,
-            implementer=blueprint.implementer,
-            reviewers=blueprint.reviewers,
-            validation_commands=blueprint.validation_commands,
-            plan_file=PlanFile(plan_path, blueprint.plan_name, blueprint.plan, settings.tasks_by),
-            companions=tuple(
-                own if (own := plan_path.with_name(path.name)).exists() else path for path in beside
-            ),
-            missing_folders=missing,
-            identity=blueprint.identity,
-            prompts=blueprint.prompts,
-            secrets=self._secrets,
-            supervisor=self._supervisor,
-            door=Door(self._supervisor, self._secrets, records.emit, temporary),
-            records=records,
-        )
-        self._task_list = TaskList(run, site, terms)
-        await self._task_list.carry_out(blueprint.tasks)
-
-    def _terms(self, site: Site, env: dict[str, str]) -> Terms:
-        blueprint, caller = self._blueprint, self._blueprint.caller
-        cwd = site.root / (caller.inside(blueprint.order.cwd) or "")
-        cwd.mkdir(parents=True, exist_ok=True)
-        if not site.in_place:
-            env = Redirection(caller.root, site.root).for_validation(env, blueprint.validation_commands, cwd)
-        ignored = site.snapshots.ignored_at_start
-        site.store.write(IgnoredAtStart(paths=list(ignored.paths), at_ns=ignored.at_ns))
-        scripts = [
-            path
-            for reviewer in blueprint.reviewers
-            for path in reviewer.scripts(cwd)
-            if site.inside(os.path.realpath(path))
-        ]
-        protect = blueprint.settings.protect
-        return Terms(
-            cwd, env, guard_files(site, protect, [site.root / blueprint.plan_name, *scripts]), protect
-        )
 
     def _end(self, site: Site, records: RunRecords, error: RalphtermError | None) -> None:
-        blueprint, work = self._blueprint, self._task_list.current if self._task_list else None
+        blueprint, works = self._blueprint, site.store.unfinished()
         if error:
             error.remedy = f"{error.remedy} To continue: {blueprint.order.command_to_continue()}".strip()
-        result: Result = (
-            "passed"
-            if not error
-            else "held"
-            if isinstance(error, Held)
-            else "interrupted"
-            if isinstance(error, Interrupted)
-            else "failed"
-        )
-        head, tree = records.summary.head_commit, None
+        head = tree = records.summary.head_commit
         with suppress(RalphtermError, OSError):
             blueprint.caller.open_own_folder()
             head = site.head.read().commit
-            if self._task_list:
-                tree = site.base_tree(blueprint.settings.no_commit)
+            tree = site.base_tree(blueprint.settings.no_commit)
+            if head != records.summary.base_commit:
                 site.staging.refresh()
-        if work and not work.landing:
-            tree = work.candidate
         # The caller's checkout is there even if the worktree is not.
-        with closing(Objects(blueprint.caller.git, site.scratch)) as objects:
-            end_records(
-                records, run_patch(records, objects, tree or head, self._secrets), head, result, error
-            )
-        if all(work.is_settled for work in site.store.unfinished()):
+        with closing(Objects(blueprint.caller.git, site.scratch)) as spare:
+            objects = site.objects if site.checkout.exists else spare
+            patch = run_patch(records, objects, with_unfinished(records, objects, tree, works), self._secrets)
+        end_records(records, patch, head, _RESULTS.get(type(error), "failed"), error)
+        if all(work.is_settled for work in works):
             site.store.clear_scratch()
             site.store.delete(RunMark)

@@ -42,7 +42,7 @@ class Order:
             if key in ("note", "verify_only") or value is None:
                 continue
             if isinstance(value, bool):
-                words.append(f"--{flag}" if value else "--commit" if key == "no_commit" else f"--no-{flag}")
+                words.append(f"--{flag}" if value else f"--no-{flag}".replace("no-no-", ""))
             else:
                 words += [
                     word
@@ -72,6 +72,10 @@ class Blueprint:
     @property
     def validation_commands(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys((*self.plan.validation_commands, *self.settings.validation_commands)))
+
+    @property
+    def jobs(self) -> int:
+        return 1 if self.settings.verify_only else self.settings.jobs
 
     @property
     def tasks(self) -> list[Task]:
@@ -112,7 +116,14 @@ class Blueprint:
 def draw_up(order: Order, caller: Checkout) -> Blueprint:
     settings = load_settings(order.flags, order.env, caller.root)
     implementer, reviewers = _agents(settings, order)
-    workspace = Workspace(caller, settings.workspace_id) if settings.workspace_id is not None else None
+    if settings.no_commit and settings.jobs > 1:
+        raise Refusal(
+            "--no-commit needs --jobs 1: several jobs land their work by committing it.",
+            "Add --jobs 1, or leave out --no-commit.",
+        )
+    workspace = (
+        Workspace.for_user(caller, settings.workspace_id) if settings.workspace_id is not None else None
+    )
     path = Path(os.path.realpath(find_plan(order.plan, order.cwd, caller.root)))
     name = shown(path, caller.root)
     callers_plan = read_plan(path, settings.tasks_by, shown(path, order.cwd))

@@ -4,7 +4,9 @@ from ralphterm.engine.gates.observations import added_marks
 from ralphterm.errors import RalphtermError
 from ralphterm.events import Result, RunEnded
 from ralphterm.records.run_records import RunRecords
+from ralphterm.records.state import Work
 from ralphterm.secrets import Secrets
+from ralphterm.vcs.merge import merge_or_ours
 from ralphterm.vcs.objects import Objects
 from ralphterm.vcs.patches import patch_between
 
@@ -14,6 +16,16 @@ def run_patch(records: RunRecords, objects: Objects, tree: str, secrets: Secrets
     return patch_between(
         objects, objects.tree_of(records.summary.base_commit), objects.tree_of(tree), secrets
     )
+
+
+def with_unfinished(records: RunRecords, objects: Objects, tree: str, works: list[Work]) -> str:
+    """The tree with the work of the tasks that this run began and did not land."""
+    begun = {task.id for task in records.summary.tasks if task.attempts and task.status != "accepted"}
+    tree = objects.tree_of(tree)
+    for work in works:
+        if work.plan == records.summary.plan and work.task_id in begun:
+            tree = merge_or_ours(objects, work.base, tree, work.candidate)
+    return tree
 
 
 def end_records(

@@ -12,7 +12,8 @@ from ralphterm.engine.custody.site import Site
 from ralphterm.engine.custody.unfinished import finish_switch
 from ralphterm.engine.failure import GateFailed
 from ralphterm.engine.landing import finish_landing
-from ralphterm.engine.recording import end_records, run_patch
+from ralphterm.engine.recording import end_records, run_patch, with_unfinished
+from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.errors import RalphtermError
 from ralphterm.events import Notice, RunEnded, TaskEnded
 from ralphterm.process.supervisor import end_dead_run
@@ -43,91 +44,86 @@ def recover(checkout: Checkout | None, caller: Checkout, store: Store, notify: N
     leftovers = f" Ended what it left running ({ended})." if ended else ""
     notify(Notice(level="info", text=f"Run {mark.run_id} did not end in good order.{leftovers}"))
     shutil.rmtree(mark.temporary_folder, ignore_errors=True)
-    for lock in store.scratch.glob("*.lock"):
+    for lock in store.scratch.glob("**/*.lock"):
         lock.unlink()
     stored = store.read(IgnoredAtStart)
     ignored = Ignored(frozenset(stored.paths), stored.at_ns) if stored else None
-    with closing(Site(checkout or caller, caller, store, mark.run_id, notify, ignored)) as site:
-        works, landed, stop = store.unfinished(), [], None
+    with closing(Site(checkout or caller, caller, store, mark.run_id, notify, ignored)) as target:
+        works = store.unfinished()
+        stops = [_settle(target, work, bool(checkout)) for work in works]
+        if checkout:
+            clear_stale_locks(checkout, target.head.read().branch)
         for work in works:
-            if not checkout:
-                _give_up_on_call(site, work)
-                continue
-            if work.watch:
-                stop = Settlement(site, work, work.watch, watched=False).carry_out()
-            clear_stale_locks(checkout, site.head.read().branch)
-            if work.switching:
-                finish_switch(site, work)
-            if work.landing and finish_landing(site, work):
-                landed.append(work)
-        _end_records(site, mark, works, landed)
+            if work.landing:
+                (finish_landing if checkout else _landing_in_vanished_worktree)(target, work)
+        _end_records(target, mark, works)
     store.delete(RunMark)
-    if stop and not isinstance(stop, GateFailed):
-        raise stop
+    for stop in stops:
+        if stop and not isinstance(stop, GateFailed):
+            raise stop
+
+
+def _settle(target: Site, work: Work, target_exists: bool) -> RalphtermError | None:
+    lane = Workspace(target.caller, work.lane) if work.lane else None
+    if not (lane.exists if lane else target_exists):
+        _give_up_on_call(target, work)
+    elif work.watch:
+        return Settlement(
+            target.lane(lane.checkout()) if lane else target, work, work.watch, watched=False
+        ).carry_out()
+    elif work.switching:
+        finish_switch(target, work)
+    return None
 
 
 def _give_up_on_call(site: Site, work: Work) -> None:
     """The worktree is gone, but what the call did to the repository is not."""
     if watch := work.watch:
-        lasting = [
-            path
-            for path in site.guard.changed(watch.guarded)
-            if Path(path).is_relative_to(site.checkout.common_dir)
-        ]
-        lasting = [
-            path
-            for path in lasting
-            if "worktrees" not in Path(path).relative_to(site.checkout.common_dir).parts
-        ]
+        common = site.checkout.common_dir
+        changed = [path for path in site.guard.changed(watch.guarded) if Path(path).is_relative_to(common)]
+        lasting = [path for path in changed if not Path(path).is_relative_to(common / "worktrees")]
         files = {path: Path(path).read_bytes() for path in lasting if os.path.isfile(path)}
-        tip = watch.head.branch and site.head.marked_tip(watch.head.branch, watch.mark)
-        site.points.save(
-            f"Task {work.task_id} when its worktree vanished",
-            work.after,
-            work.head,
-            commits=tip[:1] if tip else (),
-            files=files,
-        )
+        tip = site.head.marked_tip(watch.head.branch, watch.mark) if watch.head.branch else None
+        title = f"Task {work.task_id} when its worktree vanished"
+        site.points.save(title, work.after, work.head, commits=tip[:1] if tip else (), files=files)
         site.guard.put_back(watch.guarded, lasting)
         if tip and watch.head.branch:
             site.git("update-ref", watch.head.branch, tip[1])
-        work.progress.replies.pop(watch.key, None)
+        for key in watch.keys:
+            work.progress.replies.pop(key, None)
     work.watch = work.switching = None
-    if (
-        work.landing
-        and work.landing.commit
-        and site.git("for-each-ref", "--contains", work.landing.commit, "refs/heads")
-    ):
+    site.store.write(work)
+
+
+def _landing_in_vanished_worktree(site: Site, work: Work) -> None:
+    commit = work.landing and work.landing.commit
+    if commit and site.git("for-each-ref", "--contains", commit, "refs/heads"):
         site.store.delete(Work, work.key)
+        work.is_accepted = True
     else:
         work.landing = None
         site.store.write(work)
 
 
-def _end_records(site: Site, mark: RunMark, works: list[Work], landed: list[Work]) -> None:
+def _end_records(site: Site, mark: RunMark, works: list[Work]) -> None:
     if not (site.checkout.data_dir / "runs" / mark.run_id / "events.jsonl").exists():
         return
     secrets = Secrets(os.environ)
     with closing(RunRecords(site.checkout.data_dir, mark.run_id, secrets)) as records:
         if not records.earlier_events:
             return
-        begun = {task.id for task in records.summary.tasks if task.attempts and task.status != "accepted"}
-        tree = None
+        open_tasks = {task.id for task in records.summary.tasks if task.status != "accepted"}
         for work in works:
-            if work.plan == mark.plan and work.task_id in begun:
-                tree = work.landing.tree if work.landing else work.candidate
-                if work in landed and work.landing:
-                    records.emit(
-                        TaskEnded(
-                            task_id=work.task_id,
-                            status="accepted",
-                            commit=work.landing.commit,
-                            empty_diff=work.is_empty,
-                        )
+            if work.is_accepted and work.landing and work.plan == mark.plan and work.task_id in open_tasks:
+                commit = work.landing.commit
+                records.emit(
+                    TaskEnded(
+                        task_id=work.task_id, status="accepted", commit=commit, empty_diff=work.is_empty
                     )
+                )
         head = records.summary.head_commit
-        patch = run_patch(records, site.objects, tree or head, secrets)
-        if isinstance(records.earlier_events[-1], RunEnded):
+        patch = run_patch(records, site.objects, with_unfinished(records, site.objects, head, works), secrets)
+        if any(isinstance(event, RunEnded) for event in records.earlier_events):
             records.write(patch)
         else:
             end_records(records, patch, head, "interrupted", RalphtermError("The run was killed."))

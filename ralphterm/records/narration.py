@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from ralphterm import events
 from ralphterm.events import Event
 from ralphterm.records.summary import Summary
-from ralphterm.records.summary_markdown import spent
+from ralphterm.records.summary_markdown import speculated, spent
 from ralphterm.text import counted, duration, listing, one_line, printable
 
 Tone = Literal["plain", "heading", "good", "bad", "warning", "quote"]
@@ -26,9 +26,11 @@ class Line(NamedTuple):
 def narrate(event: Event, summary: Summary) -> list[Line]:
     """Each line starts with the time, so that no text of an agent's can start one."""
     clock = time.strftime("%H:%M:%S", time.localtime(event.at))
-    return [
-        Line(clock, tone, line) for tone, text in _say(event, summary) for line in printable(text).split("\n")
-    ]
+    # With several jobs, the lines of different tasks are mixed.
+    task_id = getattr(event, "task_id", None)
+    whose = f"[{one_line(task_id)}] " if task_id and summary.jobs > 1 else ""
+    said = _say(event, summary)
+    return [Line(clock, tone, whose + line) for tone, text in said for line in printable(text).split("\n")]
 
 
 def _say(event: Event, summary: Summary) -> list[tuple[Tone, str]]:
@@ -55,6 +57,8 @@ def _say(event: Event, summary: Summary) -> list[tuple[Tone, str]]:
             return _verdict(event)
         case events.TaskEnded():
             return [_outcome(event)]
+        case events.Speculated():
+            return []
         case events.RunEnded():
             return _closing(summary)
 
@@ -66,6 +70,7 @@ def _opening(event: events.RunStarted) -> list[tuple[Tone, str]]:
         ("heading", f"{event.plan}: {pending} of {counted(len(event.tasks), 'task')} pending, {where}")
     ]
     facts = [("workspace", event.workspace), ("implementer", event.implementer)]
+    facts += [("jobs", str(event.jobs))] * (event.jobs > 1)
     facts += [("reviewer", reviewer) for reviewer in event.reviewers]
     facts += [("validation", command) for command in event.validation_commands]
     return lines + [("plain", f"  {name}: {one_line(value)}") for name, value in facts if value]
@@ -88,7 +93,10 @@ def _verdict(event: events.GateEnded) -> list[tuple[Tone, str]]:
 
 def _outcome(event: events.TaskEnded) -> tuple[Tone, str]:
     if event.status != "accepted":
-        return "bad", f"  task {event.task_id} {event.status}"
+        where = f", with its work in {event.workspace}" if event.workspace else ""
+        if event.status == "pending":
+            return "warning", f"  task {event.task_id} is left for a later run{where}"
+        return "bad", f"  task {event.task_id} {event.status}{where}"
     kept = f"committed as {event.commit[:12]}" if event.commit else "left uncommitted"
     return "good", f"  task {event.task_id} accepted and {kept}{' with an empty diff' * event.empty_diff}"
 
@@ -108,7 +116,11 @@ def _closing(summary: Summary) -> list[tuple[Tone, str]]:
     if summary.test_marks:
         marks = counted(len(summary.test_marks), "skip or expected-failure mark")
         lines.append(("warning", f"  The run left {marks} in tests. The summary lists them."))
-    if usage := spent(summary.usage):
-        lines.append(("plain", f"  Reported usage: {usage}"))
+    if summary.speculation:
+        lines.append(("plain", f"  Speculation {speculated(summary)}."))
+    # By role, since one agent may report a cost and another none.
+    for role, usage in summary.usage_by_role.items():
+        if figures := spent(usage):
+            lines.append(("plain", f"  The {role} reported {figures}"))
     lines.append(("plain", f"  Records: .ralphterm/runs/{summary.run_id}"))
     return lines

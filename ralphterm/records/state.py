@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from ralphterm.events import Gate, Model
-from ralphterm.plan.model import TasksBy
+from ralphterm.plan.model import Task, TasksBy
 from ralphterm.vcs.exact import Exact
 from ralphterm.vcs.fingerprints import Fingerprint
 from ralphterm.vcs.guard import Guarded
@@ -51,12 +51,18 @@ class Doubted(Document):
 class WorkspaceState(Document):
     stage: Literal["creating", "created", "prepared"] = "creating"
     last_used: float = 0
+    # For a pooled worktree, the checkout whose run made it, from the caller's root.
+    lane_of: str | None = None
     # For each plan, a digest of the caller's text when it was last carried in.
     carried: dict[str, str] = Field(default_factory=dict)
     # Files that ralphterm or the setup put there, with their blobs. They are nobody's work.
     disposable: dict[str, str] = Field(default_factory=dict)
     # The ticks of plans that git ignores, kept for as long as the branch is.
     ignored_plans: dict[str, str] = Field(default_factory=dict)
+
+
+class ReworkCounts(Document):
+    plans: dict[str, dict[str, int]] = Field(default_factory=dict)
 
 
 class Reply(Model):
@@ -88,6 +94,8 @@ class Progress(Model):
     # A digest of the tree and commands that passed validation, and where their output is.
     validated: str | None = None
     validation_log: str | None = None
+    # HEAD before and after commits that someone else made during the attempt.
+    foreign: tuple[str, str] | None = None
     # What ralphterm saw and the reviewer should know.
     observations: list[str] = Field(default_factory=list)
 
@@ -96,9 +104,9 @@ class Watch(Model):
     """The state at the start of a call that has not been settled."""
 
     kind: Literal["implementer", "check", "read-only"]
-    # Who is being called, in words, and the key of its reply.
+    # Who is being called, in words, and the keys of the replies.
     caller: str
-    key: str
+    keys: list[str]
     # What its git commands write in the reflog.
     mark: str
     head: Head
@@ -114,6 +122,9 @@ class Landing(Model):
     # None under --no-commit.
     commit: str | None
     tree: str
+    parent: str
+    staged: str
+    switch: tuple[str, str] | None
     tasks_by: TasksBy | None
 
 
@@ -124,6 +135,7 @@ class Work(Document):
     plan: str
     task_id: str
     title: str
+    text: str
 
     head: str
     # HEAD's tree, with the work already accepted under --no-commit.
@@ -138,6 +150,8 @@ class Work(Document):
 
     # Taken out of the working tree, so that another task can use it.
     parked: bool = False
+    # The pooled worktree that it is in, if it is not in the store's own checkout.
+    lane: str | None = None
     nested_changes: list[str] = Field(default_factory=list)
     # Files that were given conflict markers when the work was moved to a new base.
     conflicted: list[str] = Field(default_factory=list)
@@ -152,6 +166,18 @@ class Work(Document):
     watch: Watch | None = None
     switching: tuple[str, str] | None = None
     landing: Landing | None = None
+    is_accepted: bool = Field(default=False, exclude=True)
+
+    @classmethod
+    def new(cls, plan: str, task: Task, head: str, base: str, working: str, staged: str) -> "Work":
+        trees = {"base": base, "before": working, "after": working, "candidate": base, "staged": staged}
+        return cls.model_validate(
+            {"plan": plan, "task_id": task.id, "title": task.title, "text": task.text, "head": head, **trees}
+        )
+
+    @property
+    def is_in_checkout(self) -> bool:
+        return not (self.parked or self.lane or self.is_empty)
 
     @property
     def is_empty(self) -> bool:

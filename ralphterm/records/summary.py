@@ -16,10 +16,16 @@ class TaskSummary(Model):
     reason: str | None = None
     skipped: bool = False
     empty_diff: bool = False
+    workspace: str | None = None
     duration_s: float = 0
     usage: Usage = Field(default_factory=Usage)
     uncommitted_files: list[str] = Field(default_factory=list)
     denied_tool_calls: list[str] = Field(default_factory=list)
+
+
+class Speculation(Model):
+    saved_s: float = 0
+    wasted_s: float = 0
 
 
 class Summary(Model):
@@ -34,6 +40,8 @@ class Summary(Model):
     head_commit: str
     branch: str | None
     workspace: str | None
+    jobs: int
+    speculation: Speculation | None = None
     started_at: float
     duration_s: float = 0
     implementer: str | None
@@ -73,9 +81,13 @@ class SummaryFold:
             case events.TaskEnded():
                 task = self._tasks[event.task_id]
                 task.status, task.commit, task.reason = event.status, event.commit, event.reason
-                task.empty_diff = event.empty_diff
+                task.empty_diff, task.workspace = event.empty_diff, event.workspace
                 task.duration_s = round(event.at - self._task_starts.get(task.id, event.at), 3)
                 self.summary.head_commit = event.commit or self.summary.head_commit
+            case events.Speculated():
+                total = self.summary.speculation = self.summary.speculation or Speculation()
+                total.saved_s = round(total.saved_s + event.saved_s, 3)
+                total.wasted_s = round(total.wasted_s + event.wasted_s, 3)
             case events.RunEnded():
                 for name in ("result", "reason", "remedy", "head_commit", "test_marks"):
                     setattr(self.summary, name, getattr(event, name))

@@ -15,6 +15,7 @@ def summary_markdown(summary: Summary) -> str:
         "Result": summary.result,
         "Reason": summary.reason,
         "Duration": duration(summary.duration_s),
+        "Speculation": speculated(summary),
         "Branch": summary.branch,
         "Workspace": summary.workspace,
         "Commits": f"{summary.base_commit[:12]}..{summary.head_commit[:12]}",
@@ -31,6 +32,7 @@ def summary_markdown(summary: Summary) -> str:
     lines += ["|" + " --- |" * 8, *map(_row, summary.tasks)]
     uncommitted = {path for task in summary.tasks for path in task.uncommitted_files}
     sections = {
+        "Unfinished work": [f"Task {task.id}: {task.workspace}" for task in summary.tasks if task.workspace],
         "Warnings": summary.warnings,
         "Skips and expected failures that the run added": summary.test_marks,
         "Uncommitted files present during validation": [listing(uncommitted, 100)] if uncommitted else [],
@@ -46,9 +48,15 @@ def spent(usage: Usage) -> str:
     figures = (
         (usage.input_tokens, "{:,} tokens in"),
         (usage.output_tokens, "{:,} out"),
-        (usage.cost_usd, "${:.2f}"),
+        (usage.cost_usd, "${:.2f}" if (usage.cost_usd or 0) >= 0.01 else "${:.4f}"),
     )
     return ", ".join(form.format(figure) for figure, form in figures if figure is not None)
+
+
+def speculated(summary: Summary) -> str | None:
+    if not (total := summary.speculation):
+        return None
+    return f"saved {duration(total.saved_s)} and wasted {duration(total.wasted_s)} of work"
 
 
 def _row(task: TaskSummary) -> str:

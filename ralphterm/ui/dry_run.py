@@ -1,13 +1,13 @@
 """What a run would do."""
 
 from ralphterm.engine.preflight import Blueprint
-from ralphterm.engine.task_list import in_dependency_order
+from ralphterm.engine.scheduling.graph import Graph
 from ralphterm.text import counted, one_line
 from ralphterm.ui.screen import Screen
 
 
 def show_dry_run(blueprint: Blueprint, screen: Screen) -> None:
-    workspace, tasks = blueprint.workspace, in_dependency_order(blueprint.tasks, blueprint.plan.tasks)
+    workspace, tasks = blueprint.workspace, Graph(blueprint.plan, blueprint.tasks).tasks
     unprepared = workspace and not (workspace.exists and workspace.state.stage == "prepared")
     setup = blueprint.settings.workspace.setup if unprepared and tasks else ()
     implementer = None if blueprint.settings.verify_only else blueprint.implementer.label

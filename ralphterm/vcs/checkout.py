@@ -64,7 +64,8 @@ class Checkout:
 
     @cached_property
     def config(self) -> dict[str, str]:
-        pairs = (item.partition("\n") for item in self.git.fields("config", "-z", "--list"))
+        # The last is our own `-c`.
+        pairs = (item.partition("\n") for item in self.git.fields("config", "-z", "--list")[:-1])
         return {key: value if has_value else "true" for key, has_value, value in pairs}
 
     def is_enabled(self, key: str) -> bool:

@@ -44,6 +44,8 @@ class Git:
         # Named outright, so that git can never fall back on an enclosing repository.
         location = ["--git-dir", str(git_dir), "--work-tree", str(root)] if git_dir else []
         self._prefix = ["git", "-C", str(root), *location, "--literal-pathspecs"]
+        # An agent may have planted a hook that git would run whenever it writes an index or a ref.
+        self._prefix += ["-c", f"core.hooksPath={os.devnull}"]
 
     def start(self, *arguments: str, env: Mapping[str, str] = {}) -> Any:
         # In a session of its own, Ctrl-C cannot stop git halfway, and git cannot wait on the terminal.

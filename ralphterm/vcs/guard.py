@@ -4,8 +4,10 @@ import hashlib
 import os
 import shutil
 import stat
+import threading
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from ralphterm.events import Model
@@ -24,6 +26,8 @@ class Guard:
         self._copies, self._scratch = copies, scratch
         self._digests: dict[str, tuple[Signature, tuple[int, str]]] = {}
         copies.mkdir(exist_ok=True)
+        # Held by whoever undoes changes to the files that all worktrees share.
+        self.turn = threading.Lock()
 
     def capture(self, places: Iterable[Path]) -> Guarded:
         guarded = Guarded(places=sorted({str(place) for place in places}), files={})
@@ -42,7 +46,11 @@ class Guard:
         return self._copies / guarded.files[path][1]
 
     def changed(self, guarded: Guarded) -> list[str]:
-        now = {path: self._state(path) for path in _files_in(guarded.places)}
+        now = {}
+        for path in _files_in(guarded.places):
+            # A call in another worktree may be changing it.
+            with suppress(FileNotFoundError):
+                now[path] = self._state(path)
         return sorted({path for path, _ in now.items() ^ guarded.files.items()})
 
     def put_back(self, guarded: Guarded, paths: list[str]) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from ralphterm.events import Model
 from ralphterm.files import Signature, signature
@@ -57,26 +58,30 @@ class HeadKeeper:
         """False only if nothing can have moved, which is known without starting git."""
         return self._seen != self._signatures()
 
-    def advance(self, parent: str, commit: str, reason: str) -> Head:
+    def advance(self, parent: str, commit: str, reason: str, hooks: Path | None = None) -> Head:
         """Move to the commit, unless someone else has moved HEAD meanwhile."""
         branch = self.read().branch
-        self._git("update-ref", "-m", reason, "HEAD", commit, parent)
+        options = ["-c", f"core.hooksPath={hooks}"] if hooks else []
+        self._git(*options, "update-ref", "-m", reason, "HEAD", commit, parent)
         return self._remember(Head(branch=branch, commit=commit, last_move=f"{commit} {reason}"))
 
-    def moves_since(self, head: Head, mark: str, watched: bool) -> Moves:
-        """The agent's git commands carry `mark`. In a call not `watched` to its end, only those count."""
+    def moves_since(self, head: Head, mark: str, watched: bool, exclusive: bool) -> Moves:
+        """The agent's git commands carry `mark`. In a call not `watched` to its end, only those count.
+
+        In an `exclusive` worktree nobody else works, so every move is the agent's.
+        """
         moves = Moves()
         recent = self._reflog("HEAD", _HISTORY_READ)
         recent = recent[: recent.index(head.last_move)] if head.last_move in recent else recent
         unmarked = [line.partition(" ")[2] for line in recent if mark not in line]
-        moves.by_someone_else = any(
+        moves.by_someone_else = not exclusive and any(
             not watched or _BY_A_PERSON.match(action) for action in unmarked if action != _PUT_BACK
         )
         moves.agent_commits = {line.split()[0] for line in recent if mark in line} - {head.commit}
         for ref in self._branches_at(moves.agent_commits):
             if rewind := self.marked_tip(ref, mark):
                 moves.rewinds[ref] = rewind
-        if not moves.by_someone_else and (watched or recent):
+        if not moves.by_someone_else and (watched or recent or exclusive):
             own = head.branch or "HEAD"
             moves.rewinds[own] = self._git.ask("rev-parse", "-q", "--verify", own) or head.commit, head.commit
         return moves

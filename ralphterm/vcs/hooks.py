@@ -1,5 +1,6 @@
 """Where a checkout's git hooks are, and the command that runs one."""
 
+import copy
 import os
 from pathlib import Path
 
@@ -8,27 +9,33 @@ from ralphterm.vcs.checkout import Checkout
 
 class Hooks:
     def __init__(self, checkout: Checkout, caller: Checkout) -> None:
-        self.folder = _folder(checkout)
-        self._options = []
-        # An ignored hooks folder, as husky has, is missing in a new worktree. Its hooks must still run.
-        if not self.folder.exists() and (of_caller := _folder(caller)).is_dir():
-            self.folder = of_caller
-            self._options = ["-c", f"core.hooksPath={of_caller}"]
+        configured = checkout.config.get("core.hookspath")
+        self._path = Path(configured).expanduser() if configured else checkout.common_dir / "hooks"
+        self._caller = caller.root
+        self._root, self.folder = checkout.root, self._folder_for(checkout)
+        # Only those that were there at the start ever run.
+        self._names = {path.name for path in self.folder.glob("*") if os.access(path, os.X_OK)}
+
+    def for_worktree(self, checkout: Checkout) -> "Hooks":
+        hooks = copy.copy(self)
+        hooks._root, hooks.folder = checkout.root, self._folder_for(checkout)
+        return hooks
 
     def has(self, name: str) -> bool:
-        return os.access(self.folder / name, os.X_OK)
+        return name in self._names
 
     def command(self, name: str, *arguments: str) -> list[str]:
-        return ["git", *self._options, "hook", "run", name, "--", *arguments]
+        # Only if need be, since the option also reaches any git command that the hook runs.
+        elsewhere = ["-c", f"core.hooksPath={self.folder}"] * (self.folder != self._root / self._path)
+        return ["git", *elsewhere, "hook", "run", name, "--", *arguments]
 
     def places(self, root: Path) -> list[Path]:
         """What decides what the hooks do, with the scripts that they are links to."""
         # husky's hooks only call their namesakes one folder up.
         husky = [root / ".husky"] if self.folder.parts[-2:] == (".husky", "_") else []
-        links = [path for path in self.folder.glob("*") if path.is_symlink()]
-        return [self.folder, *husky, *links]
+        return [self.folder, *husky, *(path for path in self.folder.glob("*") if path.is_symlink())]
 
-
-def _folder(checkout: Checkout) -> Path:
-    configured = checkout.config.get("core.hookspath")
-    return checkout.root / Path(configured).expanduser() if configured else checkout.common_dir / "hooks"
+    def _folder_for(self, checkout: Checkout) -> Path:
+        """An ignored hooks folder, as husky has, is missing in a new worktree. Its hooks must still run."""
+        own = checkout.root / self._path
+        return own if own.exists() or not (self._caller / self._path).exists() else self._caller / self._path

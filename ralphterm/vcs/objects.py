@@ -38,7 +38,7 @@ class Objects:
             kind: Batch(git, "hash-object", "-w", "-t", kind, "--no-filters", "--stdin-paths")
             for kind in ("blob", "commit")
         }
-        self._ref_writer = Batch(git, "-c", f"core.hooksPath={os.devnull}", "update-ref", "--stdin")
+        self._ref_writer = Batch(git, "update-ref", "--stdin")
         self._folder = lru_cache(maxsize=256)(self._read_folder)
         self.tree_of = lru_cache(maxsize=32)(self._tree_of)
         self.changes = lru_cache(maxsize=32)(self._changes)

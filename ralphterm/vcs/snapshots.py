@@ -19,7 +19,7 @@ from ralphterm.vcs.objects import Objects
 # Settings that would hide a change from us, stop on a harmless one, or litter the git folder.
 _OPTIONS = [
     word
-    for setting in ("splitIndex=false", "safecrlf=false", "ignoreStat=false", f"hooksPath={os.devnull}")
+    for setting in ("splitIndex=false", "safecrlf=false", "ignoreStat=false")
     for word in ("-c", f"core.{setting}")
 ]
 _UNUSUAL_ENTRY = re.compile(r"\0(?!H 1[02])(\S) (\d+) \w+ (\d)\t([^\0]+)")

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ralphterm.vcs.checkout import Checkout
+from ralphterm.vcs.git import Git
 
 
 @dataclass(frozen=True)
@@ -32,21 +33,27 @@ def worktrees(checkout: Checkout) -> list[Worktree]:
 
 def add_worktree(checkout: Checkout, path: Path, *what: str) -> None:
     with _turn(checkout):
-        # The hooks of a checkout are for people. A new worktree is prepared by `[workspace] setup`.
-        checkout.git("-c", f"core.hooksPath={os.devnull}", "worktree", "add", "-q", str(path), *what)
+        checkout.git("worktree", "add", "-q", "--no-checkout", str(path), *what)
+    # The slow part needs no turn.
+    Git(path, path / ".git", checkout.git.env)(
+        "-c", "checkout.workers=0", "read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"
+    )
 
 
 def remove_worktree(checkout: Checkout, path: Path) -> None:
     """The caller has made sure that nothing in it is the only copy."""
+    if path.exists():
+        # git gives up on a read-only folder, as Go's module cache has, and on a half-made worktree.
+        for folder, _, _ in os.walk(path):
+            os.chmod(folder, 0o700)
+        shutil.rmtree(path)
     with _turn(checkout):
-        if path.exists():
-            # git gives up on a read-only folder, as Go's module cache has, and on a half-made worktree.
-            for folder, _, _ in os.walk(path):
-                os.chmod(folder, 0o700)
-            shutil.rmtree(path)
-        # Not `worktree prune`, which would also forget the user's worktrees on a disk that is not mounted.
-        if any(worktree.path == path for worktree in worktrees(checkout)):
-            checkout.git("worktree", "remove", "--force", "--force", str(path))
+        _forget(checkout, path)
+
+
+def _forget(checkout: Checkout, path: Path) -> None:
+    """Not `worktree prune`, which would also forget the user's worktrees on a disk that is not mounted."""
+    checkout.git.attempt("worktree", "remove", "--force", "--force", str(path), ok=(0, 128))
 
 
 @contextmanager

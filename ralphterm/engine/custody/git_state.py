@@ -34,9 +34,11 @@ def put_back_history(site: Site, work: Work, watch: Watch, watched: bool) -> lis
     """Fold the call's commits back into the working tree. Returns what was undone, in words."""
     head = watch.head
     clear_stale_locks(site.checkout, head.branch)
-    moves = site.head.moves_since(head, watch.mark, watched) if site.head.disturbed else Moves()
+    moves = (
+        site.head.moves_since(head, watch.mark, watched, site.is_pooled) if site.head.disturbed else Moves()
+    )
     if operation := site.checkout.operation_under_way():
-        if moves.by_someone_else or not (watched or moves.agent_commits):
+        if moves.by_someone_else or not (watched or moves.agent_commits or site.is_pooled):
             site.checkout.require_at_rest()
         site.git(operation, "--quit")
     staged = site.staging.tree() if site.staging.disturbed and not moves.by_someone_else else watch.staged
@@ -72,6 +74,9 @@ def put_back_history(site: Site, work: Work, watch: Watch, watched: bool) -> lis
 
 def _stash_changes(site: Site, watch: Watch) -> tuple[list[str], list[str]]:
     """Every worktree shares one stash, so a new entry is the call's only if it names the call's branch."""
+    if site.is_pooled:
+        # Another task's agent may be about to pop it.
+        return [], []
     now = site.stash.entries()
     label = f"n {watch.head.branch_name or '(no branch)'}: "
     added = [entry.split()[0] for entry in now if entry not in watch.stash and label in entry]

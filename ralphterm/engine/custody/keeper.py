@@ -1,15 +1,16 @@
 """Answers for a working tree while something that ralphterm started is running in it."""
 
 import os
-from collections.abc import Iterable, Mapping
+import threading
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ralphterm.agents.prompts import OVERRIDES
-from ralphterm.config.load import CONFIG_NAME, user_config_path
+from ralphterm.config.load import user_config_path
+from ralphterm.engine.custody.nested import nested_fingerprint
 from ralphterm.engine.custody.ownership import follow_head, task_paths
-from ralphterm.engine.custody.settlement import Settlement, matcher, nested_fingerprint
+from ralphterm.engine.custody.settlement import Settlement
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.failure import WorktreeVanished
 from ralphterm.files import Signature, signature
@@ -17,6 +18,8 @@ from ralphterm.records.state import Doubted, Reply, Watch, Work
 from ralphterm.text import listing
 from ralphterm.vcs import fingerprints
 from ralphterm.vcs.guard import Guarded
+
+Kind = Literal["implementer", "check", "read-only"]
 
 
 @dataclass(frozen=True)
@@ -27,51 +30,64 @@ class Terms:
     env: Mapping[str, str]
     guarded: Guarded
     protect: tuple[str, ...]
+    plan_path: Path
+    companions: tuple[Path, ...]
+    missing_folders: tuple[str, ...]
 
 
-def guard_files(site: Site, protect: tuple[str, ...], also: Iterable[Path]) -> Guarded:
-    """Save the files that decide how work is checked."""
-    root, checkout = site.root, site.checkout
-    places = [*also, root / CONFIG_NAME, root / OVERRIDES, *site.hooks.places(root)]
-    places += [checkout.common_dir / name for name in ("config", "info/exclude", "info/attributes")]
-    places += [checkout.git_dir / name for name in ("config.worktree", "info/sparse-checkout")]
-    # Snapshots look after the other protected files.
-    is_protected = matcher(protect)
-    places += [
-        root / path for path in site.snapshots.ignored if not path.endswith("/") and is_protected(path)
-    ]
-    named = (root / glob.lstrip("/") for glob in protect if not set(glob) & set("*?[!"))
-    places += [
-        path for path in named if not path.is_dir() and not str(path.relative_to(root)).startswith("..")
-    ]
-    places += [Path(os.path.realpath(place)) for place in places]
-    # Nothing in the caller's checkout is undone from a worktree.
-    elsewhere = site.caller.root if not site.in_place else None
-    return site.guard.capture(
-        place
-        for place in places
-        if not (elsewhere and place.is_relative_to(elsewhere))
-        or place.is_relative_to(root)
-        or place.is_relative_to(checkout.common_dir)
-    )
+@dataclass(frozen=True)
+class Post:
+    """A task's work in a working tree."""
+
+    site: Site
+    work: Work
+    terms: Terms
 
 
 class Keeper:
-    def __init__(self, site: Site, work: Work, terms: Terms) -> None:
-        self._site, self._work, self._terms = site, work, terms
+    def __init__(self, post: Post) -> None:
+        self._site, self._work, self._terms = post.site, post.work, post.terms
         self._files: dict[str, Signature] = {}
         self._outside: fingerprints.Fingerprint | None = None
+        # Reviewers that run side by side share one watch, which the last to leave settles.
+        self._calls = 0
+        self._lock = threading.RLock()
 
     def recall(self, key: str) -> Reply | None:
         return self._work.progress.replies.get(key)
 
     def remember(self, key: str, reply: Reply) -> None:
-        self._work.progress.replies[key] = reply
-        self._site.store.write(self._work)
+        with self._lock:
+            self._work.progress.replies[key] = reply
+            self._site.store.write(self._work)
 
-    def open(
-        self, kind: Literal["implementer", "check", "read-only"], caller: str, key: str = ""
-    ) -> Mapping[str, str]:
+    def open(self, kind: Kind, caller: str, key: str = "") -> Mapping[str, str]:
+        with self._lock:
+            watch = self._work.watch = self._work.watch or self._watch(kind, caller)
+            watch.keys.append(key)
+            self._site.store.write(self._work)
+            self._calls += 1
+        return {**self._terms.env, "PWD": str(self._terms.cwd), "GIT_REFLOG_ACTION": watch.mark}
+
+    def close(self) -> None:
+        with self._lock:
+            self._calls -= 1
+            watch, rewrote = self._work.watch, False
+            if self._calls or not watch:
+                return
+            if watch.kind == "implementer":
+                rewrote = self._files != self._task_files()
+                self._report_reaching_out()
+            if stop := Settlement(self._site, self._work, watch, watched=True).carry_out(rewrote):
+                raise stop
+
+    def uphold(self) -> None:
+        """Undo what a call in another worktree, still running, has done to the hooks or git's settings."""
+        if self._site.is_pooled and self._site.guard.changed(self._terms.guarded):
+            self.open("read-only", "an agent of another task")
+            self.close()
+
+    def _watch(self, kind: Kind, caller: str) -> Watch:
         site, work, terms = self._site, self._work, self._terms
         if not site.checkout.exists:
             raise WorktreeVanished(site.root)
@@ -82,10 +98,12 @@ class Keeper:
             self._files = self._task_files()
             self._outside = self._callers_checkout()
         config = user_config_path(terms.env)
-        work.watch = Watch(
+        site.known_tree = None
+        terms.cwd.mkdir(parents=True, exist_ok=True)
+        return Watch(
             kind=kind,
             caller=caller,
-            key=key,
+            keys=[],
             mark=f"ralphterm-call-{os.urandom(4).hex()}",
             head=head,
             staged=site.staging.back_up() or work.staged,
@@ -95,21 +113,6 @@ class Keeper:
             nested={} if kind == "check" else nested_fingerprint(site),
             user_config=Doubted(path=str(config), signature=str(signature(config))),
         )
-        site.store.write(work)
-        site.known_tree = None
-        terms.cwd.mkdir(parents=True, exist_ok=True)
-        return {**terms.env, "PWD": str(terms.cwd), "GIT_REFLOG_ACTION": work.watch.mark}
-
-    def close(self) -> None:
-        site, work = self._site, self._work
-        assert work.watch
-        rewrote = False
-        if work.watch.kind == "implementer":
-            rewrote = self._files != self._task_files()
-            self._report_reaching_out()
-        stop = Settlement(site, work, work.watch, watched=True).carry_out(rewrote)
-        if stop:
-            raise stop
 
     def _task_files(self) -> dict[str, Signature]:
         return {
@@ -119,7 +122,7 @@ class Keeper:
 
     def _callers_checkout(self) -> fingerprints.Fingerprint | None:
         site = self._site
-        return None if site.in_place else fingerprints.of_repository(site.caller.root, site.git.env)
+        return fingerprints.of_repository(site.caller.root, site.git.env) if site.minds_caller else None
 
     def _report_reaching_out(self) -> None:
         if changed := fingerprints.differences(self._outside or {}, self._callers_checkout() or {}):

@@ -1,10 +1,12 @@
 """After a call: keeps what it was entitled to change, and saves and undoes the rest."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from contextlib import ExitStack
 from functools import lru_cache
 
 from ralphterm.engine.custody import git_state
+from ralphterm.engine.custody.nested import nested_changes, nested_failure
 from ralphterm.engine.custody.ownership import Separation, follow_head, separate, task_paths, user_paths
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.failure import GateFailed, WorktreeVanished
@@ -13,7 +15,6 @@ from ralphterm.files import signature
 from ralphterm.records.state import Watch, Work
 from ralphterm.records.store import Store
 from ralphterm.text import listing
-from ralphterm.vcs import fingerprints
 from ralphterm.vcs.guard import content_of
 
 
@@ -39,11 +40,15 @@ class Settlement:
         site, work, watch = self._site, self._work, self._watch
         if not site.checkout.exists:
             raise WorktreeVanished(site.root)
-        changed = site.guard.changed(watch.guarded)
-        settings = git_state.put_back_settings(site, watch, changed)
-        self._settle_history()
         candidate = work.candidate
-        self._settle_files(settings, site.guard.changed(watch.guarded) if changed else [])
+        with ExitStack() as stack:
+            if changed := site.guard.changed(watch.guarded):
+                stack.enter_context(site.guard.turn)
+            settings = (
+                git_state.put_back_settings(site, watch, site.guard.changed(watch.guarded)) if changed else {}
+            )
+            self._settle_history()
+            self._settle_files(settings, site.guard.changed(watch.guarded) if changed else [])
         if watch.kind == "implementer":
             work.progress.changed_files = rewrote_files or work.candidate != candidate
         self._check_nested()
@@ -60,12 +65,26 @@ class Settlement:
         except git_state.HistoryMixed as mixed:
             self._stop = mixed
         head = site.head.read().commit
-        if head != work.head:
-            self._observe(
-                f"Someone else moved HEAD from {work.head[:12]} to {head[:12]}. The task goes on top, "
-                "and those commits are not part of its review."
-            )
-            follow_head(self._objects, work, head)
+        if head == work.head:
+            return
+        site.warn(
+            f"Someone else moved HEAD from {work.head[:12]} to {head[:12]}. The task goes on top.", work
+        )
+        if self._watched:
+            # It could be an agent that commits without git's own commands, so the reviewer sees it.
+            work.progress.foreign = (work.progress.foreign or (work.head,))[0], head
+            changed = self._objects.changes(*map(self._objects.tree_of, (work.head, head)))
+            guarded = {
+                site.inside(path) for path in (*self._watch.guarded.places, *self._watch.guarded.files)
+            }
+            if rules := [
+                path for path in changed if path in guarded or matcher(tuple(self._watch.protect))(path)
+            ]:
+                self._stop = self._stop or git_state.HistoryMixed(
+                    f"A commit that was made during a call changes {listing(rules)}, and may be the agent's.",
+                    f"Check it with `git log -p {work.head[:12]}..`, and revert it if it is not yours.",
+                )
+        follow_head(self._objects, work, head)
 
     def _settle_files(self, settings: dict[str, bytes], guarded: list[str]) -> None:
         site, work, watch = self._site, self._work, self._watch
@@ -77,7 +96,7 @@ class Settlement:
         if self._kind == "read-only":
             split = Separation(work.candidate, work.after, frozenset())
             if in_tree or any(change.old for change in changes.values()):
-                work.progress.replies.pop(watch.key, None)
+                self._void_replies("changed the work under review, which was undone")
         else:
             forbidden = in_tree | protected
             if self._kind == "check" and changes:
@@ -119,7 +138,7 @@ class Settlement:
                 f"{self._who} changed your uncommitted work in {listing(others)}. {saved}", self._work
             )
         if split.overlaps and self._kind == "implementer":
-            self._work.progress.replies.pop(self._watch.key, None)
+            self._void_replies(None)
             self._stop = self._stop or GateFailed(
                 f"the task's changes overlap your uncommitted work in {listing(split.overlaps)}",
                 "The uncommitted version was put back, so the task's changes to these files must be "
@@ -134,17 +153,9 @@ class Settlement:
         site, work = self._site, self._work
         if self._watch.kind == "check":
             return
-        now = nested_fingerprint(site)
-        changed = fingerprints.differences(self._watch.nested, now)
-        # Checking a submodule out at its recorded commit changes nothing.
-        changed -= {
-            path
-            for path in changed - self._watch.nested.keys()
-            if (entry := self._objects.lookup(work.base, path.rstrip("/"))) and entry.oid == now[path]
-        }
-        if changed:
+        if changed := nested_changes(site, self._watch.nested, work.base):
             work.nested_changes = sorted(changed)
-            work.progress.replies.pop(self._watch.key, None)
+            self._void_replies(None)
             self._stop = self._stop or nested_failure(changed)
 
     def _check_user_config(self) -> None:
@@ -157,22 +168,17 @@ class Settlement:
             if os.path.lexists(earlier.path):
                 Store.shared(self._site.checkout).write(earlier.model_copy(update={"signature": now}))
 
+    def _void_replies(self, failure: str | None) -> None:
+        """They count as having no marker, or with no `failure` as never given."""
+        replies = self._work.progress.replies
+        for key in replies.keys() & self._watch.keys:
+            reply = replies.pop(key)
+            if failure:
+                replies[key] = reply.model_copy(update={"marker": None, "failure": failure})
+
     def _observe(self, text: str) -> None:
         self._site.warn(text, self._work)
         self._work.progress.observations.append(text)
-
-
-def nested_fingerprint(site: Site) -> fingerprints.Fingerprint:
-    return fingerprints.of_nested(site.root, site.snapshots.nested_repositories, site.git.env)
-
-
-def nested_failure(paths: Iterable[str]) -> GateFailed:
-    return GateFailed(
-        "files changed inside a submodule or nested repository, which no commit here can hold: "
-        f"{listing(paths)}",
-        budget=None,
-        remedy="They are still there. Commit them in that repository, or undo them.",
-    )
 
 
 @lru_cache

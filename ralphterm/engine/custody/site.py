@@ -27,20 +27,35 @@ class Site:
         run_id: str,
         notify: Callable[[Notice], None],
         ignored_at_start: Ignored | None = None,
+        target: "Site | None" = None,
     ) -> None:
         self.checkout, self.caller, self.store, self.notify = checkout, caller, store, notify
         self.inside = checkout.inside
-        self.root, self.git, self.scratch = checkout.root, checkout.git, store.scratch
-        self.objects = Objects(checkout.git, self.scratch)
+        self.root, self.git, self._run_id = checkout.root, checkout.git, run_id
+        self.is_pooled = target is not None
+        # A run whose work lands in the caller's checkout sees there what else changes.
+        self.minds_caller = (target or self).root != caller.root
+        self.scratch = store.scratch / self.root.name if target else store.scratch
+        self.scratch.mkdir(exist_ok=True)
+        self.objects: Objects = target.objects if target else Objects(checkout.git, self.scratch)
         self.head = HeadKeeper(checkout)
         self.staging = Staging(checkout, self.objects, self.scratch)
         self.stash = Stash(checkout)
-        self.guard = Guard(self.scratch / "guarded", self.scratch)
+        self.guard: Guard = target.guard if target else Guard(self.scratch / "guarded", self.scratch)
         self.exact = ExactFiles(self.root, self.objects, self.scratch)
         self.points = RestorePoints(self.objects, run_id, store.key)
         self._ignored_at_start = ignored_at_start
         # The working tree, when it is known without another walk.
         self.known_tree: str | None = None
+
+    def lane(self, checkout: Checkout) -> "Site":
+        """A pooled worktree, whose work is kept in this site's store and lands here."""
+        lane = Site(
+            checkout, self.caller, self.store, self._run_id, self.notify, self._ignored_at_start, self
+        )
+        if "hooks" in vars(self):
+            lane.hooks = self.hooks.for_worktree(checkout)
+        return lane
 
     @cached_property
     def snapshots(self) -> Snapshots:
@@ -98,6 +113,9 @@ class Site:
 
     def warn(self, text: str, work: Work | None = None) -> None:
         self.notify(Notice(text=text, task_id=work.task_id if work else None))
+
+    def say(self, text: str, work: Work | None = None) -> None:
+        self.notify(Notice(level="info", text=text, task_id=work.task_id if work else None))
 
     def close(self) -> None:
         self.objects.close()

@@ -3,25 +3,14 @@
 from ralphterm.engine.custody.ownership import rejoin, separate, user_paths
 from ralphterm.engine.custody.site import Site
 from ralphterm.errors import RalphtermError
-from ralphterm.events import Notice
+from ralphterm.plan.model import Task
 from ralphterm.records.state import Feedback, Progress, Work
 from ralphterm.text import listing
 from ralphterm.vcs.merge import merge
 
 
-def begin(site: Site, plan: str, task_id: str, title: str, no_commit: bool) -> Work:
-    head, base, tree = site.head.read().commit, site.base_tree(no_commit), site.current_tree()
-    work = Work(
-        plan=plan,
-        task_id=task_id,
-        title=title,
-        head=head,
-        base=base,
-        before=tree,
-        after=tree,
-        candidate=base,
-        staged=site.staged_tree(),
-    )
+def begin(site: Site, plan: str, task: Task, no_commit: bool) -> Work:
+    work = Work.new(plan, task, *_state(site, no_commit))
     _note_exact_files(site, work)
     return work
 
@@ -32,8 +21,7 @@ def resume(site: Site, work: Work, no_commit: bool) -> None:
         unpark(site, work, no_commit, with_conflicts=True)
         return
     had_work = not work.is_empty
-    state = site.head.read().commit, site.base_tree(no_commit), site.current_tree(), site.staged_tree()
-    rejoin(site.objects, work, *state)
+    rejoin(site.objects, work, *_state(site, no_commit))
     if had_work and work.is_empty:
         work.progress = Progress()
     _note_exact_files(site, work)
@@ -62,12 +50,23 @@ def park(site: Site, work: Work, no_commit: bool) -> bool:
         f"The unfinished work of task {work.task_id} of {work.plan} is set aside as {point}, "
         "and comes back with that task."
     )
-    site.notify(Notice(level="info", text=text))
+    site.say(text)
     return True
 
 
 def unpark(site: Site, work: Work, no_commit: bool, with_conflicts: bool) -> bool:
-    fresh = begin(site, work.plan, work.task_id, work.title, no_commit)
+    head, base, current, staged = _state(site, no_commit)
+    fresh = work.model_copy(
+        update={
+            "head": head,
+            "base": base,
+            "candidate": base,
+            "before": current,
+            "after": current,
+            "staged": staged,
+        }
+    )
+    _note_exact_files(site, fresh)
     moved = merge(site.objects, work.base, fresh.base, work.candidate)
     working = merge(site.objects, fresh.base, fresh.before, moved.tree)
     overlaps = working.conflicts or separate(site.objects, fresh, working.tree).overlaps
@@ -101,24 +100,32 @@ def note_conflicts(work: Work, paths: frozenset[str]) -> None:
 
 
 def finish_switch(site: Site, work: Work) -> None:
-    """A file that has changed again since the switch was planned is left alone."""
     assert work.switching
+    apply_switch(site, work.switching, work)
+    work.switching = None
+    site.store.write(work)
+
+
+def apply_switch(site: Site, switch: tuple[str, str], work: Work) -> None:
+    """A file that has changed again since the switch was planned is left alone."""
     objects, current = site.objects, site.snapshots.take()
-    planned = objects.changes(*work.switching).items()
+    planned = objects.changes(*switch).items()
     site.switch(
         objects.edit(
             current, {path: new for path, (old, new) in planned if objects.lookup(current, path) == old}
         ),
         work,
     )
-    work.switching = None
-    site.store.write(work)
 
 
 def _switch(site: Site, work: Work, tree: str) -> None:
     work.switching = site.current_tree(), tree
     site.store.write(work)
     finish_switch(site, work)
+
+
+def _state(site: Site, no_commit: bool) -> tuple[str, str, str, str]:
+    return site.head.read().commit, site.base_tree(no_commit), site.current_tree(), site.staged_tree()
 
 
 def _note_exact_files(site: Site, work: Work) -> None:

@@ -5,7 +5,7 @@ import re
 
 from ralphterm.agents.markers import BLOCKED, COMPLETED
 from ralphterm.engine.context import Attempt
-from ralphterm.engine.custody.settlement import nested_failure, nested_fingerprint
+from ralphterm.engine.custody.nested import nested_failure, nested_fingerprint
 from ralphterm.engine.failure import GateFailed
 from ralphterm.engine.gates.leaks import require_no_new_secret
 from ralphterm.records.state import Reply
@@ -71,7 +71,7 @@ def _prompt(attempt: Attempt) -> str:
     run, work = attempt.run, attempt.work
     plan_text = run.plan_file.text.removeprefix("\ufeff")
     if len(plan_text) > LONGEST_PLAN:
-        plan_text = _around(plan_text, attempt.task.line, str(run.plan_file.path))
+        plan_text = _around(plan_text, attempt.task.line, str(attempt.terms.plan_path))
     return run.prompts.render(
         "implementer.md",
         **attempt.prompt_values(),
@@ -81,7 +81,7 @@ def _prompt(attempt: Attempt) -> str:
         validation_commands=run.validation_commands,
         reviewed=bool(run.reviewers),
         protected=", ".join(run.settings.protect),
-        missing_folders=", ".join(run.missing_folders),
+        missing_folders=", ".join(attempt.terms.missing_folders),
         plan_text=plan_text,
     )
 

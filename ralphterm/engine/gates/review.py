@@ -1,64 +1,96 @@
 """Step 3: every reviewer must pass the patch."""
 
+import asyncio
+import hashlib
+import re
+from functools import partial
 from pathlib import Path
 
 from ralphterm.agents.agent import Agent
 from ralphterm.agents.markers import REVIEW_FAIL
 from ralphterm.engine.context import Attempt, digest
-from ralphterm.engine.failure import GateFailed
+from ralphterm.engine.failure import GateFailed, TaskFailed
 from ralphterm.engine.gates.completion import IMPLEMENTER
 from ralphterm.engine.gates.observations import observations
-from ralphterm.errors import RalphtermError
 from ralphterm.records.state import Reply
 from ralphterm.text import excerpt, listing, one_line
 from ralphterm.vcs.patches import patch_between, without_binary_data
 
 LONGEST_DIFF, LONGEST_LOG = 120_000, 20_000
-
-
-class NoVerdict(RalphtermError):
-    """Not the implementer's fault, so it spends no retry and the work stays complete."""
-
-    def __init__(self, agent: Agent, reply: Reply) -> None:
-        super().__init__(
-            f"the reviewer ({one_line(agent.label, 60)}) was asked twice, and {_lapse(reply)}",
-            "A reviewer must exit 0 and end its reply with a line that is REVIEW_PASS or REVIEW_FAIL.",
-        )
-        self.detail = reply.text
+_POSITIONS = re.compile(rb"^(index \w+\.\.\w+|@@ .*)", re.M)
 
 
 async def review(attempt: Attempt) -> None:
     reviewers, work = attempt.run.reviewers, attempt.work
     if not reviewers:
         return
+    await asyncio.to_thread(attempt.patch)
+    subject = _subject(attempt)
+    if attempt.reviewed == subject:
+        return
     with attempt.gate("review") as note:
-        replies = [await _verdict(attempt, number, agent) for number, agent in enumerate(reviewers, 1)]
-        if failed := [
-            (agent, reply)
-            for agent, reply in zip(reviewers, replies, strict=True)
-            if reply.marker == REVIEW_FAIL
-        ]:
+        calls = [_Call(attempt, agent, number, subject) for number, agent in enumerate(reviewers, 1)]
+        firsts = await _first_replies(attempt, calls)
+        replies = [(call.agent, await call.verdict(first)) for call, first in zip(calls, firsts, strict=True)]
+        if failed := [(agent, reply) for agent, reply in replies if reply.marker == REVIEW_FAIL]:
             work.findings, work.reviewed = _together(failed, len(reviewers) > 1), (work.base, work.candidate)
             raise GateFailed(f"the reviewer said {REVIEW_FAIL}", work.findings, budget="review")
-        note.detail = _together(list(zip(reviewers, replies, strict=True)), len(reviewers) > 1)
+        note.detail = _together(replies, len(reviewers) > 1)
+    attempt.reviewed = subject
 
 
-async def _verdict(attempt: Attempt, number: int, agent: Agent) -> Reply:
-    work = attempt.work
-    key = digest(agent.label, number, list(attempt.changes.items()))
-    name = "reviewer" if number == 1 else f"reviewer-{number}"
-    first = await attempt.ask("reviewer", agent, name, key, lambda: _prompt(attempt, None))
-    if first.marker:
-        return first
-    attempt.site.warn(f"The reviewer {_lapse(first)}, so it is asked once more.", work)
-    second = await attempt.ask(
-        "reviewer", agent, f"{name}-again", f"{key}-again", lambda: _prompt(attempt, _lapse(first))
+def is_reviewed(attempt: Attempt) -> bool:
+    return not attempt.run.reviewers or attempt.reviewed == _subject(attempt)
+
+
+def _subject(attempt: Attempt) -> str:
+    """What a verdict is about: the patch, on whichever lines it falls, and the dependencies."""
+    patch = hashlib.sha256(_POSITIONS.sub(b"", attempt.patch())).hexdigest()
+    return digest(
+        patch,
+        sorted(attempt.changes),
+        attempt.run.reworks.below(attempt.task.id),
+        attempt.work.progress.foreign,
     )
-    if second.marker:
-        return second
-    for spent in (key, f"{key}-again"):
-        work.progress.replies.pop(spent, None)
-    raise NoVerdict(agent, second)
+
+
+class _Call:
+    def __init__(self, attempt: Attempt, agent: Agent, number: int, subject: str) -> None:
+        self._attempt, self.agent = attempt, agent
+        self._name = "reviewer" if number == 1 else f"reviewer-{number}"
+        self.key = digest(agent.label, number, subject)
+
+    async def ask(self, lapse: str | None = None) -> Reply:
+        again = "-again" if lapse else ""
+        prompt = partial(_prompt, self._attempt, lapse)
+        return await self._attempt.ask("reviewer", self.agent, self._name + again, self.key + again, prompt)
+
+    async def verdict(self, first: Reply) -> Reply:
+        if first.marker:
+            return first
+        work = self._attempt.work
+        self._attempt.site.warn(f"The reviewer {_lapse(first)}, so it is asked once more.", work)
+        second = await self.ask(_lapse(first))
+        if second.marker:
+            return second
+        for key in (self.key, f"{self.key}-again"):
+            del work.progress.replies[key]
+        # Not the implementer's fault, so it spends no retry and the work stays complete.
+        raise TaskFailed(
+            f"the reviewer ({one_line(self.agent.label, 60)}) was asked twice, and {_lapse(second)}",
+            second.text,
+            "A reviewer must exit 0 and end its reply with a line that is REVIEW_PASS or REVIEW_FAIL.",
+        )
+
+
+async def _first_replies(attempt: Attempt, calls: list[_Call]) -> list[Reply]:
+    if attempt.run.jobs == 1 or len(calls) == 1:
+        return [await call.ask() for call in calls]
+    for outcome in await asyncio.gather(*(call.ask() for call in calls), return_exceptions=True):
+        if isinstance(outcome, BaseException):
+            raise outcome
+    # If one edited the work, every reply given beside it has been voided since.
+    return [attempt.work.progress.replies[call.key] for call in calls]
 
 
 def _lapse(reply: Reply) -> str:
@@ -79,6 +111,8 @@ def _prompt(attempt: Attempt, asked_again: str | None) -> str:
             work.candidate, work.reviewed[1], {*objects.changes(*work.reviewed), *attempt.changes}
         )
         since = patch_between(objects, then, work.candidate, run.secrets)
+    foreign = work.progress.foreign
+    committed = patch_between(objects, *foreign, run.secrets) if foreign else b""
     return run.prompts.render(
         "reviewer.md",
         **attempt.prompt_values(),
@@ -87,6 +121,7 @@ def _prompt(attempt: Attempt, asked_again: str | None) -> str:
         earlier_findings=work.findings,
         since_last_review=_readable(since, attempt.folder / "since-last-review.diff", LONGEST_DIFF // 4),
         diff=_readable(attempt.patch(), attempt.folder / "review.diff", LONGEST_DIFF),
+        committed_meanwhile=_readable(committed, attempt.folder / "committed.diff", LONGEST_DIFF // 2),
         new_files=listing((path for path, change in attempt.changes.items() if not change.old), 200),
         validation_output=_log(work.progress.validation_log) if run.validation_commands else "",
         transcript=_log(implemented.transcript) if implemented else "",

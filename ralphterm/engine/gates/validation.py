@@ -1,6 +1,5 @@
 """Step 2: the pre-commit hook, then the validation commands."""
 
-import asyncio
 from pathlib import Path
 
 from ralphterm.engine.context import Attempt, digest
@@ -21,7 +20,7 @@ async def validate(attempt: Attempt) -> None:
     if attempt.run.validation_commands:
         with attempt.gate("validation") as note:
             if already:
-                note.detail = "It passed on these same files before the run was interrupted."
+                note.detail = "It has passed on these same files already."
             else:
                 await _run_commands(attempt)
     progress.validated = _subject(attempt)
@@ -41,7 +40,7 @@ async def _pre_commit(attempt: Attempt) -> None:
         # A formatter fails when it changes something, and passes on its own result.
         for _ in range(2):
             candidate = work.candidate
-            failure = await attempt.run_hook("pre-commit", candidate, may_write=True)
+            failure = await attempt.run_hook(attempt.site, "pre-commit", candidate)
             if work.candidate == candidate:
                 break
             _note_changes(attempt, "The pre-commit hook", candidate)
@@ -55,16 +54,15 @@ async def _pre_commit(attempt: Attempt) -> None:
 async def _run_commands(attempt: Attempt) -> None:
     work, log = attempt.work, attempt.folder / "validation.log"
     candidate, head = work.candidate, work.head
-    env = await asyncio.to_thread(attempt.keeper.open, "check", "validation")
-    try:
+    if log.exists():
+        log.rename(log.with_name(f"validation-earlier-{len(list(log.parent.glob('validation*')))}.log"))
+    async with attempt.watched("check", "validation") as env:
         for command in attempt.run.validation_commands:
             attempt.announce(command)
             if failure := await attempt.execute(
                 shell_arguments(command), attempt.terms.cwd, env, log, command
             ):
                 raise _failed(command, failure, log)
-    finally:
-        await asyncio.to_thread(attempt.keeper.close)
     work.progress.validation_log = str(log)
     if work.head != head:
         # Someone committed meanwhile, so the commands did not all see this tree.

@@ -5,14 +5,16 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from ralphterm.engine import recovery
-from ralphterm.engine.custody.settlement import nested_fingerprint
+from ralphterm.engine.custody.nested import unsaved_nested_work
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.errors import Refusal
 from ralphterm.events import Notice
-from ralphterm.records.state import WorkspaceState
+from ralphterm.records.state import Work, WorkspaceState
+from ralphterm.records.store import Store
 from ralphterm.text import listing
-from ralphterm.vcs.git import Git, GitFailed
+from ralphterm.vcs.checkout import Checkout
+from ralphterm.vcs.git import GitFailed
 from ralphterm.vcs.worktrees import remove_worktree, worktrees
 
 
@@ -21,6 +23,18 @@ def clean_up(workspace: Workspace, force: bool, dry_run: bool, notify: Callable[
     caller, store = workspace.caller, workspace.store
     with ExitStack() as stack:
         stack.enter_context(store.held())
+        # The work in a pooled worktree is on record with the checkout that it was to land in.
+        owner = Store(caller, workspace.owner) if workspace.owner else None
+        if owner and workspace.owner:
+            stack.enter_context(owner.held())
+            if not dry_run:
+                is_there = (workspace.owner / ".git").exists()
+                recovery.recover(
+                    Checkout.around(workspace.owner, caller.git.env) if is_there else None,
+                    caller,
+                    owner,
+                    notify,
+                )
         checkout = workspace.checkout() if workspace.exists else None
         if not dry_run:
             recovery.recover(checkout, caller, store, notify)
@@ -40,6 +54,9 @@ def clean_up(workspace: Workspace, force: bool, dry_run: bool, notify: Callable[
         site.close()
         remove_worktree(caller, workspace.path)
         store.clear()
+        for work in owner.unfinished() if owner else ():
+            if owner and work.lane == workspace.id:
+                owner.delete(Work, work.key)
         said.insert(0, f"Removed {workspace.path}.")
         if not merged:
             store.write(WorkspaceState(stage="created", ignored_plans=ignored_plans))
@@ -59,7 +76,7 @@ def clean_up(workspace: Workspace, force: bool, dry_run: bool, notify: Callable[
 def _save_work(workspace: Workspace, site: Site, force: bool, dry_run: bool) -> list[str]:
     if any(worktree.locked and worktree.path == workspace.path for worktree in worktrees(site.caller)):
         raise Refusal(f"Workspace {workspace.id} is locked.", f"Run `git worktree unlock {workspace.path}`.")
-    if nested := _nested_work(site):
+    if nested := unsaved_nested_work(site):
         raise Refusal(
             f"Workspace {workspace.id} has work in a submodule or nested repository, "
             f"which no restore point can hold: {listing(nested)}.",
@@ -69,10 +86,10 @@ def _save_work(workspace: Workspace, site: Site, force: bool, dry_run: bool) -> 
     changes = site.objects.changes(site.head_tree(), tree).items()
     dirty = {path for path, (_, new) in changes if not new or workspace.state.disposable.get(path) != new.oid}
     dirty |= site.objects.changes(site.head_tree(), staged).keys()
-    parked = [work for work in site.store.unfinished() if work.parked]
+    parked = [work for work in site.store.unfinished() if work.parked or work.lane]
     dirty |= {path for work in parked for path in site.objects.changes(work.base, work.candidate)}
     _require_force(workspace, dirty, force)
-    if dry_run or not (dirty or head.branch is None):
+    if dry_run or not (dirty or (head.branch is None and not workspace.owner)):
         return []
     trees = {"staged": staged, "exact": site.exact.as_tree(site.exact.capture(tree, dirty))}
     trees |= {f"task-{number}": work.candidate for number, work in enumerate(parked, 1)}
@@ -103,20 +120,6 @@ def _require_force(workspace: Workspace, dirty: set[str], force: bool) -> None:
             f"Workspace {workspace.id} has uncommitted work: {listing(dirty)}.",
             "Commit it there, or add --force, which saves it as a restore point first.",
         )
-
-
-def _nested_work(site: Site) -> set[str]:
-    """Uncommitted files in nested repositories, and those with commits that no remote has."""
-    found = {path for path in nested_fingerprint(site) if not path.endswith("/")}
-    for path in site.snapshots.nested_repositories:
-        root = site.root / path
-        if (root / ".git").exists():
-            recorded = site.objects.lookup(site.objects.tree_of(site.caller.git("rev-parse", "HEAD")), path)
-            known = ["--remotes", "--tags", *([recorded.oid] if recorded else [])]
-            git = Git(root, root / ".git", site.git.env)
-            if not recorded or git("rev-list", "-1", "--ignore-missing", "--all", "--not", *known):
-                found.add(f"{path}/")
-    return found
 
 
 def _ignored_plans(workspace: Workspace, site: Site) -> dict[str, str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from ralphterm.engine.workspaces.workspace import FOLDER, Workspace
 from ralphterm.errors import Refusal
+from ralphterm.records.store import Store
 from ralphterm.vcs.checkout import Checkout
 from ralphterm.vcs.worktrees import worktrees
 
@@ -14,7 +15,8 @@ from ralphterm.vcs.worktrees import worktrees
 class WorkspaceInfo:
     id: str
     path: str
-    branch: str
+    # None for a worktree of --jobs.
+    branch: str | None
     exists: bool
     in_use: bool
     # Whether the caller's HEAD has all of the branch's commits.
@@ -33,15 +35,19 @@ def list_workspaces(caller: Checkout) -> list[WorkspaceInfo]:
         if worktree.path.parent == folder:
             with suppress(Refusal):
                 workspace = Workspace(caller, worktree.path.name)
+                works = Store(caller, workspace.owner or workspace.path).unfinished()
+                tasks = [work.task_id for work in works if not workspace.owner or work.lane == workspace.id]
                 found.append(
                     WorkspaceInfo(
                         id=workspace.id,
                         path=str(workspace.path),
-                        branch=workspace.branch,
+                        branch=None if workspace.owner else workspace.branch,
                         exists=workspace.exists,
                         in_use=workspace.store.is_held(),
-                        merged=f"refs/heads/{workspace.branch}" not in unmerged,
-                        unfinished_tasks=[work.task_id for work in workspace.store.unfinished()],
+                        merged=not tasks
+                        if workspace.owner
+                        else f"refs/heads/{workspace.branch}" not in unmerged,
+                        unfinished_tasks=tasks,
                         last_used=workspace.state.last_used,
                     )
                 )

@@ -16,6 +16,7 @@ from ralphterm.process.supervisor import Supervisor
 from ralphterm.records.state import AcceptedUncommitted
 from ralphterm.records.store import Store
 from ralphterm.vcs.checkout import Checkout
+from ralphterm.vcs.snapshots import Snapshots
 
 Notify = Callable[[Notice], None]
 
@@ -78,16 +79,9 @@ async def prepare_workspace(
 
 
 def _untracked(site: Site) -> dict[str, str]:
-    """The files that differ from HEAD, with their blobs."""
-    own = Site(site.checkout, site.caller, site.store, "", site.notify)
-    try:
-        return {
-            path: new.oid
-            for path, (_, new) in own.objects.changes(own.head_tree(), own.current_tree()).items()
-            if new
-        }
-    finally:
-        own.close()
+    """The blobs of the files that differ from HEAD. The site's own first snapshot is left for later."""
+    tree = Snapshots(site.checkout, site.objects, site.scratch, None).tree
+    return {path: new.oid for path, (_, new) in site.objects.changes(site.head_tree(), tree).items() if new}
 
 
 def _rebuild(site: Site) -> None:
@@ -97,7 +91,7 @@ def _rebuild(site: Site) -> None:
         if accepted and accepted.head == site.head_tree():
             site.snapshots.switch(accepted.tree)
         for work in site.store.unfinished():
-            if work.parked or work.before == work.after == work.base:
+            if work.parked or work.lane or work.before == work.after == work.base:
                 continue
             if work.head == site.head.read().commit:
                 site.switch(work.after, work)

@@ -25,7 +25,7 @@ async def prepare(
     site: Site, settings: WorkspaceSettings, supervisor: Supervisor, env: Mapping[str, str]
 ) -> None:
     await asyncio.to_thread(_copy, site, settings.copy_globs)
-    log = site.store.folder / "setup.log"
+    log = site.store.folder / f"setup-{site.root.name}.log"
     log.unlink(missing_ok=True)
     for command in settings.setup:
         site.notify(Notice(level="info", text=f"Setting up the worktree: {one_line(command)}"))

@@ -5,8 +5,10 @@ import json
 import os
 import re
 import subprocess
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 
@@ -15,6 +17,7 @@ from ralphterm.process.environment import find_program
 from ralphterm.text import one_line
 
 _SITE_FOLDERS = "import site; print('\\n'.join(site.getsitepackages() + [site.getusersitepackages()]))"
+_ASKING = threading.Lock()
 _USE_SETUP = "Install it in each worktree with `[workspace] setup` in .ralphterm.toml"
 
 
@@ -41,9 +44,13 @@ class Redirection:
             return redirected
         self._refuse_named_paths(commands)
         self._refuse_linked_packages()
-        roots = [
-            root for folder in _site_folders(redirected, commands, cwd) for root in self._import_roots(folder)
-        ]
+        # Asked from the caller's checkout, so that one answer serves every worktree.
+        pythons, asking = _pythons(redirected, commands, cwd), (self._caller, tuple(env.items()))
+        with _ASKING:
+            folders = dict.fromkeys(
+                folder for python in pythons for folder in _site_folders_of(python, *asking)
+            )
+        roots = [root for folder in folders for root in self._import_roots(folder)]
         if roots:
             entries = [*filter(None, [redirected.get("PYTHONPATH")]), *map(str, roots)]
             redirected["PYTHONPATH"] = ":".join(dict.fromkeys(entries))
@@ -121,22 +128,21 @@ def _editable_project(direct_url: Path) -> str:
     return ""
 
 
-def _site_folders(env: Mapping[str, str], commands: Sequence[str], cwd: Path) -> list[Path]:
-    """Those of each Python on PATH, in the active environment, or beside a program that a command names."""
+@cache
+def _site_folders_of(python: Path, cwd: Path, env: tuple[tuple[str, str], ...]) -> list[Path]:
+    try:
+        command = [str(python), "-I", "-c", _SITE_FOLDERS]
+        answer = subprocess.check_output(
+            command, cwd=cwd, env=dict(env), stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL, timeout=30
+        )
+    except (OSError, subprocess.SubprocessError):
+        return []
+    return list(map(Path, os.fsdecode(answer).splitlines()))
+
+
+def _pythons(env: Mapping[str, str], commands: Sequence[str], cwd: Path) -> list[Path]:
+    """Each Python on PATH, in the active environment, or beside a program that a command names."""
     words = {"python", "python3", *re.findall(r"(?:^|[;&|\n])\s*([\w./-]+)", "\n".join(commands))}
     folders = {found.parent for word in words if (found := find_program(word, cwd, env))}
     folders |= {Path(env[name], "bin") for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if name in env}
-    found_folders: list[Path] = []
-    for python in sorted(folder / "python3" for folder in folders):
-        with suppress(OSError, subprocess.SubprocessError):
-            answer = subprocess.run(
-                [python, "-I", "-c", _SITE_FOLDERS],
-                cwd=cwd,
-                env=env,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=30,
-                check=True,
-            )
-            found_folders += map(Path, os.fsdecode(answer.stdout).splitlines())
-    return list(dict.fromkeys(found_folders))
+    return sorted(folder / "python3" for folder in folders)

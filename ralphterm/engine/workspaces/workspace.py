@@ -1,5 +1,6 @@
 """One workspace: its name, its worktree, and the plan that is carried into it."""
 
+import os
 import re
 import time
 from pathlib import Path
@@ -20,6 +21,7 @@ from ralphterm.vcs.git import GitFailed
 from ralphterm.vcs.worktrees import add_worktree, remove_worktree
 
 FOLDER = Path(OWN_FOLDER, "workspaces")
+LANE_PREFIX = "jobs."
 _ID = re.compile(r"(?!.*\.\.)(?!.*\.(lock)?$)[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 
 
@@ -37,6 +39,20 @@ class Workspace:
         self.store = Store(caller, self.path)
         self.state = self.store.read(WorkspaceState) or WorkspaceState(stage="created")
 
+    @classmethod
+    def for_user(cls, caller: Checkout, workspace_id: str) -> "Workspace":
+        if workspace_id.startswith(LANE_PREFIX):
+            raise Refusal(
+                f"Ids that start with `{LANE_PREFIX}` belong to --jobs.",
+                "Choose another. Work that was kept in such a workspace is resumed without --workspace-id.",
+            )
+        return cls(caller, workspace_id)
+
+    @property
+    def owner(self) -> Path | None:
+        """For a pooled worktree, the checkout that its work lands in."""
+        return Path(os.path.normpath(self.caller.root / self.state.lane_of)) if self.state.lane_of else None
+
     @property
     def exists(self) -> bool:
         return (self.path / ".git").exists() and self.state.stage != "creating"
@@ -47,21 +63,21 @@ class Workspace:
     def checkout(self) -> Checkout:
         return Checkout.around(self.path, self.caller.git.env)
 
-    def create(self) -> None:
-        """On its branch if that is still there, and otherwise on a new one from the caller's HEAD."""
+    def create(self, lane_of: str | None = None, base: str | None = None) -> None:
+        """Detached at `base`, or else on its branch, which is made from the caller's HEAD if need be."""
         if self.state.stage != "creating" and self.path.exists() and any(self.path.iterdir()):
             raise Refusal(
                 f"{self.path} is in the way, and is not a worktree.", "Move it, or choose another id."
             )
         self.caller.open_own_folder()
-        tip = self.tip()
-        self.state = WorkspaceState(ignored_plans=self.state.ignored_plans if tip else {})
+        tip = None if base else self.tip()
+        on_branch = [self.branch] if tip else ["--no-track", "-b", self.branch, "HEAD"]
+        self.state = WorkspaceState(lane_of=lane_of, ignored_plans=self.state.ignored_plans if tip else {})
         self.save()
         try:
+            # git may still know one that was deleted, or half made.
             remove_worktree(self.caller, self.path)
-            add_worktree(
-                self.caller, self.path, *([self.branch] if tip else ["--no-track", "-b", self.branch, "HEAD"])
-            )
+            add_worktree(self.caller, self.path, *(["--detach", base] if base else on_branch))
         except GitFailed as error:
             raise Refusal(
                 f"Could not create the workspace: {error.cause}", "Put that right, or choose another id."

@@ -1,0 +1,109 @@
+"""Hands a plan's pending tasks to the scheduler, with the places to do them in."""
+
+import asyncio
+from pathlib import Path
+
+from ralphterm.agents.door import Door
+from ralphterm.engine.context import Run
+from ralphterm.engine.custody.site import Site
+from ralphterm.engine.plan_file import PlanFile
+from ralphterm.engine.preflight import Blueprint
+from ralphterm.engine.reworks import Reworks
+from ralphterm.engine.scheduling.backlog import Backlog
+from ralphterm.engine.scheduling.graph import Graph
+from ralphterm.engine.scheduling.in_place import InPlace
+from ralphterm.engine.scheduling.places import Places
+from ralphterm.engine.scheduling.pool import Pool
+from ralphterm.engine.scheduling.scheduler import Scheduler
+from ralphterm.engine.terms import TermsFor
+from ralphterm.engine.workspaces import lanes
+from ralphterm.engine.workspaces.opening import prepare_workspace
+from ralphterm.process.environment import unattended
+from ralphterm.process.supervisor import Supervisor
+from ralphterm.records.run_records import RunRecords
+from ralphterm.records.state import IgnoredAtStart
+from ralphterm.secrets import Secrets
+
+
+async def run_tasks(
+    blueprint: Blueprint,
+    target: Site,
+    records: RunRecords,
+    supervisor: Supervisor,
+    secrets: Secrets,
+    temporary: Path,
+) -> None:
+    settings, env = blueprint.settings, unattended(blueprint.order.env)
+    if blueprint.workspace and blueprint.tasks:
+        await prepare_workspace(blueprint.workspace, target, settings.workspace, supervisor, env)
+    plan_file, backlog, graph = await asyncio.to_thread(_take_stock, blueprint, target)
+    if not graph.tasks:
+        target.say(f"Task {settings.task} is already done." if settings.task else "Nothing is pending.")
+        return
+    run = Run(
+        id=records.folder.name,
+        settings=settings,
+        jobs=blueprint.jobs,
+        target=target,
+        env=env,
+        implementer=blueprint.implementer,
+        reviewers=blueprint.reviewers,
+        validation_commands=blueprint.validation_commands,
+        plan_file=plan_file,
+        identity=blueprint.identity,
+        prompts=blueprint.prompts,
+        secrets=secrets,
+        supervisor=supervisor,
+        door=Door(supervisor, secrets, records.emit, temporary),
+        records=records,
+        reworks=Reworks(target.store, plan_file.name, graph.ancestors),
+    )
+    _say_how(run, graph)
+    # One that was named, or is begun, has been let through.
+    checkpoints = {task.id for task in graph.tasks if task.checkpoint} - {settings.task, *backlog.by_task}
+    places = await asyncio.to_thread(_places, blueprint, run, backlog, graph)
+    try:
+        await Scheduler(run, graph, places, await asyncio.to_thread(places.head), checkpoints).run()
+    finally:
+        await asyncio.to_thread(places.close)
+
+
+def _take_stock(blueprint: Blueprint, target: Site) -> tuple[PlanFile, Backlog, Graph]:
+    name, settings = blueprint.plan_name, blueprint.settings
+    # With nothing to do, a workspace is not prepared, and its first snapshot must wait until it is.
+    entry = target.objects.lookup(target.current_tree(), name) if blueprint.tasks else None
+    plan_file = PlanFile(target.root / name, name, blueprint.plan, settings.tasks_by, entry and entry.mode)
+    backlog, graph = Backlog(target, plan_file), Graph(blueprint.plan, blueprint.tasks)
+    if settings.verify_only:
+        begun = [task for task in graph.tasks if (work := backlog.by_task.get(task.id)) and not work.parked]
+        graph = Graph(blueprint.plan, (begun or graph.tasks)[:1])
+    for task in graph.tasks:
+        if (work := backlog.by_task.get(task.id)) and work.lane:
+            lanes.take_work_from(target, work)
+    lanes.remove_unused(target)
+    return plan_file, backlog, graph
+
+
+def _places(blueprint: Blueprint, run: Run, backlog: Backlog, graph: Graph) -> Places:
+    ignored = run.target.snapshots.ignored_at_start
+    run.target.store.write(IgnoredAtStart(paths=list(ignored.paths), at_ns=ignored.at_ns))
+    terms_for = TermsFor(blueprint, run.target)
+    return (
+        Pool(run, terms_for, backlog, graph.tasks)
+        if run.jobs > 1
+        else InPlace(run, terms_for(run.target), backlog)
+    )
+
+
+def _say_how(run: Run, graph: Graph) -> None:
+    target = run.target
+    where = "a task's worktree" if run.jobs > 1 else target.root
+    advice = " To keep working meanwhile, use --workspace-id." if run.jobs == 1 and target.in_place else ""
+    target.say(f"What changes in {where} during an agent's call is taken for the agent's.{advice}")
+    if run.jobs == 1 and len(graph.tasks) > 1 and not run.settings.no_commit:
+        if not graph.is_one_chain:
+            target.say("Some of these tasks are independent, so --jobs 4 would finish sooner.")
+        elif run.reviewers:
+            target.say(
+                "--jobs 2 would finish sooner, by starting each task while the one before is in review."
+            )

@@ -1,0 +1,63 @@
+"""With one job, every task is done in the run's own checkout."""
+
+import asyncio
+
+from ralphterm.engine.context import Run
+from ralphterm.engine.custody import unfinished
+from ralphterm.engine.custody.keeper import Post, Terms
+from ralphterm.engine.scheduling.backlog import Backlog
+from ralphterm.engine.scheduling.places import Delivery
+from ralphterm.plan.model import Task
+from ralphterm.records.state import Work
+
+
+class InPlace:
+    capacity = 1
+
+    def __init__(self, run: Run, terms: Terms, backlog: Backlog) -> None:
+        self._run, self._site, self._terms, self._backlog = run, run.target, terms, backlog
+        self._no_commit = run.settings.no_commit
+        self._set_aside: list[Work] = []
+        self._is_occupied = False
+
+    def head(self) -> str:
+        return self._site.head.read().commit
+
+    async def occupy(self, task: Task, base: str) -> Post:
+        return Post(self._site, await asyncio.to_thread(self._bring_in, task), self._terms)
+
+    def move(self, post: Post, base: str, with_conflicts: bool) -> bool:
+        """Nothing is ever queued ahead, and the work follows HEAD by being in its working tree."""
+        return True
+
+    def as_commit(self, post: Post) -> str:
+        return post.work.head
+
+    def delivery(self, post: Post) -> Delivery:
+        return Delivery(post.work.head, post.work.staged, None)
+
+    def vacate(self, post: Post, keep: bool) -> None:
+        work = post.work
+        self._is_occupied = not work.is_accepted and not (work.is_empty and work.is_settled)
+        if self._is_occupied and work.is_settled and self._site.checkout.exists:
+            self._site.save_point(f"Task {work.task_id} as the run left it", work)
+
+    def close(self) -> None:
+        """Give back work that was set aside. The working tree holds that of one task at most."""
+        parked = [work for work in self._set_aside if work.parked]
+        if parked and not self._is_occupied:
+            unfinished.unpark(self._site, parked[0], self._no_commit, with_conflicts=False)
+
+    def _bring_in(self, task: Task) -> Work:
+        site, work = self._site, self._backlog.by_task.pop(task.id, None)
+        for other in self._backlog.everything:
+            if other.is_in_checkout and unfinished.park(site, other, self._no_commit):
+                self._set_aside.append(other)
+        if not work:
+            return unfinished.begin(site, self._run.plan_file.name, task, self._no_commit)
+        left_as = work.model_copy()
+        unfinished.resume(site, work, self._no_commit)
+        by_hand = self._run.settings.verify_only and left_as.is_empty and not left_as.parked
+        if by_hand and unfinished.take_over_edits(site, work, left_as):
+            site.say(f"Task {task.id} had no work of its own, so what you changed since is taken for it.")
+        return work

@@ -1,0 +1,166 @@
+"""With several jobs, tasks are done in worktrees that are prepared once and reused."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from ralphterm.engine.context import Run
+from ralphterm.engine.custody import unfinished
+from ralphterm.engine.custody.keeper import Keeper, Post, Terms
+from ralphterm.engine.custody.site import Site
+from ralphterm.engine.failure import TaskFailed
+from ralphterm.engine.scheduling.backlog import Backlog
+from ralphterm.engine.scheduling.lane import Lane
+from ralphterm.engine.scheduling.places import Delivery
+from ralphterm.engine.workspaces import lanes
+from ralphterm.engine.workspaces.opening import prepare_workspace
+from ralphterm.errors import RalphtermError
+from ralphterm.plan.model import Task
+from ralphterm.records.state import Work
+from ralphterm.text import listing
+from ralphterm.vcs.merge import merge
+
+
+class Pool:
+    def __init__(
+        self, run: Run, terms_for: Callable[[Site], Terms], backlog: Backlog, tasks: list[Task]
+    ) -> None:
+        self._run, self._target, self._terms_for, self._backlog = run, run.target, terms_for, backlog
+        self._objects, self._plan = run.target.objects, run.plan_file.name
+        # A task that waits for its review or its turn to land keeps its worktree.
+        self.capacity = 2 * run.settings.jobs
+        self._lanes: dict[Site, Lane] = {}
+        self._idle: list[Lane] = []
+        self._held = ExitStack()
+        for task in tasks:
+            if (work := backlog.by_task.get(task.id)) and not work.parked:
+                unfinished.park(self._target, work, no_commit=False)
+        self._branch = self._target.head.read().branch
+        self._expected = self._target.current_tree()
+        self._reported: set[str] = set()
+        # The plan as it stands goes into every worktree, until a commit has it.
+        self._uncommitted_plan = (
+            {self._plan: entry} if (entry := self._objects.lookup(self._expected, self._plan)) else {}
+        )
+
+    def head(self) -> str:
+        commit, tree = self._target.head.read().commit, self._target.head_tree()
+        with_plan = self._objects.edit(tree, self._uncommitted_plan)
+        return (
+            commit if with_plan == tree else self._objects.private_commit(with_plan, [commit], "Add the plan")
+        )
+
+    async def occupy(self, task: Task, base: str) -> Post:
+        lane = self._idle.pop() if self._idle else await self._new_lane(base)
+        return Post(lane.site, await asyncio.to_thread(self._bring_in, lane, task, base), lane.terms)
+
+    def move(self, post: Post, base: str, with_conflicts: bool) -> bool:
+        work, tree = post.work, self._objects.tree_of(base)
+        if work.lane and self._alike(work.base, tree):
+            return True
+        moved = merge(self._objects, work.base, tree, work.candidate)
+        if moved.conflicts and not with_conflicts:
+            return False
+        if moved.conflicts:
+            post.site.save_point(f"Task {work.task_id} before its conflict", work)
+            unfinished.note_conflicts(work, moved.conflicts)
+        self._lanes[post.site].lay_out(work, base, moved.tree)
+        return not moved.conflicts
+
+    def as_commit(self, post: Post) -> str:
+        work = post.work
+        return self._objects.private_commit(
+            work.candidate, [work.head], f"Task {work.task_id}, not accepted yet"
+        )
+
+    def delivery(self, post: Post) -> Delivery | None:
+        target, objects, work = self._target, self._objects, post.work
+        Keeper(post).uphold()
+        head, base = target.head.read(), target.head_tree()
+        if head.branch != self._branch or target.checkout.operation_under_way():
+            raise RalphtermError(
+                f"Someone switched branch, or began a merge or rebase, in {target.root} during the run.",
+                "Go back to the branch, or use --workspace-id to keep the checkout for yourself.",
+            )
+        if not self._alike(work.base, base):
+            return None
+        current, staged = self._look_at_checkout(), target.staged_tree()
+        candidate = objects.take_from(
+            work.candidate, base, objects.changes(base, work.candidate).keys() & {self._plan}
+        )
+        working = merge(objects, base, current, candidate)
+        # git would overwrite an ignored file without a word.
+        added = [path for path, (old, _) in objects.changes(current, working.tree).items() if not old]
+        in_the_way = {path for path in added if os.path.isfile(target.root / path)}
+        if overlaps := working.conflicts | merge(objects, base, staged, candidate).conflicts | in_the_way:
+            raise TaskFailed(
+                f"the task's changes overlap your uncommitted work in {listing(overlaps)}",
+                remedy="Commit or stash your changes to those files.",
+            )
+        self._expected = working.tree
+        return Delivery(head.commit, staged, (current, working.tree))
+
+    def vacate(self, post: Post, keep: bool) -> str | None:
+        work, lane = post.work, self._lanes[post.site]
+        if work.is_accepted:
+            self._uncommitted_plan = {}
+        elif not work.is_settled or not lane.site.checkout.exists:
+            del self._lanes[post.site]
+            return None
+        else:
+            post.site.save_point(f"Task {work.task_id} as the run left it", work)
+            if keep and (not work.is_empty or work.nested_changes):
+                del self._lanes[post.site]
+                return str(lane.site.root)
+            work.lane, work.parked = None, True
+            post.site.store.write(work)
+        self._idle.append(lane)
+        return None
+
+    def close(self) -> None:
+        self._held.close()
+        if self._target.checkout.exists:
+            self._look_at_checkout()
+        lanes.remove_unused(self._target)
+
+    async def _new_lane(self, base: str) -> Lane:
+        run = self._run
+        workspace, site = await asyncio.to_thread(lanes.create, self._held, self._target, base)
+        await prepare_workspace(workspace, site, run.settings.workspace, run.supervisor, run.env)
+
+        def furnish() -> Lane:
+            if not (copy := site.root / self._plan).exists():
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                copy.write_bytes(run.plan_file.text.encode())
+            changes = self._objects.changes(self._objects.tree_of(base), site.current_tree())
+            furniture = {path: new for path, (old, new) in changes.items() if not old}
+            return Lane(workspace, site, self._terms_for(site), furniture)
+
+        self._lanes[site] = await asyncio.to_thread(furnish)
+        return self._lanes[site]
+
+    def _bring_in(self, lane: Lane, task: Task, base: str) -> Work:
+        tree = self._objects.tree_of(base)
+        work = self._backlog.by_task.pop(task.id, None) or Work.new(self._plan, task, base, tree, tree, tree)
+        self.move(Post(lane.site, work, lane.terms), base, with_conflicts=True)
+        return work
+
+    def _look_at_checkout(self) -> str:
+        """No agent works there, so a change is the user's, or that of an agent that left its worktree."""
+        current = self._target.snapshots.take()
+        changed = set(self._objects.changes(self._expected, current)) - {self._plan}
+        plan = self._run.plan_file
+        if not plan.path.exists() or plan.path.read_bytes() != plan.text.encode():
+            changed.add(self._plan)
+        if changed := changed - self._reported:
+            self._reported |= changed
+            self._target.warn(
+                "You, or an agent that reached outside its worktree, "
+                f"changed {listing(changed)} in {self._target.root}. Nothing there was undone."
+            )
+        return current
+
+    def _alike(self, one: str, other: str) -> bool:
+        """Whether two trees are the same, ticks aside."""
+        return self._objects.changes(one, other).keys() <= {self._plan}

@@ -1,0 +1,155 @@
+"""Starts each task when its dependencies, a slot and a place allow, and gathers what became of them."""
+
+import asyncio
+import bisect
+from functools import partial
+
+from ralphterm.engine.attempt import carry_out
+from ralphterm.engine.context import Run
+from ralphterm.engine.failure import GateFailed, Stranded, TaskFailed
+from ralphterm.engine.scheduling.graph import Graph
+from ralphterm.engine.scheduling.places import Places
+from ralphterm.engine.scheduling.queue import Entry, MergeQueue
+from ralphterm.engine.scheduling.slots import Newcomer, Slots, Urgency
+from ralphterm.engine.scheduling.turn import Board, Turn
+from ralphterm.errors import Held, Interrupted, RalphtermError, explain
+from ralphterm.events import Speculated, TaskEnded, TaskStatus
+from ralphterm.plan.model import Task
+from ralphterm.text import listing
+
+
+class Scheduler:
+    def __init__(self, run: Run, graph: Graph, places: Places, head: str, checkpoints: set[str]) -> None:
+        self._run, self._graph, self._checkpoints = run, graph, checkpoints
+        self._position = {task.id: position for position, task in enumerate(graph.tasks)}
+        slots = Slots(run.jobs, self._newcomer)
+        queue = MergeQueue(head, slots.hand_out)
+        self._board = Board(graph, places, queue, slots, Slots(run.settings.validation_jobs), self._rank)
+        # Tasks whose dependencies have all begun, most urgent first.
+        self._next = sorted((task for task in graph.tasks if not graph.needs[task.id]), key=self._rank)
+        self._not_begun = {task.id: len(graph.needs[task.id]) for task in graph.tasks}
+        self._running: set[asyncio.Task[None]] = set()
+        self._under_way = 0
+        self._stops: list[BaseException] = []
+
+    async def run(self) -> None:
+        """Raises what kept a task from being accepted, once nothing more can be done."""
+        self._board.agent_slots.hand_out()
+        while self._running:
+            self._running -= (await asyncio.wait(self._running, return_when=asyncio.FIRST_COMPLETED))[0]
+        if self._stops:
+            raise _gravest(self._stops)
+
+    def _rank(self, task: Task) -> Urgency:
+        longest_chain_first = -self._graph.chain[task.id] if self._run.jobs > 1 else 0
+        return longest_chain_first, self._position[task.id]
+
+    def _newcomer(self) -> Newcomer | None:
+        board, speculative = self._board, None
+        if board.halted or self._under_way >= board.places.capacity:
+            return None
+        for task in self._next:
+            footing = board.queue.footing_for(self._graph.needs[task.id])
+            if footing == []:
+                return board.urgency(task), partial(self._start, task, footing)
+            if (
+                footing
+                and not speculative
+                and not self._run.settings.no_speculate
+                and task.id not in self._checkpoints
+            ):
+                speculative = board.urgency(task), partial(self._start, task, footing)
+        return speculative
+
+    def _start(self, task: Task, footing: list[Entry]) -> None:
+        self._next.remove(task)
+        for dependent in self._graph.dependents[task.id]:
+            self._not_begun[dependent.id] -= 1
+            if not self._not_begun[dependent.id]:
+                bisect.insort(self._next, dependent, key=self._rank)
+        self._under_way += 1
+        self._running.add(asyncio.create_task(self._see_through(task, Turn(self._board, task, footing))))
+
+    async def _see_through(self, task: Task, turn: Turn) -> None:
+        board = self._board
+        stop: Exception | None = None
+        try:
+            await self._work_on(task, turn)
+        except OSError as error:
+            stop = explain(error)
+        except Exception as error:
+            stop = error
+        stranded = isinstance(stop, Stranded)
+        # With one job the failed work is in the way. And most troubles that are not the task's would hit all.
+        board.halted |= (
+            bool(stop) and not stranded and (self._run.jobs == 1 or not isinstance(stop, TaskFailed | Held))
+        )
+        turn.leave_queue()
+        turn.release_slot()
+        if task.id not in board.queue.accepted:
+            board.queue.give_up(task.id)
+        try:
+            kept = (
+                await asyncio.to_thread(board.places.vacate, turn.post, not stranded)
+                if turn.has_begun
+                else None
+            )
+            self._report(task, turn, None if stranded else stop, kept)
+        except Exception as error:
+            board.halted = True
+            stop = stop if stop and not stranded else error
+        if stop and not isinstance(stop, Stranded):
+            self._stops.append(stop)
+        self._under_way -= 1
+        board.agent_slots.hand_out()
+
+    async def _work_on(self, task: Task, turn: Turn) -> None:
+        self._run.supervisor.check_interrupt()
+        if task.id in self._checkpoints:
+            raise Held(
+                f"Task {task.id} is a checkpoint, which waits for a person.",
+                f"To let it go ahead, run it alone by adding --task {task.id}.",
+            )
+        await turn.begin()
+        site, work = turn.post.site, turn.post.work
+        if not work.is_empty:
+            site.say(
+                f"Task {task.id} carries on from its work in "
+                f"{listing(site.objects.changes(work.base, work.candidate))}."
+            )
+        await carry_out(self._run, turn, task)
+
+    def _report(self, task: Task, turn: Turn, stop: BaseException | None, kept: str | None) -> None:
+        emit = self._run.records.emit
+        saved, wasted = turn.speculation.saved_and_wasted(self._board.accepted_at)
+        if saved or wasted:
+            emit(Speculated(task_id=task.id, saved_s=saved, wasted_s=wasted))
+        if task.id in self._board.queue.accepted:
+            return
+        if not isinstance(stop, RalphtermError) or isinstance(stop, Interrupted):
+            if self._run.jobs > 1:
+                emit(TaskEnded(task_id=task.id, status="pending", workspace=kept))
+            return
+        blocked = isinstance(stop, GateFailed) and stop.blocked
+        status: TaskStatus = "held" if isinstance(stop, Held) else "blocked" if blocked else "failed"
+        emit(TaskEnded(task_id=task.id, status=status, reason=stop.cause, workspace=kept))
+        if isinstance(stop, TaskFailed):
+            where = f" Its work is kept in {kept}" if kept else ""
+            stop.cause = (
+                f"Task {task.id} {'stopped' if blocked else 'failed'}: {stop.cause.rstrip('.')}.{where}"
+            )
+
+
+def _gravest(stops: list[BaseException]) -> BaseException:
+    """A crash, else an interruption, else the failures together, else a hold."""
+    expected = [stop for stop in stops if isinstance(stop, RalphtermError)]
+    for stop in (
+        *(stop for stop in stops if stop not in expected),
+        *(stop for stop in expected if isinstance(stop, Interrupted)),
+    ):
+        return stop
+    failures = [stop for stop in expected if not isinstance(stop, Held)] or expected
+    first = failures[0]
+    first.cause = " ".join(dict.fromkeys(stop.cause for stop in failures))
+    first.remedy = " ".join(dict.fromkeys(stop.remedy for stop in failures if stop.remedy))
+    return first

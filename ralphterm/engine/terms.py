@@ -1,0 +1,75 @@
+"""Draws up what holds for every call of a run in one working tree."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from ralphterm.agents.prompts import OVERRIDES
+from ralphterm.config.load import CONFIG_NAME
+from ralphterm.engine.custody.keeper import Terms
+from ralphterm.engine.custody.settlement import matcher
+from ralphterm.engine.custody.site import Site
+from ralphterm.engine.preflight import Blueprint
+from ralphterm.engine.workspaces.preparation import missing_folders
+from ralphterm.engine.workspaces.redirection import Redirection
+from ralphterm.plan.load import companions
+from ralphterm.process.environment import unattended
+from ralphterm.vcs.guard import Guarded
+
+
+class TermsFor:
+    def __init__(self, blueprint: Blueprint, target: Site) -> None:
+        self._blueprint, self._caller = blueprint, blueprint.caller
+        self._companions = companions(blueprint.caller.root / blueprint.plan_name)
+        self._missing_said: tuple[str, ...] = ()
+        # Saved once, before any agent runs, since every worktree shares them.
+        places = [target.checkout.common_dir / name for name in ("config", "info/exclude", "info/attributes")]
+        places += _with_targets(target.hooks.places(target.root))
+        self._shared = target.guard.capture(place for place in places if not self._caller.inside(place))
+
+    def __call__(self, site: Site) -> Terms:
+        blueprint = self._blueprint
+        cwd = site.root / (self._caller.inside(blueprint.order.cwd) or "")
+        cwd.mkdir(parents=True, exist_ok=True)
+        env = unattended(blueprint.order.env)
+        if not site.in_place:
+            env = Redirection(self._caller.root, site.root).for_validation(
+                env, blueprint.validation_commands, cwd
+            )
+        missing = missing_folders(site, cwd)
+        if missing and missing != self._missing_said:
+            self._missing_said = missing
+            site.warn(
+                f"The worktree lacks {', '.join(missing)}. "
+                "`[workspace] setup` and `copy` in .ralphterm.toml can provide them."
+            )
+        plan = site.root / blueprint.plan_name
+        beside = tuple(
+            own if (own := plan.with_name(path.name)).exists() else path for path in self._companions
+        )
+        return Terms(
+            cwd, env, self._guard(site, cwd, plan), blueprint.settings.protect, plan, beside, missing
+        )
+
+    def _guard(self, site: Site, cwd: Path, plan: Path) -> Guarded:
+        """Save the files that decide how work is checked."""
+        root, protect = site.root, self._blueprint.settings.protect
+        places = [root / CONFIG_NAME, root / OVERRIDES, *site.hooks.places(root)]
+        places += [path for reviewer in self._blueprint.reviewers for path in reviewer.scripts(cwd)]
+        # Snapshots look after the other protected files.
+        is_protected = matcher(protect)
+        places += [root / path for path in site.snapshots.ignored if path[-1] != "/" and is_protected(path)]
+        named = (root / glob.lstrip("/") for glob in protect if not set(glob) & set("*?[!"))
+        places += [path for path in named if not path.is_dir()]
+        # Nothing outside the working tree is undone, apart from git's own files.
+        own = [place for place in _with_targets(places) if site.inside(os.path.normpath(place))]
+        own += [site.checkout.git_dir / name for name in ("config.worktree", "info/sparse-checkout")]
+        guarded = site.guard.capture([*own, *([] if site.is_pooled and not site.inside(plan) else [plan])])
+        return Guarded(
+            places=[*guarded.places, *self._shared.places], files=guarded.files | self._shared.files
+        )
+
+
+def _with_targets(places: Iterable[Path]) -> list[Path]:
+    """An edit through a link changes the file that it points to."""
+    return [path for place in places for path in (place, Path(os.path.realpath(place)))]

@@ -1,0 +1,61 @@
+"""The workspaces of a run with several jobs. They go when the run ends, unless unfinished work is in them."""
+
+import itertools
+import os
+from contextlib import ExitStack, suppress
+
+from ralphterm.engine.custody.nested import nested_failure, unsaved_nested_work
+from ralphterm.engine.custody.site import Site
+from ralphterm.engine.workspaces.workspace import FOLDER, LANE_PREFIX, Workspace
+from ralphterm.errors import RalphtermError
+from ralphterm.records.state import Work
+from ralphterm.records.store import Busy
+from ralphterm.vcs.worktrees import remove_worktree
+
+
+def create(held: ExitStack, target: Site, base: str) -> tuple[Workspace, Site]:
+    for number in itertools.count(1):
+        workspace = Workspace(target.caller, f"{LANE_PREFIX}{number}")
+        with suppress(Busy), ExitStack() as trying:
+            trying.enter_context(workspace.store.held())
+            if not workspace.path.exists():
+                workspace.create(lane_of=os.path.relpath(target.root, target.caller.root), base=base)
+                held.push(trying.pop_all())
+                break
+    return workspace, target.lane(workspace.checkout())
+
+
+def take_work_from(target: Site, work: Work) -> None:
+    """Take the work out of the worktree that an earlier run kept. Whatever the user did there joins it."""
+    assert work.lane
+    workspace = Workspace(target.caller, work.lane)
+    if workspace.exists and workspace.owner == target.root:
+        site, objects = target.lane(workspace.checkout()), target.objects
+        if nested := unsaved_nested_work(site):
+            failure = nested_failure(f"{workspace.path}/{path}" for path in nested)
+            raise RalphtermError(f"Task {work.task_id} cannot go on: {failure.cause}.", failure.remedy)
+        current = site.current_tree()
+        if current != work.after:
+            site.points.save(
+                f"The worktree of task {work.task_id}, as it was taken over", current, site.head.read().commit
+            )
+            not_work = [work.plan, *objects.changes(work.base, work.before)]
+            work.candidate = objects.take_from(current, work.base, not_work)
+    work.lane, work.parked, work.nested_changes = None, True, []
+    target.store.write(work)
+    _remove(target, workspace)
+
+
+def remove_unused(target: Site) -> None:
+    """The target must be held, so that no run of its is using them."""
+    in_use = {work.lane for work in target.store.unfinished()}
+    for path in (target.caller.root / FOLDER).glob(f"{LANE_PREFIX}*"):
+        if path.name not in in_use:
+            _remove(target, Workspace(target.caller, path.name))
+
+
+def _remove(target: Site, workspace: Workspace) -> None:
+    if workspace.owner == target.root:
+        with suppress(Busy), workspace.store.held():
+            remove_worktree(target.caller, workspace.path)
+            workspace.store.clear()
