@@ -78,6 +78,11 @@ def test_the_numbers_given_as_defaults():
         for flag, default, *_ in table("commands.md", "`ralphterm run PLAN`")
         if default.strip()[:1].isdigit()
     }
+    stated |= {
+        names_in(key)[0]: int(value)
+        for key, value, _ in table("commands.md", "Settings")
+        if value.strip().isdigit()
+    }
     assert stated == {key: value for key, value in Settings() if type(value) in (int, float)}
 
 
@@ -127,3 +132,10 @@ def test_the_events_and_their_fields():
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text()
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    prose = re.sub(r"(`+).*?\1", "", page.read_text(), flags=re.S)
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []

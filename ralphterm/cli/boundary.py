@@ -4,11 +4,11 @@ import os
 import signal
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 
 import typer
 
 from ralphterm.errors import Interrupted, RalphtermError, Refusal, explain
+from ralphterm.ui.streams import send
 
 
 def exit_code_of(command: Callable[[], object]) -> int:
@@ -38,9 +38,8 @@ def report(error: RalphtermError) -> int:
     from ralphterm.text import printable
 
     label = {1: "error: ", 2: "error: "}.get(error.exit_code, "")
-    with suppress(OSError):
-        for line in filter(None, (label + error.cause, error.remedy and f"remedy: {error.remedy}")):
-            print(printable(Secrets(os.environ).redact(line)).replace("\n", " "), file=sys.stderr, flush=True)
+    for line in filter(None, (label + error.cause, error.remedy and f"remedy: {error.remedy}")):
+        send(sys.stderr, printable(Secrets(os.environ).redact(line)).replace("\n", " ") + "\n")
     return error.exit_code
 
 

@@ -21,7 +21,7 @@ from ralphterm.engine.custody.site import Site
 from ralphterm.engine.failure import TaskFailed
 from ralphterm.engine.plan_file import PlanFile
 from ralphterm.engine.reworks import Reworks
-from ralphterm.events import Gate, GateEnded, GateStarted
+from ralphterm.events import Gate, GateEnded, GateStarted, GateStatus
 from ralphterm.files import shown
 from ralphterm.plan.model import Task
 from ralphterm.process.supervisor import Supervisor
@@ -59,8 +59,9 @@ class Run:
 
 @dataclass
 class GateNote:
-    """What a gate that passed wants shown."""
+    """What a gate that did not fail wants recorded."""
 
+    status: GateStatus = "passed"
     detail: str = ""
 
 
@@ -98,7 +99,7 @@ class Attempt:
     def gate(self, name: Gate) -> Iterator[GateNote]:
         self.current_gate, note, started = name, GateNote(), time.monotonic()
 
-        def end(status: Literal["passed", "failed"], reason: str | None, detail: str) -> None:
+        def end(status: GateStatus, reason: str | None, detail: str) -> None:
             elapsed = round(time.monotonic() - started, 3)
             self.run.records.emit(
                 GateEnded(
@@ -116,7 +117,7 @@ class Attempt:
         except TaskFailed as failure:
             end("failed", failure.cause, failure.detail)
             raise
-        end("passed", None, note.detail)
+        end(note.status, None, note.detail)
 
     def announce(self, subject: str) -> None:
         self.run.records.emit(GateStarted(task_id=self.task.id, gate=self.current_gate, subject=subject))

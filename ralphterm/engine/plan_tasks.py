@@ -38,7 +38,8 @@ async def run_tasks(
         await prepare_workspace(blueprint.workspace, target, settings.workspace, supervisor, env)
     plan_file, backlog, graph = await asyncio.to_thread(_take_stock, blueprint, target)
     if not graph.tasks:
-        target.say(f"Task {settings.task} is already done." if settings.task else "Nothing is pending.")
+        nothing = "Nothing else is pending." if settings.skip else "Nothing is pending."
+        target.say(f"Task {settings.task} is already done." if settings.task else nothing)
         return
     run = Run(
         id=records.folder.name,

@@ -9,12 +9,13 @@ from ralphterm.ui.screen import Screen
 def show_dry_run(blueprint: Blueprint, screen: Screen) -> None:
     workspace, tasks = blueprint.workspace, Graph(blueprint.plan, blueprint.tasks).tasks
     unprepared = workspace and not (workspace.exists and workspace.state.stage == "prepared")
+    unprepared = unprepared or blueprint.jobs > 1
     setup = blueprint.settings.workspace.setup if unprepared and tasks else ()
     implementer = None if blueprint.settings.verify_only else blueprint.implementer.label
     reviewers = [reviewer.label for reviewer in blueprint.reviewers]
     warnings = [
         *blueprint.warnings(),
-        *(f"{each.cause} {each.remedy}".strip() for each in blueprint.obstacles),
+        *dict.fromkeys(f"{each.cause} {each.remedy}".strip() for each in blueprint.obstacles),
     ]
     if blueprint.settings.verify_only and len(tasks) > 1:
         warnings.append("--verify-only checks one of these tasks: the one that was begun, or else the first.")

@@ -1,14 +1,14 @@
 """Writes lines for people and documents for programs. Nothing that it is given can act as markup."""
 
 import json
-import os
 import sys
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING
 
 from ralphterm.secrets import Secrets
 from ralphterm.text import printable
+from ralphterm.ui.streams import send
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -56,7 +56,7 @@ class Screen:
     def document(self, value: object) -> None:
         text = self._secrets.redact(json.dumps(value, indent=2))
         # The same JSON, with nothing in it that a CI runner takes for a command.
-        _send(sys.stdout, text.replace("##", "#\\u0023") + "\n")
+        send(sys.stdout, text.replace("##", "#\\u0023") + "\n")
 
     @cached_property
     def _console(self) -> "Console":
@@ -66,19 +66,10 @@ class Screen:
 
     def _write(self, parts: list[tuple[str, str]]) -> None:
         if not self._in_colour:
-            _send(self._stream, "".join(text for text, _ in parts) + "\n")
+            send(self._stream, "".join(text for text, _ in parts) + "\n")
             return
         from rich.text import Text
 
         with self._console.capture() as captured:
             self._console.print(Text.assemble(*parts))
-        _send(self._stream, captured.get())
-
-
-def _send(stream: TextIO, text: str) -> None:
-    try:
-        stream.buffer.write(text.encode(stream.encoding, "backslashreplace"))
-        stream.buffer.flush()
-    except OSError:
-        # The terminal or the pipe has closed. The run must still end in good order, and has its log.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        send(self._stream, captured.get())

@@ -105,6 +105,13 @@ class Checkout:
         """Make `.ralphterm/`, hidden from git, with the link to the records. `git clean` removes it."""
         self.data_dir.mkdir(mode=0o700, exist_ok=True)
         (self.data_dir / "runs").mkdir(mode=0o700, exist_ok=True)
+        # `git clean` takes the folder's own ignore file, and leaves the workspaces.
+        exclude, line = self.common_dir / "info/exclude", f"/{OWN_FOLDER}/\n".encode()
+        listed = exclude.read_bytes() if exclude.exists() else b""
+        if line not in listed:
+            exclude.parent.mkdir(exist_ok=True)
+            with exclude.open("ab") as file:
+                file.write(b"\n" * (listed[-1:] not in b"\n") + line)
         folder = self.root / OWN_FOLDER
         folder.mkdir(exist_ok=True)
         ignore = folder / ".gitignore"

@@ -113,7 +113,7 @@ def test_changes_to_other_lines_of_one_file_are_not_reviewed_again(project):
     plan(project, ["none"] * 2)
     agents(
         project,
-        f'[ {ME} = 1 ] && line=3 || {{ await reviewing-1; line=35; }}\n'
+        f"[ {ME} = 1 ] && line=3 || {{ await reviewing-1; line=35; }}\n"
         f'sed "$line s/$/ {TRY}/;$line p" list.txt > new; mv new list.txt',
         f'touch "$OUT/reviewing-{ME}"; [ {TRY} = 1.1 ] && await reviewing-2 && echo REVIEW_FAIL || {PASS}',
     )

@@ -113,6 +113,12 @@ def test_a_carried_plan_is_not_uncommitted_work(project):
     assert not worktree(project).exists()
 
 
+def test_a_workspace_stays_hidden_after_git_clean(project):
+    project.cli("workspace", "create", "w")
+    project.git("clean", "-fdx")
+    assert project.status() == ""
+
+
 def test_list_and_the_cleanup_filters(project):
     project.agents()
     project.run(*IN_W)

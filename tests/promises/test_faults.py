@@ -181,11 +181,14 @@ def test_a_full_disk_ends_the_run_clearly_and_loses_nothing(project):
 def test_invalid_bytes_and_200_mb_in_one_line_crash_nothing(project):
     flood = "head -c 200000000 /dev/zero | tr '\\0' x"
     project.agents(f"printf '\\377\\376\\303'; {flood}; echo; echo COMPLETED", f"printf '\\377\\n'; {PASS}")
-    process = project.start(*project.run_arguments(), stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
+    # A child's peak starts from its parent's size, so it is measured from a small parent.
+    measure = (
+        "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)"
+    )
+    peak = int(project.run(through=[sys.executable, "-c", measure]).stdout.split()[-1])
 
-    assert status == 0
-    assert usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) < 200e6
+    assert project.task_commits() == ["task: Thing 1"]
+    assert peak * (1 if sys.platform == "darwin" else 1024) < 120e6
     for log in project.records.glob("tasks/1/attempt-1/implementer*.log"):
         assert log.stat().st_size > 200e6
         log.unlink()

@@ -23,6 +23,7 @@ def records(tmp_path):
                 branch="main",
                 directory="/repo",
                 workspace=None,
+                jobs=1,
                 implementer="writer",
                 reviewers=["reader"],
                 validation_commands=[],

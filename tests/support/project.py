@@ -13,6 +13,7 @@ import psutil
 
 from tests.support.isolation import bare_environment
 
+RALPHTERM = (sys.executable, "-m", "ralphterm")
 PLAN = "docs/plans/plan.md"
 # Does the task, whichever it is.
 WORK = 'echo "work $RALPHTERM_TASK_ID" > "task-$RALPHTERM_TASK_ID.txt"; echo COMPLETED'
@@ -102,13 +103,13 @@ class Project:
         if reviewer is not None:
             self.flags["--review-command"] = self.agent("reviewer", reviewer)
 
-    def start(self, *arguments, cwd=None, env=None, through=(), **options):
+    def start(self, *arguments, cwd=None, env=None, through=(), program=RALPHTERM, **options):
         options = {
             "stdin": subprocess.DEVNULL,
             "stdout": subprocess.PIPE,
             "stderr": subprocess.PIPE,
         } | options
-        command = [*through, sys.executable, "-m", "ralphterm", *map(str, arguments)]
+        command = list(map(str, (*through, *program, *arguments)))
         process = subprocess.Popen(
             command,
             cwd=cwd or self.root,

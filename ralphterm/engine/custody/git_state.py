@@ -11,6 +11,7 @@ from ralphterm.vcs.git import GitFailed
 from ralphterm.vcs.guard import content_of
 from ralphterm.vcs.head import Moves
 from ralphterm.vcs.locks import clear_stale_locks
+from ralphterm.vcs.merge import merge_or_ours
 
 # Sections that bear on hooks, snapshots or commits. Others change whenever someone pushes or adds a remote.
 _SENSITIVE = re.compile(r"(author|commit|committer|core|diff|extensions|filter|gpg|hook|include|merge|user)")
@@ -41,7 +42,7 @@ def put_back_history(site: Site, work: Work, watch: Watch, watched: bool) -> lis
         if moves.by_someone_else or not (watched or moves.agent_commits or site.is_pooled):
             site.checkout.require_at_rest()
         site.git(operation, "--quit")
-    staged = site.staging.tree() if site.staging.disturbed and not moves.by_someone_else else watch.staged
+    staged = site.staging.tree() if site.staging.disturbed else watch.staged
     dropped = {old for old, new in moves.rewinds.values() if old != new} | moves.agent_commits
     stashed, unstashed = _stash_changes(site, watch)
     undone = []
@@ -60,8 +61,11 @@ def put_back_history(site: Site, work: Work, watch: Watch, watched: bool) -> lis
             undone.append(f"changed the stash. The entries concerned are the parents of {point}")
     if site.head.disturbed:
         site.head.put_back(head, moves)
-    if site.staging.disturbed and not moves.by_someone_else:
+    if site.staging.disturbed:
         site.staging.put_back(watch.staged)
+    if moves.by_someone_else:
+        old, new = site.objects.tree_of(head.commit), site.head_tree()
+        site.staging.move(watch.staged, merge_or_ours(site.objects, old, new, watch.staged))
     if watched:
         for commit in stashed:
             site.stash.drop(commit)

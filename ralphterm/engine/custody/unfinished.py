@@ -109,13 +109,12 @@ def finish_switch(site: Site, work: Work) -> None:
 def apply_switch(site: Site, switch: tuple[str, str], work: Work) -> None:
     """A file that has changed again since the switch was planned is left alone."""
     objects, current = site.objects, site.snapshots.take()
-    planned = objects.changes(*switch).items()
-    site.switch(
-        objects.edit(
-            current, {path: new for path, (old, new) in planned if objects.lookup(current, path) == old}
-        ),
-        work,
-    )
+    edits = {}
+    for path, (old, new) in objects.changes(*switch).items():
+        # git removes a file before it writes it, and may have died between the two.
+        if (found := objects.lookup(current, path)) == old or not objects.content(found):
+            edits[path] = new
+    site.switch(objects.edit(current, edits), work)
 
 
 def _switch(site: Site, work: Work, tree: str) -> None:

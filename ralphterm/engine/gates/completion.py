@@ -17,10 +17,12 @@ _CONFLICT_MARKER = re.compile(rb"^(<{7}|>{7}) [0-9a-f]{40}", re.M)
 
 
 async def implement(attempt: Attempt) -> None:
-    with attempt.gate("completion"):
+    with attempt.gate("completion") as note:
         if attempt.work.nested_changes:
             await asyncio.to_thread(_require_nested_changes_gone, attempt)
-        if not attempt.run.settings.verify_only:
+        if attempt.run.settings.verify_only:
+            note.status = "skipped"
+        else:
             agent = attempt.run.implementer
             reply = await attempt.ask(
                 "implementer", agent, IMPLEMENTER, IMPLEMENTER, lambda: _prompt(attempt)
