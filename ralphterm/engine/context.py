@@ -141,7 +141,7 @@ class Attempt:
         prompt: Callable[[], str],
     ) -> Reply:
         if reply := self.keeper.recall(key):
-            self.announce(f"{agent.label} (its earlier reply stands)")
+            self.announce(f"done earlier, by {agent.label}")
             return reply
         # An attempt's review is repeated when its patch changes, and each call keeps its own files.
         stems = (self.folder / f"{name}{f'-repeat-{count}' * bool(count)}" for count in itertools.count())

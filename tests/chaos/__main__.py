@@ -1,0 +1,43 @@
+"""The long form of the property test: scenario after scenario, until enough runs have been killed."""
+
+import argparse
+import itertools
+import os
+import shutil
+import sys
+import tempfile
+import traceback
+from collections import Counter
+from pathlib import Path
+
+from tests.chaos.trial import trial
+from tests.support.isolation import link_tools
+from tests.support.project import Project
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="scripts/kill-test", description=__doc__)
+    parser.add_argument("--kills", type=int, default=1000, help="how many SIGKILLs (default 1000)")
+    parser.add_argument("--seed", type=int, default=1000, help="the first seed (default 1000)")
+    options = parser.parse_args()
+    folder = Path(tempfile.mkdtemp(prefix="kill-test-")).resolve()
+    tools = link_tools(folder / "tools")
+    os.environ.clear()
+    ended, failed = Counter(), []
+    for seed in itertools.count(options.seed):
+        try:
+            ended += trial(Project(folder / str(seed), tools), seed, most_kills=12)
+            shutil.rmtree(folder / str(seed))
+        except AssertionError:
+            failed.append(seed)
+            (folder / f"{seed}.log").write_text(traceback.format_exc())
+            print(f"seed {seed} broke a promise: see {folder}/{seed}.log", flush=True)
+        if ended["kill"] + ended["kill-all"] >= options.kills or len(failed) >= 10:
+            break
+    print(f"{seed - options.seed + 1} scenarios, {len(failed)} failed. Runs ended: {dict(ended)}")
+    if not failed:
+        shutil.rmtree(folder)
+    return bool(failed)
+
+
+sys.exit(main())

@@ -1,0 +1,10 @@
+"""The short form of `scripts/kill-test`."""
+
+import pytest
+
+from tests.chaos.trial import trial
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_promises_hold_whatever_agents_and_users_do_and_wherever_it_dies(project, seed):
+    assert trial(project, seed, most_kills=4).total() > 0
