@@ -71,5 +71,6 @@ class StreamRedactor:
 def _spellings(value: bytes) -> set[bytes]:
     """The value as it is, inside JSON, and line by line, since a diff or a log puts a prefix on each line."""
     text = os.fsdecode(value)
-    in_json = {os.fsencode(json.dumps(text, ensure_ascii=escaped)[1:-1]) for escaped in (True, False)}
-    return {value, *in_json, *(line for line in value.splitlines() if len(line) >= SHORTEST)}
+    parts = {text, *(line for line in text.splitlines() if len(line) >= SHORTEST)}
+    in_json = {json.dumps(part, ensure_ascii=escaped)[1:-1] for part in parts for escaped in (True, False)}
+    return set(map(os.fsencode, parts | in_json))

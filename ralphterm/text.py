@@ -18,6 +18,8 @@ _RUNNER_COMMAND = re.compile(r"##(?=\[|vso\[)")
 
 def plain(text: str) -> str:
     """The text with one kind of line break, and every character that could steer a terminal made visible."""
+    if text.replace("\n", "").isprintable():
+        return text
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], _LINE_BREAK.sub("\n", text))
 
 

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,8 +45,8 @@ class Agent:
         return [self.program, *given[:1]] if self.program else []
 
     def missing(self) -> Refusal | None:
-        if self.program:
-            return None
+        if self.program and os.access(self.program, os.X_OK):
+            return _missing_interpreter(self.program)
         if self.adapter:
             return Refusal(f"The agent program `{self.words[0]}` is not on PATH.", self.adapter.install_hint)
         return Refusal(
@@ -72,3 +73,14 @@ def custom(command: str, cwd: Path, env: Mapping[str, str]) -> Agent:
     except ValueError as error:
         raise Refusal(f"Cannot split the command `{command}`: {error}.", "Check its quotes.") from None
     return Agent(command, tuple(words), find_program(words[0], cwd, env))
+
+
+def _missing_interpreter(program: Path) -> Refusal | None:
+    with suppress(PermissionError), program.open("rb") as file:
+        named = re.match(rb"#![ \t]*([^ \t\n]+)", file.read(512))
+        if named and not os.access(named[1], os.X_OK):
+            return Refusal(
+                f"The `#!` line of {program} names {os.fsdecode(named[1])!r}, which was not found.",
+                "Correct that line, and save the script with Unix line ends.",
+            )
+    return None

@@ -17,6 +17,9 @@ from ralphterm.records.state import Reply
 from ralphterm.secrets import Secrets
 from ralphterm.text import one_line, plain
 
+# What a shell exits with when it cannot run a program.
+_NOT_STARTED = (126, 127)
+
 
 class Keeper(Protocol):
     """Answers for the working tree during a call, and keeps the replies of the attempt."""
@@ -73,6 +76,8 @@ class Door:
                 denials=report.denials,
             )
         )
+        if ending.exit_code in _NOT_STARTED and (missing := request.agent.missing()):
+            raise RalphtermError(missing.cause, missing.remedy)
         if report.trouble:
             raise _cannot_work(request, report.trouble)
         return conversation.reply(ending)

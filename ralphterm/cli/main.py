@@ -1,5 +1,6 @@
 """The entry point. Commands import what they need when they run, so that each starts quickly."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -33,4 +34,8 @@ def ralphterm(
 
 
 def main() -> None:
-    sys.exit(exit_code_of(lambda: app(prog_name="ralphterm", standalone_mode=False)))
+    # Start-up makes many objects and little garbage, and the collector would go over them again and again.
+    gc.set_threshold(100_000)
+    code = exit_code_of(lambda: app(prog_name="ralphterm", standalone_mode=False))
+    gc.freeze()
+    sys.exit(code)

@@ -14,7 +14,7 @@ from ralphterm.events import TaskEnded
 from ralphterm.records.state import AcceptedUncommitted, Landing, Work
 from ralphterm.text import excerpt, one_line
 from ralphterm.vcs.merge import merge_or_ours
-from ralphterm.vcs.objects import Edits, Entry
+from ralphterm.vcs.objects import Edits
 
 # Seconds that the summaries may lag behind the journal. Writing them grows with the run.
 RECORDS_LAG = 1.0
@@ -86,12 +86,16 @@ def finish_landing(target: Site, work: Work) -> None:
 def _ticked_plan(attempt: Attempt) -> Edits:
     """Nothing for a plan that git ignores, or that lies outside the repository."""
     target, plan = attempt.run.target, attempt.run.plan_file
-    if not plan.git_mode:
+    if not plan.entry:
         return {}
-    store = ["-c", "core.safecrlf=false", "hash-object", "-w", "--stdin", f"--path={plan.name}"]
-    return {
-        plan.name: Entry(plan.git_mode, target.git(*store, stdin=plan.with_tick(attempt.task.id).encode()))
-    }
+    text = plan.with_tick(attempt.task.id).encode()
+    if plan.is_converted:
+        oid = target.git(
+            "-c", "core.safecrlf=false", "hash-object", "-w", "--stdin", f"--path={plan.name}", stdin=text
+        )
+    else:
+        oid = target.objects.store(text)
+    return {plan.name: plan.entry._replace(oid=oid)}
 
 
 def _commit_and_tick(attempt: Attempt, message: str, delivery: Delivery) -> str | None:
@@ -108,19 +112,19 @@ def _commit_and_tick(attempt: Attempt, message: str, delivery: Delivery) -> str 
         commit = target.git(
             "commit-tree", *options, tree, stdin=message.encode(errors="replace"), env=run.identity
         )
+        target.objects.note_commit(commit, tree)
     work.landing = Landing(commit=commit, tree=tree, tasks_by=plan.tasks_by, **delivery._asdict())
     target.store.write(work)
     if commit:
-        reason = f"ralphterm: task {one_line(work.task_id)}"
         hooks = target.hooks.folder if target.hooks.has("reference-transaction") else None
-        target.head.advance(delivery.parent, commit, reason, hooks)
+        target.head.advance(delivery.parent, commit, hooks)
     if delivery.switch:
         target.snapshots.switch(delivery.switch[1])
     plan.tick(work.task_id, work.title, target.scratch)
     _conclude(target, work, work.landing)
     if not delivery.switch:
         target.guard.accept(attempt.terms.guarded, str(plan.path))
-        target.known_tree = target.objects.edit(work.after, ticked)
+        target.known_tree = tree if work.after == work.candidate else target.objects.edit(work.after, ticked)
     return commit
 
 

@@ -2,19 +2,23 @@
 
 from pathlib import Path
 
+from ralphterm.engine.custody.site import Site
 from ralphterm.files import write_user_file
 from ralphterm.plan.load import read_plan
 from ralphterm.plan.model import Plan, TasksBy
 from ralphterm.plan.tick import match_task, tick
+from ralphterm.vcs.objects import Entry
 
 
 class PlanFile:
     def __init__(
-        self, path: Path, name: str, plan: Plan, tasks_by: TasksBy | None, git_mode: str | None
+        self, site: Site, name: str, plan: Plan, tasks_by: TasksBy | None, entry: Entry | None
     ) -> None:
-        self.path, self.name, self.plan, self.tasks_by = path, name, plan, tasks_by
+        self.path, self.name, self.plan, self.tasks_by = site.root / name, name, plan, tasks_by
         # None for a plan that is not committed: git ignores it, or it is outside the repository.
-        self.git_mode = git_mode
+        self.entry = entry
+        # Whether git stores other bytes than are on disk, as it does with line ends.
+        self.is_converted = site.objects.content(entry) != plan.text.encode()
         self.text = plan.text
         self._ticked: list[str] = []
 

@@ -3,7 +3,6 @@
 import asyncio
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,6 +11,7 @@ from ralphterm.engine.custody.site import Site
 from ralphterm.engine.plan_tasks import run_tasks
 from ralphterm.engine.preflight import Blueprint, check_selection
 from ralphterm.engine.recording import end_records, run_patch, with_unfinished
+from ralphterm.engine.threads import executor_for
 from ralphterm.engine.workspaces.opening import open_site
 from ralphterm.errors import Held, Interrupted, RalphtermError, explain
 from ralphterm.events import Notice, PlannedTask, Result, RunStarted
@@ -40,7 +40,7 @@ class PlanRun:
     async def run(self) -> tuple[Summary, RalphtermError | None]:
         """The summary, and what stopped the run if anything did."""
         self._supervisor.take_signals()
-        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(2 * self._blueprint.jobs))
+        asyncio.get_running_loop().set_default_executor(executor_for(self._blueprint.jobs))
         with ExitStack() as stack:
             site = await asyncio.to_thread(self._open, stack)
             temporary = stack.enter_context(

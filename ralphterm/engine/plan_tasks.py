@@ -73,7 +73,7 @@ def _take_stock(blueprint: Blueprint, target: Site) -> tuple[PlanFile, Backlog, 
     name, settings = blueprint.plan_name, blueprint.settings
     # With nothing to do, a workspace is not prepared, and its first snapshot must wait until it is.
     entry = target.objects.lookup(target.current_tree(), name) if blueprint.tasks else None
-    plan_file = PlanFile(target.root / name, name, blueprint.plan, settings.tasks_by, entry and entry.mode)
+    plan_file = PlanFile(target, name, blueprint.plan, settings.tasks_by, entry)
     backlog, graph = Backlog(target, plan_file), Graph(blueprint.plan, blueprint.tasks)
     if settings.verify_only:
         begun = [task for task in graph.tasks if (work := backlog.by_task.get(task.id)) and not work.parked]

@@ -13,9 +13,7 @@ from ralphterm.vcs.patches import patch_between
 
 def run_patch(records: RunRecords, objects: Objects, tree: str, secrets: Secrets) -> bytes:
     """`tree` is the run's first commit with all that the run has changed."""
-    return patch_between(
-        objects, objects.tree_of(records.summary.base_commit), objects.tree_of(tree), secrets
-    )
+    return patch_between(objects, records.summary.base_commit, tree, secrets)
 
 
 def with_unfinished(records: RunRecords, objects: Objects, tree: str, works: list[Work]) -> str:

@@ -1,6 +1,5 @@
 """Puts in order what a dead run left, before anything that its agent could have edited is read."""
 
-import asyncio
 import os
 import shutil
 from collections.abc import Callable
@@ -16,7 +15,7 @@ from ralphterm.engine.recording import end_records, run_patch, with_unfinished
 from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.errors import RalphtermError
 from ralphterm.events import Notice, RunEnded, TaskEnded
-from ralphterm.process.supervisor import end_dead_run
+from ralphterm.process.leftovers import end_dead_run
 from ralphterm.records.run_records import RunRecords
 from ralphterm.records.state import IgnoredAtStart, RunMark, Work
 from ralphterm.records.store import Store
@@ -40,7 +39,7 @@ def recover(checkout: Checkout | None, caller: Checkout, store: Store, notify: N
     mark = store.read(RunMark)
     if not mark:
         return
-    ended = asyncio.run(end_dead_run(mark.token))
+    ended = end_dead_run(mark.token)
     leftovers = f" Ended what it left running ({ended})." if ended else ""
     notify(Notice(level="info", text=f"Run {mark.run_id} did not end in good order.{leftovers}"))
     shutil.rmtree(mark.temporary_folder, ignore_errors=True)

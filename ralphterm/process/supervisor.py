@@ -5,23 +5,19 @@ import itertools
 import os
 import signal
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 
 from ralphterm.errors import Interrupted, RalphtermError
-from ralphterm.process.leftovers import GONE, end_all, family, tags_of
-from ralphterm.process.orphans import adopt_orphans, reap_orphans
+from ralphterm.process.leftovers import GRACE, LEFTOVER_GRACE, ending, family, tags_of
+from ralphterm.process.orphans import adopt_orphans, may_have_children_beside, own_children, reap_orphans
 from ralphterm.process.pump import Cut, Output, Pump
-from ralphterm.process.tags import git_tag, run_prefix
+from ralphterm.process.tags import run_prefix
 from ralphterm.process.terminal import Command, Terminal
 from ralphterm.text import duration
-
-# Seconds between SIGTERM and SIGKILL, for a call that is cut short and for what a call leaves behind.
-GRACE, LEFTOVER_GRACE = 1.5, 0.1
 
 
 @dataclass(frozen=True)
@@ -32,13 +28,13 @@ class Ending:
     duration_s: float
 
 
-@dataclass(frozen=True)
-class _Call:
+class _Call(NamedTuple):
     tag: str
-    leader: int
-    created: float
+    terminal: Terminal
     started: float
-    older_pids: frozenset[int]
+    # As psutil counts, to compare with other processes.
+    created: float
+    older_children: frozenset[int]
 
 
 class Supervisor:
@@ -50,7 +46,7 @@ class Supervisor:
         self._interrupt_code: int | None = None
 
     def take_signals(self) -> None:
-        """From now on a signal interrupts the run in good order."""
+        """Call this first. From now on a signal interrupts the run in good order."""
         loop = asyncio.get_running_loop()
         loop.add_signal_handler(signal.SIGINT, self.interrupt, 130)
         loop.add_signal_handler(signal.SIGTERM, self.interrupt, 143)
@@ -73,7 +69,7 @@ class Supervisor:
     async def run(self, command: Command, output: Output) -> Ending:
         self.check_interrupt()
         tag = f"{self._prefix}{next(self._numbers)}"
-        older_pids = frozenset(psutil.pids())
+        older_children = own_children() or frozenset()
         try:
             terminal = Terminal(replace(command, env={**command.env, tag: "1"}))
         except OSError as error:
@@ -82,8 +78,8 @@ class Supervisor:
                 "Check that both exist, and that a script's `#!` line names an installed program.",
             ) from None
         created = psutil.Process(terminal.pid).create_time()
-        call = _Call(tag, terminal.pid, created, time.monotonic(), older_pids)
-        exited = terminal.exit_code()
+        call = _Call(tag, terminal, time.monotonic(), created, older_children)
+        exited = terminal.exited
         pump = Pump(terminal, output, self._timeout, self._idle_timeout)
         self._calls[call] = pump.cut
         try:
@@ -92,9 +88,9 @@ class Supervisor:
             cut = None if exited.done() else pump.was_cut.result()
         finally:
             if not exited.done():
-                await end_all(lambda: [] if exited.done() else self._family(call), GRACE)
+                await _pause_through(ending(lambda: [] if exited.done() else self._family(call), GRACE))
             pump.stop()
-            await end_all(lambda: self._family(call), LEFTOVER_GRACE)
+            await _pause_through(ending(lambda: self._family(call), LEFTOVER_GRACE))
             exit_code = await exited
             del self._calls[call]
             self._reap()
@@ -106,7 +102,12 @@ class Supervisor:
         return Ending(self._failure(cut, exit_code), exit_code, time.monotonic() - call.started)
 
     def _reap(self) -> None:
-        reap_orphans({call.leader for call in self._calls})
+        for call in self._calls:
+            call.terminal.check_exit()
+        reap_orphans(self._leaders())
+
+    def _leaders(self) -> set[int]:
+        return {call.terminal.pid for call in self._calls}
 
     def _failure(self, cut: Cut | None, exit_code: int) -> str | None:
         if cut == "timeout":
@@ -118,16 +119,17 @@ class Supervisor:
         return f"exited with {exit_code}" if exit_code > 0 else f"was ended by signal {-exit_code}"
 
     def _family(self, call: _Call) -> list[psutil.Process]:
-        pids = set(psutil.pids())
-        # Only during a long call can a new process have been given an old one's id.
-        if time.monotonic() - call.started < 5:
-            pids -= call.older_pids
-        return family(pids, lambda process: self._belongs(process, call))
+        # Whatever outlives the leader has become our child, or descends from one that has.
+        if call.terminal.exited.done() and not may_have_children_beside(
+            call.older_children | self._leaders()
+        ):
+            return []
+        return family(lambda process: self._belongs(process, call))
 
     def _belongs(self, process: psutil.Process, call: _Call) -> bool:
         session = os.getsid(process.pid)
         tags = [tag for tag in tags_of(process) if tag.startswith(self._prefix)]
-        if session == call.leader or call.tag in tags:
+        if session == call.terminal.pid or call.tag in tags:
             return True
         if tags or process.ppid() != os.getpid() or process.create_time() < call.created:
             return False
@@ -139,19 +141,6 @@ class Supervisor:
         return process.name() != "git" and process.cmdline() not in ([], psutil.Process().cmdline())
 
 
-async def end_dead_run(run_token: str) -> int:
-    """End what a killed run left running, and say how many processes that was."""
-    prefix = run_prefix(run_token)
-
-    def of_calls(process: psutil.Process) -> bool:
-        return any(tag.startswith(prefix) and tag != git_tag(run_token) for tag in tags_of(process))
-
-    ended = await end_all(lambda: family(psutil.pids(), of_calls), LEFTOVER_GRACE)
-    # Its last git command may be writing files. Daemons that git started, such as gpg-agent, are left be.
-    commands = []
-    for process in psutil.process_iter():
-        with suppress(*GONE):
-            if git_tag(run_token) in tags_of(process) and "--git-dir" in process.cmdline():
-                commands.append(process)
-    await end_all(lambda: family([process.pid for process in commands], lambda _: True), GRACE, patience=5)
-    return len(ended)
+async def _pause_through(pauses: Iterable[float]) -> None:
+    for pause in pauses:
+        await asyncio.sleep(pause)

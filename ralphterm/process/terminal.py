@@ -4,9 +4,9 @@ import asyncio
 import fcntl
 import os
 import subprocess
+import sys
 import termios
-import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -36,35 +36,33 @@ class Terminal:
             termios.tcsetwinsize(self.fd, (ROWS, COLUMNS))
             os.set_blocking(self.fd, False)
             with command.stdin.open("rb") as stdin:
+                arguments, before_exec = _taking_the_terminal(command)
                 # `PtyProcess.spawn` runs Python after the fork, which can deadlock beside threads.
                 self._child = subprocess.Popen(
-                    command.arguments,
+                    arguments,
                     cwd=command.cwd,
                     env=command.env,
                     stdin=stdin,
                     stdout=self._child_end,
                     stderr=self._child_end,
                     start_new_session=True,
-                    preexec_fn=partial(fcntl.ioctl, 1, termios.TIOCSCTTY, 0),
+                    preexec_fn=before_exec,
                 )
         except BaseException:
             os.close(self.fd)
             os.close(self._child_end)
             raise
         self.pid = self._child.pid
+        # Completes at the exit, not at end of file, which a background child can put off for ever.
+        self.exited: asyncio.Future[int] = asyncio.get_running_loop().create_future()
         self._pty = PtyProcess(self.pid, self.fd)
         self._pty.delayafterclose = 0
         # Only `Popen` may reap the child: a second reaper would turn its failure into exit 0.
         self._pty.terminated = True
 
-    def exit_code(self) -> "asyncio.Future[int]":
-        """Completes at the exit, not at end of file, which a background child can put off for ever."""
-        loop = asyncio.get_running_loop()
-        exited: asyncio.Future[int] = loop.create_future()
-        threading.Thread(
-            target=lambda: loop.call_soon_threadsafe(exited.set_result, self._child.wait()), daemon=True
-        ).start()
-        return exited
+    def check_exit(self) -> None:
+        if not self.exited.done() and (code := self._child.poll()) is not None:
+            self.exited.set_result(code)
 
     def read(self) -> bytes:
         """What has been written so far, up to a batch."""
@@ -79,6 +77,15 @@ class Terminal:
     def close(self) -> None:
         os.close(self._child_end)
         self._pty.close()
+
+
+def _taking_the_terminal(command: Command) -> tuple[Sequence[str], Callable[[], object] | None]:
+    """A new session has no controlling terminal until its leader takes one."""
+    # On Linux, opening it is enough. A shell that does so and becomes the program spares us a full fork,
+    # which costs more than all else in a call. But a shell drops variables whose names it cannot spell.
+    if sys.platform == "linux" and all(name.isidentifier() and name.isascii() for name in command.env):
+        return ["/bin/sh", "-c", ': </proc/self/fd/1; exec "$@"', "sh", *command.arguments], None
+    return command.arguments, partial(fcntl.ioctl, 1, termios.TIOCSCTTY, 0)
 
 
 def _pass_output_unchanged(fd: int) -> None:

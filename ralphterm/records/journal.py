@@ -24,11 +24,14 @@ class Journal:
         self._lock = threading.Lock()
 
     def append(self, event: Event) -> None:
-        fields = self._cleaned(event.model_dump())
-        event = type(event).model_validate(fields)
+        line = json.dumps(event.model_dump())
+        # A secret is also known in its JSON spelling, and undecodable bytes show as `\udc..`.
+        if "\\ud" in line or self._secrets.redact(line) != line:
+            fields = self._cleaned(event.model_dump())
+            event, line = type(event).model_validate(fields), json.dumps(fields)
         with self._lock:
             try:
-                _append_line(self._file, json.dumps(fields))
+                _append_line(self._file, line)
             finally:
                 # Even on a full disk, the person is told.
                 for listener in self._listeners:

@@ -38,12 +38,15 @@ class Store:
         """For what concerns every checkout."""
         return cls(repository, repository.common_dir)
 
+    def opened(self) -> "Store":
+        self._data_dir.mkdir(mode=0o700, exist_ok=True)
+        self.scratch.mkdir(parents=True, exist_ok=True)
+        return self
+
     @contextmanager
     def held(self) -> Iterator[None]:
         """Hold the checkout. The system lets go when the process dies, so a lock is never stale."""
-        self._data_dir.mkdir(mode=0o700, exist_ok=True)
-        self.scratch.mkdir(parents=True, exist_ok=True)
-        with (self.folder / "lock").open("a") as lock:
+        with (self.opened().folder / "lock").open("a") as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
@@ -68,13 +71,17 @@ class Store:
         return _load(path, kind) if path.exists() else None
 
     def unfinished(self) -> list[Work]:
-        return [_load(path, Work) for path in sorted(self.folder.glob("Work-*.json"))]
+        return [work for path in sorted(self.folder.glob("Work-*.json")) if (work := _load(path, Work))]
 
     def write(self, document: Document) -> None:
         # Not `model_dump_json`, which refuses file names that are not UTF-8.
         content = json.dumps(document.model_dump()).encode()
-        self.folder.mkdir(parents=True, exist_ok=True)
-        write_whole(self._path(type(document), getattr(document, "key", None)), content)
+        if isinstance(document, Work):
+            # It changes at every step, and adding a line costs a tenth of replacing a file.
+            with open(f"{self.folder}/Work-{document.key}.json", "ab") as file:
+                file.write(b"\n" + content)
+        else:
+            write_whole(self._path(type(document)), content)
 
     def delete(self, kind: type[Document], key: str | None = None) -> None:
         self._path(kind, key).unlink(missing_ok=True)
@@ -92,14 +99,20 @@ class Store:
         return self.folder / (f"{kind.__name__}-{key}.json" if key else f"{kind.__name__}.json")
 
 
-def _load(path: Path, kind: type[D]) -> D:
-    try:
-        content = json.loads(path.read_bytes())
-        if content["version"] > FORMAT_VERSION:
-            raise Refusal(f"{path} was written by a newer ralphterm.", "Upgrade ralphterm.")
-        return kind.model_validate(content)
-    except (ValueError, KeyError, TypeError):
-        raise Refusal(
-            f"{path} is damaged.",
-            "Delete it. Unfinished work stays in the working tree and under refs/ralphterm/points/.",
-        ) from None
+def _load(path: Path, kind: type[D]) -> D | None:
+    """The last line that was written whole."""
+    for line in reversed(path.read_bytes().split(b"\n")):
+        try:
+            content = json.loads(line)
+        except ValueError:
+            continue
+        try:
+            if content["version"] > FORMAT_VERSION:
+                raise Refusal(f"{path} was written by a newer ralphterm.", "Upgrade ralphterm.")
+            return kind.model_validate(content)
+        except (ValueError, KeyError, TypeError):
+            raise Refusal(
+                f"{path} is damaged.",
+                "Delete it. Unfinished work stays in the working tree and under refs/ralphterm/points/.",
+            ) from None
+    return None

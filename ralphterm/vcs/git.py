@@ -1,6 +1,7 @@
 """Runs git for one checkout."""
 
 import os
+import shutil
 import subprocess
 import threading
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -17,6 +18,7 @@ except ImportError:
     raise Refusal("Cannot run git.", "Install git 2.39 or newer and put it on PATH.") from None
 
 T = TypeVar("T")
+_PROGRAM = shutil.which("git") or "git"
 
 # For objects and refs that only ralphterm reads, which must not depend on the user's identity.
 OWN_IDENTITY = {
@@ -43,7 +45,7 @@ class Git:
         self._runner = gitpython.Git("/")
         # Named outright, so that git can never fall back on an enclosing repository.
         location = ["--git-dir", str(git_dir), "--work-tree", str(root)] if git_dir else []
-        self._prefix = ["git", "-C", str(root), *location, "--literal-pathspecs"]
+        self._prefix = [_PROGRAM, "-C", str(root), *location, "--literal-pathspecs"]
         # An agent may have planted a hook that git would run whenever it writes an index or a ref.
         self._prefix += ["-c", f"core.hooksPath={os.devnull}"]
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from ralphterm.events import Model
 from ralphterm.files import Signature, signature
 from ralphterm.vcs.checkout import Checkout
+from ralphterm.vcs.objects import MOVE_REASON, Objects
 
 _HISTORY_READ = "-n1000"
 _PUT_BACK = "ralphterm: put back"
@@ -37,8 +38,8 @@ class Moves:
 
 
 class HeadKeeper:
-    def __init__(self, checkout: Checkout) -> None:
-        self._checkout, self._git = checkout, checkout.git
+    def __init__(self, checkout: Checkout, objects: Objects) -> None:
+        self._checkout, self._git, self._objects = checkout, checkout.git, objects
         self._seen: list[Signature] | None = None
         self._head: Head | None = None
 
@@ -58,12 +59,15 @@ class HeadKeeper:
         """False only if nothing can have moved, which is known without starting git."""
         return self._seen != self._signatures()
 
-    def advance(self, parent: str, commit: str, reason: str, hooks: Path | None = None) -> Head:
+    def advance(self, parent: str, commit: str, hooks: Path | None = None) -> None:
         """Move to the commit, unless someone else has moved HEAD meanwhile."""
         branch = self.read().branch
-        options = ["-c", f"core.hooksPath={hooks}"] if hooks else []
-        self._git(*options, "update-ref", "-m", reason, "HEAD", commit, parent)
-        return self._remember(Head(branch=branch, commit=commit, last_move=f"{commit} {reason}"))
+        if hooks or self._objects.git is not self._git:
+            options = ["-c", f"core.hooksPath={hooks}"] if hooks else []
+            self._git(*options, "update-ref", "-m", MOVE_REASON, "HEAD", commit, parent)
+        else:
+            self._objects.set_ref("HEAD", commit, parent)
+        self._remember(Head(branch=branch, commit=commit, last_move=f"{commit} {MOVE_REASON}"))
 
     def moves_since(self, head: Head, mark: str, watched: bool, exclusive: bool) -> Moves:
         """The agent's git commands carry `mark`. In a call not `watched` to its end, only those count.
@@ -121,10 +125,6 @@ class HeadKeeper:
     def _signatures(self) -> list[Signature]:
         own, common = self._checkout.git_dir, self._checkout.common_dir
         branch = self._head.branch if self._head else None
-        paths = [
-            own / "HEAD",
-            own / "logs/HEAD",
-            common / branch if branch else own / "HEAD",
-            common / "packed-refs",
-        ]
-        return [signature(path) for path in (*paths, own / "reftable", common / "reftable")]
+        names = [f"{own}/{name}" for name in ("HEAD", "logs/HEAD", "reftable")]
+        names += [f"{common}/{name}" for name in (branch, "packed-refs", "reftable") if name]
+        return list(map(signature, names))

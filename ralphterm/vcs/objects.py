@@ -6,12 +6,15 @@ import time
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, TypeVar
 
 from ralphterm.errors import RalphtermError
 from ralphterm.vcs.git import Batch, Git, read_line
 
+T = TypeVar("T")
+
 FOLDER, GITLINK, FILE, SYMLINK = "40000", "160000", "100644", "120000"
+MOVE_REASON = "ralphterm: task"
 _KINDS = {FOLDER: "tree", GITLINK: "commit"}
 
 
@@ -38,13 +41,22 @@ class Objects:
             kind: Batch(git, "hash-object", "-w", "-t", kind, "--no-filters", "--stdin-paths")
             for kind in ("blob", "commit")
         }
-        self._ref_writer = Batch(git, "update-ref", "--stdin")
-        self._folder = lru_cache(maxsize=256)(self._read_folder)
-        self.tree_of = lru_cache(maxsize=32)(self._tree_of)
+        self._ref_writer = Batch(git, "update-ref", "-m", MOVE_REASON, "--stdin")
+        flags = ["-r", "-p", "-M", "--binary", "--no-ext-diff", "--no-textconv", "--no-color"]
+        self._differ = Batch(git, "-c", "core.quotePath=false", "diff-tree", "--stdin", *flags)
+        # What was read or written lately, since most questions are about that.
+        self._folders: dict[str, dict[str, Entry]] = {}
+        self._trees: dict[str, str] = {}
         self.changes = lru_cache(maxsize=32)(self._changes)
 
     def close(self) -> None:
-        for batch in (self._reader, self._tree_writer, self._ref_writer, *self._writers.values()):
+        for batch in (
+            self._reader,
+            self._tree_writer,
+            self._ref_writer,
+            self._differ,
+            *self._writers.values(),
+        ):
             batch.close()
 
     def read(self, name: str) -> tuple[str, bytes]:
@@ -62,6 +74,15 @@ class Objects:
 
     def content(self, entry: Entry | None) -> bytes:
         return self.read(entry.oid)[1] if entry and entry.mode not in _KINDS else b""
+
+    def tree_of(self, oid: str) -> str:
+        """The tree of a commit, or the tree itself."""
+        if oid in self._folders:
+            return oid
+        return self._trees.get(oid) or self.note_commit(oid, self.read(f"{oid}^{{tree}}")[0])
+
+    def note_commit(self, commit: str, tree: str) -> str:
+        return _keep(self._trees, commit, tree)
 
     def lookup(self, tree: str, path: str) -> Entry | None:
         """The file at `path`. A folder there counts as none."""
@@ -100,14 +121,28 @@ class Objects:
         stamp = f"ralphterm <ralphterm@localhost> {int(time.time())} +0000"
         lines = [f"tree {tree}", *(f"parent {parent}" for parent in parents), f"author {stamp}"]
         text = "\n".join([*lines, f"committer {stamp}", "", message, ""])
-        return self.store(text.encode(errors="backslashreplace"), "commit")
+        commit = self.store(text.encode(errors="backslashreplace"), "commit")
+        self.note_commit(commit, tree)
+        return commit
 
-    def set_private_ref(self, name: str, commit: str) -> None:
-        request = f"start\nupdate {name} {commit}\ncommit\n".encode()
+    def patch(self, old: str, new: str) -> bytes:
+        # git repeats a line that names no object, which shows where the patch ends.
+        end = f"end {os.urandom(8).hex()}\n".encode()
+
+        def answer(stream: IO[bytes]) -> bytes:
+            read_line(stream)
+            patch = bytearray()
+            while (line := stream.readline()) != end:
+                if not line:
+                    raise EOFError
+                patch += line
+            return bytes(patch)
+
+        return self._differ.exchange(f"{old} {new}\n".encode() + end, answer)
+
+    def set_ref(self, name: str, commit: str, only_from: str = "") -> None:
+        request = f"start\nupdate {name} {commit} {only_from}".rstrip().encode() + b"\ncommit\n"
         self._ref_writer.exchange(request, lambda stream: (read_line(stream), read_line(stream)))
-
-    def _tree_of(self, commit_id: str) -> str:
-        return self.read(f"{commit_id}^{{tree}}")[0]
 
     def _changes(self, old: str | None, new: str | None) -> dict[str, Change]:
         """The files that differ between two trees."""
@@ -125,9 +160,15 @@ class Objects:
                     found[prefix + name] = Change(*files)
         return found
 
-    def _read_folder(self, tree: str) -> dict[str, Entry]:
+    def _folder(self, tree: str) -> dict[str, Entry]:
+        if (known := self._folders.get(tree)) is not None:
+            return known
         rows = re.findall(rb"(?s)0*(\d+) ([^\0]+)\0(.{%d})" % (len(tree) // 2), self.read(tree)[1])
-        return {os.fsdecode(name): Entry(mode.decode(), oid.hex()) for mode, name, oid in rows}
+        return _keep(
+            self._folders,
+            tree,
+            {os.fsdecode(name): Entry(mode.decode(), oid.hex()) for mode, name, oid in rows},
+        )
 
     def _edited(self, tree: str | None, edits: Edits) -> dict[str, Entry]:
         entries = dict(self._folder(tree)) if tree else {}
@@ -148,6 +189,15 @@ class Objects:
                 del entries[name]
         return entries
 
-    def _write_folder(self, entries: Mapping[str, Entry]) -> str:
+    def _write_folder(self, entries: dict[str, Entry]) -> str:
         rows = (f"{mode} {_KINDS.get(mode, 'blob')} {oid}\t{name}\0" for name, (mode, oid) in entries.items())
-        return self._tree_writer.line(os.fsencode("".join(rows)) + b"\0")
+        tree = self._tree_writer.line(os.fsencode("".join(rows)) + b"\0")
+        _keep(self._folders, tree, entries)
+        return tree
+
+
+def _keep(cache: dict[str, T], key: str, value: T) -> T:
+    if len(cache) >= 128:
+        cache.clear()
+    cache[key] = value
+    return value

@@ -12,9 +12,8 @@ _BINARY_DATA = re.compile(rb"\nGIT binary patch\n.*?(?=^diff --git |\Z)", re.S |
 
 def patch_between(objects: Objects, old: str, new: str, secrets: Secrets) -> bytes:
     """A patch that `git apply` takes, unless a secret had to be cut from it."""
-    if old == new:
-        return b""
-    patch = _diff(objects, old, new)
+    old, new = objects.tree_of(old), objects.tree_of(new)
+    patch = objects.patch(old, new) if old != new else b""
     if secrets and _BINARY in patch:
         # Binary data is encoded, so it cannot be redacted. Files with a secret are left out instead.
         tainted = [
@@ -23,7 +22,7 @@ def patch_between(objects: Objects, old: str, new: str, secrets: Secrets) -> byt
             if any(secrets.counts(objects.content(entry)) for entry in change)
         ]
         if tainted:
-            patch = _diff(objects, old, objects.take_from(new, old, tainted))
+            patch = objects.patch(old, objects.take_from(new, old, tainted))
     return secrets.redact_bytes(patch)
 
 
@@ -40,8 +39,3 @@ def changed_lines(patch: bytes, wanted: re.Pattern[bytes]) -> Iterator[tuple[str
             for line in hunks.split(b"\n"):
                 if line[:1] in (b"+", b"-") and wanted.search(line):
                     yield names[-1].decode(errors="replace"), line.decode(errors="replace")
-
-
-def _diff(objects: Objects, old: str, new: str) -> bytes:
-    flags = ["-r", "-p", "-M", "--binary", "--no-ext-diff", "--no-textconv", "--no-color"]
-    return objects.git.raw("-c", "core.quotePath=false", "diff-tree", *flags, old, new)

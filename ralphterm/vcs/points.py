@@ -44,5 +44,5 @@ class RestorePoints:
         lines = [one_line(title), "", *(f"Ralphterm-{name}: {value}" for name, value in trailers.items())]
         # Names sort by time.
         name = f"{POINTS}/{time.time_ns() // 1000:x}{os.urandom(1).hex()}"
-        self._objects.set_private_ref(name, self._objects.private_commit(tree, parents, "\n".join(lines)))
+        self._objects.set_ref(name, self._objects.private_commit(tree, parents, "\n".join(lines)))
         return name

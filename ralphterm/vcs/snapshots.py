@@ -1,5 +1,6 @@
 """The working tree as a git tree, through a private index. The user's own index is never involved."""
 
+import math
 import os
 import re
 import shutil
@@ -12,16 +13,20 @@ from ralphterm.errors import Refusal
 from ralphterm.files import signature
 from ralphterm.text import listing
 from ralphterm.vcs.checkout import OWN_FOLDER, Checkout
-from ralphterm.vcs.git import nul_separated
+from ralphterm.vcs.git import GitFailed, nul_separated
 from ralphterm.vcs.merge import prefixes
 from ralphterm.vcs.objects import Objects
 
-# Settings that would hide a change from us, stop on a harmless one, or litter the git folder.
-_OPTIONS = [
-    word
-    for setting in ("splitIndex=false", "safecrlf=false", "ignoreStat=false")
-    for word in ("-c", f"core.{setting}")
-]
+_SETTINGS = (
+    # These would hide a change from us, stop on a harmless one, or litter the git folder.
+    "core.ignoreStat=false",
+    "core.safecrlf=false",
+    "core.splitIndex=false",
+    # These spare a walk that is not thorough the folders that have not changed.
+    "core.untrackedCache=true",
+    "status.showUntrackedFiles=all",
+)
+_OPTIONS = [word for setting in _SETTINGS for word in ("-c", setting)]
 _UNUSUAL_ENTRY = re.compile(r"\0(?!H 1[02])(\S) (\d+) \w+ (\d)\t([^\0]+)")
 
 
@@ -34,14 +39,15 @@ class Snapshots:
     def __init__(self, checkout: Checkout, objects: Objects, scratch: Path, at_start: Ignored | None) -> None:
         self._checkout, self._objects = checkout, objects
         self._index = scratch / "snapshot-index"
-        self._env = {"GIT_INDEX_FILE": str(self._index), "GIT_OPTIONAL_LOCKS": "1"}
+        self._env = {"GIT_INDEX_FILE": str(self._index)}
         self._gitlinks: set[str] = set()
+        self._walk_times: dict[bool, tuple[float, float]] = {}
         self._untracked_repositories: set[str] = set()
         # What git ignores. A folder stands for all that is in it, and ends in a slash.
         self.ignored: frozenset[str] = frozenset()
         self.ignored_at_start = at_start or Ignored(frozenset(), 0)
         self._seed()
-        self.tree = self._first = self._git("write-tree")
+        self.staged_at_start = self.tree = self._first = self._git("write-tree")
         self._first = self.take()
         self.ignored_at_start = at_start or Ignored(self.ignored, time.time_ns())
 
@@ -49,9 +55,12 @@ class Snapshots:
     def nested_repositories(self) -> set[str]:
         return self._gitlinks | self._untracked_repositories
 
-    def take(self) -> str:
-        """One walk of the working tree."""
-        changed, deleted, new = self._walk()
+    def take(self, thorough: bool = True) -> str:
+        """One walk of the working tree.
+
+        Unless it is `thorough`, it trusts folder times to show new files, and leaves `ignored` as it is.
+        """
+        changed, deleted, new = self._walk(thorough)
         if any(os.path.basename(path) == ".gitignore" for path in (*changed, *deleted, *new)):
             deleted += self._added_and_now_ignored()
         new = [path for path in new if not self._was_ignored_all_along(path)]
@@ -69,8 +78,12 @@ class Snapshots:
         """Make the working tree match. git refuses to overwrite what is newer than the last snapshot."""
         if tree != self.tree:
             flags = ["-m", "-u", "--no-recurse-submodules", "--no-sparse-checkout"]
-            self._git("update-index", "-q", "--ignore-submodules", "--refresh")
-            self._git("read-tree", *flags, self.tree, tree)
+            try:
+                self._git("read-tree", *flags, self.tree, tree)
+            except GitFailed:
+                # A file that was only touched looks changed, until git has read it again.
+                self._git("update-index", "-q", "--ignore-submodules", "--refresh")
+                self._git("read-tree", *flags, self.tree, tree)
             self.tree = tree
 
     def write_index(self, tree: str, path: Path) -> None:
@@ -98,15 +111,25 @@ class Snapshots:
         for flag in ("--no-assume-unchanged", "--no-skip-worktree") if hidden else ():
             self._git("update-index", flag, "-z", "--stdin", paths=hidden)
 
-    def _walk(self) -> tuple[list[str], list[str], list[str]]:
-        flags = ["--untracked-files=all", "--ignored=matching", "--ignore-submodules=all", "--no-renames"]
-        rows = self._git("status", "--porcelain", "-z", *flags).split("\0")[:-1]
+    def _walk(self, thorough: bool) -> tuple[list[str], list[str], list[str]]:
+        flags = ["--untracked-files=all", "--ignore-submodules=all", "--no-renames"]
+        flags += ["--ignored=matching"] * thorough
+        # Saving what a walk has learnt rewrites the index, which pays only when not knowing it has a cost.
+        last, quickest = self._walk_times.get(thorough, (math.inf, 0.0))
+        locks = {"GIT_OPTIONAL_LOCKS": "1" if last > 1.5 * quickest + 0.02 else "0"}
+        started = time.monotonic()
+        rows = self._checkout.git.fields(
+            *_OPTIONS, "status", "--porcelain", "-z", *flags, env=self._env | locks
+        )
+        elapsed = time.monotonic() - started
+        self._walk_times[thorough] = elapsed, min(quickest or elapsed, elapsed)
         by_state: dict[str, list[str]] = {}
         for row in rows:
             if not row.startswith(f"{OWN_FOLDER}/", 3) or row[1] not in "?!":
                 by_state.setdefault(row[1], []).append(row[3:])
         untracked = by_state.get("?", [])
-        self.ignored = frozenset(by_state.get("!", ()))
+        if thorough:
+            self.ignored = frozenset(by_state.get("!", ()))
         self._untracked_repositories = {path[:-1] for path in untracked if path.endswith("/")}
         changed = [path for state in "MTA" for path in by_state.get(state, ())]
         return changed, by_state.get("D", []), [path for path in untracked if not path.endswith("/")]

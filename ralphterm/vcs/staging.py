@@ -49,6 +49,10 @@ class Staging:
             self._known = now, None if code else tree.decode().strip()
         return self._known[1] if now else self._objects.edit(None, {})
 
+    def note(self, state: Signature, tree: str) -> None:
+        """Someone else has already asked git what the index held in that state."""
+        self._known = state, tree
+
     def put_back(self, tree: str) -> None:
         draft = self._index.with_name("index.ralphterm")
         shutil.copy2(self._backup, draft)

@@ -52,8 +52,10 @@ def remove_worktree(checkout: Checkout, path: Path) -> None:
 
 
 def _forget(checkout: Checkout, path: Path) -> None:
-    """Not `worktree prune`, which would also forget the user's worktrees on a disk that is not mounted."""
-    checkout.git.attempt("worktree", "remove", "--force", "--force", str(path), ok=(0, 128))
+    """What `worktree prune` does, for this one alone: the user's may be on a disk that is not mounted."""
+    for link in (checkout.common_dir / "worktrees").glob("*/gitdir"):
+        if os.path.normpath(link.parent / os.fsdecode(link.read_bytes()).rstrip("\n")) == str(path / ".git"):
+            shutil.rmtree(link.parent)
 
 
 @contextmanager

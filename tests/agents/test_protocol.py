@@ -4,6 +4,8 @@ import json
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support.project import PASS, PLAN, WORK
 
 PROBE = """
@@ -19,11 +21,17 @@ print("COMPLETED")
 """
 
 
-def test_an_agent_gets_a_terminal_the_prompt_on_stdin_and_the_variables(project):
+# The second is started the way that every agent is on macOS.
+@pytest.mark.parametrize("variable", ["PLAIN", "NOT-FOR-A-SHELL"])
+def test_an_agent_gets_a_terminal_the_prompt_on_stdin_and_the_variables(project, variable):
     project.commit({PLAN: f"## Task 4a: Long\n- [ ] {'word ' * 60_000}\n"})
     (project.outside / "probe.py").write_text(PROBE)
     command = f"{sys.executable} {project.outside}/probe.py 'a b' $HOME; --file={{prompt_file}}"
-    project.run("--agent-command", command, env={"CLAUDECODE": "1", "GIT_DIR": "/nowhere", "PAGER": "less"})
+    project.run(
+        "--agent-command",
+        command,
+        env={"CLAUDECODE": "1", "GIT_DIR": "/nowhere", "PAGER": "less", variable: "kept"},
+    )
 
     seen = json.loads(project.out("probe"))
     env = seen["env"]
@@ -32,6 +40,7 @@ def test_an_agent_gets_a_terminal_the_prompt_on_stdin_and_the_variables(project)
     assert seen["argv"] == ["a b", "$HOME;", f"--file={env['RALPHTERM_PROMPT_FILE']}"]
     assert [env[f"RALPHTERM_{name}"] for name in ("ROLE", "TASK_ID", "ATTEMPT")] == ["implementer", "4a", "1"]
     assert not seen["reply_exists"] and not Path(env["RALPHTERM_REPLY_FILE"]).is_relative_to(project.root)
+    assert env[variable] == "kept"
     assert not {"CLAUDECODE", "GIT_DIR"} & env.keys()
     assert (env["PAGER"], env["GIT_EDITOR"], env["GIT_TERMINAL_PROMPT"]) == ("cat", "true", "0")
 
@@ -98,8 +107,13 @@ def test_a_repository_can_override_or_extend_a_prompt(project):
     assert "uses `dif`" in project.run(expect=2).stderr
 
 
-def test_a_script_with_a_missing_interpreter_ends_the_run_at_once(project):
+def test_a_script_with_windows_line_ends_is_refused_with_the_cause(project):
     project.agents()
-    (project.outside / "implementer").write_text("#!/no/such/shell\n")
-    assert "Could not start" in project.run(expect=1).stderr
-    assert project.summary["tasks"][0]["attempts"] == 1
+    (project.outside / "implementer").write_bytes(b"#!/bin/sh\r\necho COMPLETED\r\n")
+    assert "Unix line ends" in project.run(expect=2).stderr
+
+
+def test_a_program_that_goes_missing_ends_the_run_and_spends_no_retry(project):
+    project.agents(f"rm $OUT/reviewer; {WORK}")
+    assert "was not found" in project.run(expect=1).stderr
+    assert project.calls == ["implementer 1 1"]

@@ -35,6 +35,7 @@ class Settlement:
         )
         # The first reason why the attempt cannot go on.
         self._stop: RalphtermError | None = None
+        self._is_eventful = False
 
     def carry_out(self, rewrote_files: bool = False) -> RalphtermError | None:
         site, work, watch = self._site, self._work, self._watch
@@ -54,11 +55,14 @@ class Settlement:
         self._check_nested()
         self._check_user_config()
         work.watch = None
-        site.store.write(work)
+        # Otherwise the next step's write will do: settling an uneventful call again gives the same result.
+        if self._is_eventful or self._stop or rewrote_files or not self._watched:
+            site.store.write(work)
         return self._stop
 
     def _settle_history(self) -> None:
         site, work = self._site, self._work
+        self._is_eventful = site.head.disturbed
         try:
             for undone in git_state.put_back_history(site, work, self._watch, self._watched):
                 self._observe(f"{self._watch.caller.capitalize()} {undone}.")
@@ -89,7 +93,7 @@ class Settlement:
     def _settle_files(self, settings: dict[str, bytes], guarded: list[str]) -> None:
         site, work, watch = self._site, self._work, self._watch
         site.known_tree = None
-        tree = site.current_tree()
+        tree = site.current_tree(thorough=self._kind == "implementer")
         changes = self._objects.changes(work.after, tree)
         in_tree = {name for name in map(site.inside, guarded) if name}
         protected = set(filter(matcher(tuple(watch.protect)), changes))
@@ -105,6 +109,7 @@ class Settlement:
                 self._objects, work, self._objects.take_from(tree, work.after, forbidden & changes.keys())
             )
         if split.working != tree or guarded or settings:
+            self._is_eventful = True
             files = settings | {
                 path: content_of(path)
                 for path in guarded
@@ -166,7 +171,9 @@ class Settlement:
                 self._work,
             )
             if os.path.lexists(earlier.path):
-                Store.shared(self._site.checkout).write(earlier.model_copy(update={"signature": now}))
+                Store.shared(self._site.checkout).opened().write(
+                    earlier.model_copy(update={"signature": now})
+                )
 
     def _void_replies(self, failure: str | None) -> None:
         """They count as having no marker, or with no `failure` as never given."""

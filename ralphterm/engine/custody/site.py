@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 from ralphterm.events import Notice
+from ralphterm.files import signature
 from ralphterm.records.state import AcceptedUncommitted, Work
 from ralphterm.records.store import Store
 from ralphterm.vcs.checkout import Checkout
@@ -38,7 +39,7 @@ class Site:
         self.scratch = store.scratch / self.root.name if target else store.scratch
         self.scratch.mkdir(exist_ok=True)
         self.objects: Objects = target.objects if target else Objects(checkout.git, self.scratch)
-        self.head = HeadKeeper(checkout)
+        self.head = HeadKeeper(checkout, self.objects)
         self.staging = Staging(checkout, self.objects, self.scratch)
         self.stash = Stash(checkout)
         self.guard: Guard = target.guard if target else Guard(self.scratch / "guarded", self.scratch)
@@ -59,7 +60,9 @@ class Site:
 
     @cached_property
     def snapshots(self) -> Snapshots:
+        index = signature(self.checkout.git_dir / "index")
         snapshots = Snapshots(self.checkout, self.objects, self.scratch, self._ignored_at_start)
+        self.staging.note(index, snapshots.staged_at_start)
         self.known_tree = snapshots.tree
         return snapshots
 
@@ -71,9 +74,9 @@ class Site:
     def in_place(self) -> bool:
         return self.root == self.caller.root
 
-    def current_tree(self) -> str:
+    def current_tree(self, thorough: bool = True) -> str:
         snapshots = self.snapshots
-        self.known_tree = self.known_tree or snapshots.take()
+        self.known_tree = self.known_tree or snapshots.take(thorough)
         return self.known_tree
 
     def head_tree(self) -> str:

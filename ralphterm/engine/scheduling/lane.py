@@ -34,7 +34,7 @@ class Lane:
         was = site.head.read().commit
         site.snapshots.switch(after)
         if was != head:
-            site.head.advance(was, head, "ralphterm: new base")
+            site.head.advance(was, head)
         site.staging.move(site.staged_tree(), base)
         site.known_tree = after
         own = [path for path in site.guard.changed(self.terms.guarded) if site.inside(path)]

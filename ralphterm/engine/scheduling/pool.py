@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import AsyncExitStack, ExitStack
 
 from ralphterm.engine.context import Run
 from ralphterm.engine.custody import unfinished
@@ -15,6 +15,7 @@ from ralphterm.engine.scheduling.lane import Lane
 from ralphterm.engine.scheduling.places import Delivery
 from ralphterm.engine.workspaces import lanes
 from ralphterm.engine.workspaces.opening import prepare_workspace
+from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.errors import RalphtermError
 from ralphterm.plan.model import Task
 from ralphterm.records.state import Work
@@ -33,6 +34,7 @@ class Pool:
         self._lanes: dict[Site, Lane] = {}
         self._idle: list[Lane] = []
         self._held = ExitStack()
+        self._building = asyncio.Semaphore(os.cpu_count() or 1)
         for task in tasks:
             if (work := backlog.by_task.get(task.id)) and not work.parked:
                 unfinished.park(self._target, work, no_commit=False)
@@ -126,19 +128,23 @@ class Pool:
 
     async def _new_lane(self, base: str) -> Lane:
         run = self._run
-        workspace, site = await asyncio.to_thread(lanes.create, self._held, self._target, base)
-        await prepare_workspace(workspace, site, run.settings.workspace, run.supervisor, run.env)
-
-        def furnish() -> Lane:
-            if not (copy := site.root / self._plan).exists():
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                copy.write_bytes(run.plan_file.text.encode())
-            changes = self._objects.changes(self._objects.tree_of(base), site.current_tree())
-            furniture = {path: new for path, (old, new) in changes.items() if not old}
-            return Lane(workspace, site, self._terms_for(site), furniture)
-
-        self._lanes[site] = await asyncio.to_thread(furnish)
+        async with AsyncExitStack() as building:
+            # A few at a time, so that the first agents start while the last worktrees are made.
+            await building.enter_async_context(self._building)
+            workspace, site = await asyncio.to_thread(lanes.create, self._held, self._target, base)
+            if run.settings.workspace.setup:
+                await building.aclose()
+            await prepare_workspace(workspace, site, run.settings.workspace, run.supervisor, run.env)
+            self._lanes[site] = await asyncio.to_thread(self._furnish, workspace, site, base)
         return self._lanes[site]
+
+    def _furnish(self, workspace: Workspace, site: Site, base: str) -> Lane:
+        if not (copy := site.root / self._plan).exists():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(self._run.plan_file.text.encode())
+        changes = self._objects.changes(self._objects.tree_of(base), site.current_tree())
+        furniture = {path: new for path, (old, new) in changes.items() if not old}
+        return Lane(workspace, site, self._terms_for(site), furniture)
 
     def _bring_in(self, lane: Lane, task: Task, base: str) -> Work:
         tree = self._objects.tree_of(base)
@@ -148,7 +154,7 @@ class Pool:
 
     def _look_at_checkout(self) -> str:
         """No agent works there, so a change is the user's, or that of an agent that left its worktree."""
-        current = self._target.snapshots.take()
+        current = self._target.snapshots.take(thorough=False)
         changed = set(self._objects.changes(self._expected, current)) - {self._plan}
         plan = self._run.plan_file
         if not plan.path.exists() or plan.path.read_bytes() != plan.text.encode():
