@@ -1,0 +1,21 @@
+"""Every row, in the order of the report.
+
+To add one, write a function from a `Bench` to an `Outcome` and name it here. Its docstring is its line in
+`--list`. `startup.version` is the smallest example.
+"""
+
+from scripts.benchmarks.rows import flood, overhead, parallel, parsing, startup
+
+ROWS = {
+    "chain": parallel.chain,
+    "four-chains": parallel.four_chains,
+    "independent": parallel.independent_tasks,
+    "random": parallel.random_plans,
+    "overhead": overhead.small,
+    "large-repo": overhead.large,
+    "long-plan": overhead.long_plan,
+    "history": overhead.history,
+    "flood": flood.flood,
+    "version": startup.version,
+    "parsing": parsing.parsing,
+}

@@ -1,0 +1,106 @@
+"""Plans with instant agents, where all of the time is the runner's own."""
+
+from dataclasses import dataclass
+
+from scripts.benchmarks.bench import Bench
+from scripts.benchmarks.contenders import Contender, Ralphterm, ShellLoop
+from scripts.benchmarks.figures import Figure, Line, Outcome
+from scripts.benchmarks.history import TASKS_PER_RUN, repository_with_history
+from scripts.benchmarks.repositories import Origin, large_repository, small_repository
+from scripts.benchmarks.trial import trial
+from scripts.benchmarks.workload import instant
+
+# How much dearer a task may get before its cost no longer counts as flat.
+FLAT = 1.25
+SPLIT = "Start-up and the cost of a further task are worked out from this run and a run of one task."
+UNCHECKED = "The peers do less here: they call no reviewer and no validation."
+
+
+@dataclass(frozen=True)
+class Cost:
+    whole: Figure
+    further_task: Figure
+    startup: Figure
+
+
+def costs(bench: Bench, runs: dict[str, tuple[Contender, int, Origin]]) -> list[Cost]:
+    trials = {}
+    for name, (contender, tasks, origin) in runs.items():
+        trials[f"{name}, one task"] = trial(contender, instant(1), origin)
+        trials[name] = trial(contender, instant(tasks), origin)
+    results = bench.race(trials)
+    found = []
+    for name, (_, tasks, _) in runs.items():
+        whole, one = results[name].time, results[f"{name}, one task"].time
+        further_task = whole.less(one).per_task(tasks - 1).named(f"{name}, a further task")
+        found.append(Cost(whole, further_task, one.less(further_task).named(f"{name}, start-up")))
+    return found
+
+
+def small(bench: Bench) -> Outcome:
+    """40 reviewed tasks with instant agents, beside the shell loop."""
+    tasks = bench.sized(40)
+    contenders = (Ralphterm(), ShellLoop(), *bench.peers())
+    results = bench.race({each.name: trial(each, instant(tasks)) for each in contenders}, rounds=3)
+    ours, loop, *peers = (result.time for result in results.values())
+    lines = [Line(ours, loop, target=3), *(Line(peer, loop) for peer in peers), *bench.absent_peers()]
+    note = f"The median of {3 * bench.repeat} runs, since each is short. The aim is twice the loop."
+    return Outcome(f"{tasks} reviewed tasks with instant agents", lines, f"{note} {UNCHECKED}")
+
+
+def large(bench: Bench) -> Outcome:
+    """The same in a repository of 50,000 files."""
+    tasks, files = bench.sized(40), bench.sized(50_000)
+    contenders = (Ralphterm(), ShellLoop(), *bench.peers())
+    with bench.sandbox() as sandbox:
+        origin = large_repository(sandbox, files)
+        ours, loop, *peers = costs(bench, {each.name: (each, tasks, origin) for each in contenders})
+
+    def in_all(cost: Cost) -> Figure:
+        return cost.whole.per_task(tasks).named(f"{cost.whole.label}, start-up included")
+
+    lines = [Line(in_all(ours), Figure("limit", 0.45, "s a task"), target=1)]
+    lines.append(Line(ours.startup))
+    for cost in (ours, *peers):
+        lines.append(Line(cost.whole, loop.whole))
+        lines.append(Line(cost.further_task, loop.further_task.named(loop.whole.label)))
+    work = f"{tasks} reviewed tasks with instant agents, among {files:,} files whose times have settled"
+    return Outcome(work, lines + bench.absent_peers(), f"{SPLIT} {UNCHECKED}")
+
+
+def long_plan(bench: Bench) -> Outcome:
+    """The cost of a task in a plan of 500, beside one of 20."""
+    few, many = bench.sized(20), bench.sized(500, least=3)
+    short, long, short_loop, long_loop = costs(
+        bench,
+        {
+            f"{contender.name}, {tasks} tasks": (contender, tasks, small_repository)
+            for contender in (Ralphterm(), ShellLoop())
+            for tasks in (few, many)
+        },
+    )
+    lines = [
+        Line(long.further_task, short.further_task.named(f"{few} tasks"), FLAT),
+        Line(long_loop.further_task, short_loop.further_task.named(f"{few} tasks")),
+        Line(long.whole, long_loop.whole),
+    ]
+    note = f"{SPLIT} The shell loop shows how much of any growth is git's."
+    return Outcome(f"{few} and {many} reviewed tasks with instant agents", lines, note)
+
+
+def history(bench: Bench) -> Outcome:
+    """20 tasks with 1,000 earlier runs on record, beside none."""
+    tasks, runs = bench.sized(20), bench.sized(1000)
+    with bench.sandbox() as sandbox:
+        origins = {f"{runs:,} earlier runs": repository_with_history(sandbox, runs), "none": small_repository}
+        old, new = costs(bench, {name: (Ralphterm(), tasks, origin) for name, origin in origins.items()})
+    lines = [
+        Line(old.whole, new.whole, FLAT),
+        Line(old.further_task, new.further_task.named("none"), FLAT),
+        Line(old.startup, new.startup.named("none")),
+    ]
+    note = (
+        f"The earlier runs are copies of one real run of {TASKS_PER_RUN} tasks, each with its own folder and "
+        f"loose restore-point refs. The refs share that run's commits. {SPLIT}"
+    )
+    return Outcome(f"ralphterm on {tasks} reviewed tasks with instant agents", lines, note)
