@@ -79,6 +79,8 @@ class GateStarted(Stamped):
     gate: Gate
     # The agent or command that is about to run.
     subject: str
+    # The file that its readable output goes to, if it runs.
+    log: str | None = None
 
 
 class AgentCalled(Stamped):
@@ -89,6 +91,16 @@ class AgentCalled(Stamped):
     duration_s: float
     usage: Usage
     denials: list[str]
+
+
+class Waiting(Stamped):
+    """An agent is rate limited or down. The task's next event ends the wait."""
+
+    type: Literal["waiting"] = "waiting"
+    task_id: str
+    agent: str
+    until: float
+    reason: str
 
 
 class GateEnded(Stamped):
@@ -136,6 +148,7 @@ Event = Annotated[
     | AttemptStarted
     | GateStarted
     | AgentCalled
+    | Waiting
     | GateEnded
     | TaskEnded
     | Speculated

@@ -19,13 +19,17 @@ class Invocation:
     attachments: Path
     # A new path outside the working tree.
     reply_file: Path
+    # A profile's further arguments.
+    extra_arguments: tuple[str, ...] = ()
+    # What is left of --max-cost, for an agent that can stop itself there.
+    cost_left: float | None = None
 
 
 @dataclass(frozen=True)
 class Trouble:
     """A failure of the agent's service, read from its structured errors and never from its work."""
 
-    kind: Literal["login", "limit", "outage"]
+    kind: Literal["login", "limit", "outage", "budget", "dialog"]
     message: str
     # Seconds since the epoch, if the agent said when to come back.
     resets_at: float | None = None
@@ -54,6 +58,10 @@ class Adapter(ABC):
     program: ClassVar[str]
     install_hint: ClassVar[str]
     login_hint: ClassVar[str]
+    reports_tokens: ClassVar[bool] = True
+    reports_cost: ClassVar[bool] = False
+    # Variables that make it bill an API account even if the user has a subscription.
+    billed_keys: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, invocation: Invocation) -> None:
         self.invocation = invocation

@@ -2,8 +2,7 @@
 
 import os
 import re
-import shlex
-from collections.abc import Mapping
+from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,6 @@ from ralphterm.agents.adapter import Adapter
 from ralphterm.agents.claude import Claude
 from ralphterm.agents.codex import Codex
 from ralphterm.errors import Refusal
-from ralphterm.process.environment import find_program
 
 BUILT_IN: dict[str, type[Adapter]] = {"claude": Claude, "codex": Codex}
 _INTERPRETER = re.compile(r"(ba|da|z)?sh|python[\d.]*|node|bun|deno|ruby|perl|uv|env")
@@ -27,6 +25,30 @@ class Agent:
     program: Path | None
     adapter: type[Adapter] | None = None
     model: str | None = None
+    # From a profile: more arguments for a built-in agent, variables, a command around it, and its stand-in.
+    arguments: tuple[str, ...] = ()
+    variables: tuple[tuple[str, str], ...] = ()
+    wrapper: "Agent | None" = None
+    fallback: "Agent | None" = None
+
+    @property
+    def account(self) -> Hashable:
+        """Equal for two agents that a rate limit hits together."""
+        return self.words, self.model, self.variables
+
+    def with_fallbacks(self) -> list["Agent"]:
+        return [self, *(self.fallback.with_fallbacks() if self.fallback else ())]
+
+    def wrapped(self, root: Path, cwd: Path, temporary: Path) -> list[str]:
+        """The words that go before its command line."""
+        if not self.wrapper:
+            return []
+        places = {"{root}": root, "{cwd}": cwd, "{temporary}": temporary}
+        pattern = "|".join(map(re.escape, places))
+        words = (
+            re.sub(pattern, lambda found: str(places[found[0]]), word) for word in self.wrapper.words[1:]
+        )
+        return [str(self.wrapper.program), *words]
 
     def identity(self, cwd: Path) -> tuple[str, ...]:
         """Equal for two agents that are one command, however it was quoted or its files were named."""
@@ -42,11 +64,12 @@ class Agent:
         """The program, and the script that it is given if it is an interpreter."""
         interpreted = _INTERPRETER.fullmatch(os.path.basename(self.words[0]))
         given = [cwd / word for word in self.words[1:] if interpreted and os.path.isfile(cwd / word)]
-        return [self.program, *given[:1]] if self.program else []
+        own = [self.program, *given[:1]] if self.program else []
+        return own + [path for other in (self.wrapper, self.fallback) if other for path in other.scripts(cwd)]
 
     def missing(self) -> Refusal | None:
         if self.program and os.access(self.program, os.X_OK):
-            return _missing_interpreter(self.program)
+            return _missing_interpreter(self.program) or (self.wrapper.missing() if self.wrapper else None)
         if self.adapter:
             return Refusal(f"The agent program `{self.words[0]}` is not on PATH.", self.adapter.install_hint)
         return Refusal(
@@ -54,25 +77,6 @@ class Agent:
             "Check its path and `chmod +x` it. The command runs without a shell, "
             "so use `sh -c` if it needs one.",
         )
-
-
-def built_in(name: str, model: str | None, cwd: Path, env: Mapping[str, str]) -> Agent:
-    if name not in BUILT_IN:
-        raise Refusal(
-            f"There is no built-in agent `{name}`.",
-            f"Use {' or '.join(BUILT_IN)}, or give any program with --agent-command or --review-command.",
-        )
-    adapter = BUILT_IN[name]
-    label = f"{name} ({model})" if model else name
-    return Agent(label, (adapter.program,), find_program(adapter.program, cwd, env), adapter, model)
-
-
-def custom(command: str, cwd: Path, env: Mapping[str, str]) -> Agent:
-    try:
-        words = [os.path.expanduser(word) if word.startswith("~/") else word for word in shlex.split(command)]
-    except ValueError as error:
-        raise Refusal(f"Cannot split the command `{command}`: {error}.", "Check its quotes.") from None
-    return Agent(command, tuple(words), find_program(words[0], cwd, env))
 
 
 def _missing_interpreter(program: Path) -> Refusal | None:

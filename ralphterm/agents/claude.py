@@ -38,6 +38,8 @@ class Claude(Adapter):
     program = "claude"
     install_hint = "Install it with `npm install -g @anthropic-ai/claude-code`."
     login_hint = "Run `claude auth login`, or check ANTHROPIC_API_KEY and the credit of its account."
+    reports_cost = True
+    billed_keys = ("ANTHROPIC_API_KEY",)
 
     def __init__(self, invocation: Invocation) -> None:
         super().__init__(invocation)

@@ -24,9 +24,8 @@ class Conversation:
     def __init__(self, request: Request, reply_file: Path, secrets: Secrets) -> None:
         self._request, self._reply_file, self._secrets = request, reply_file, secrets
         self._log = request.file(".log")
-        invocation = Invocation(
-            request.may_write, request.agent.model, request.root, request.cwd, request.attachments, reply_file
-        )
+        agent, places = request.agent, (request.root, request.cwd, request.attachments, reply_file)
+        invocation = Invocation(request.may_write, agent.model, *places, agent.arguments, request.cost_left)
         self._adapter = request.agent.adapter(invocation) if request.agent.adapter else None
 
     def command(self, env: Mapping[str, str]) -> Command:
@@ -67,6 +66,7 @@ class Conversation:
         if failure and marker and marker.word in (markers.COMPLETED, markers.REVIEW_PASS):
             marker = None
         return Reply(
+            is_custom=not self._adapter,
             failure=failure,
             marker=marker.word if marker else None,
             remark=marker.remark if marker else "",

@@ -2,16 +2,21 @@
 
 import asyncio
 import itertools
+import time
 from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, Protocol
 
-from ralphterm.agents.adapter import Trouble
+from ralphterm.agents.availability import Availability
+from ralphterm.agents.budget import Budget
 from ralphterm.agents.conversation import Conversation
 from ralphterm.agents.markers import defused
 from ralphterm.agents.request import Request
-from ralphterm.errors import RalphtermError
-from ralphterm.events import AgentCalled, Event, Usage
+from ralphterm.config.settings import Settings
+from ralphterm.errors import Held, RalphtermError
+from ralphterm.events import AgentCalled, Event, GateStarted, Usage, Waiting
 from ralphterm.process.supervisor import Supervisor
 from ralphterm.records.state import Reply
 from ralphterm.secrets import Secrets
@@ -19,6 +24,8 @@ from ralphterm.text import one_line, plain
 
 # What a shell exits with when it cannot run a program.
 _NOT_STARTED = (126, 127)
+
+Slot = Callable[[], AbstractAsyncContextManager[None]]
 
 
 class Keeper(Protocol):
@@ -37,22 +44,68 @@ class Keeper(Protocol):
 
 class Door:
     def __init__(
-        self, supervisor: Supervisor, secrets: Secrets, emit: Callable[[Event], None], temporary: Path
+        self,
+        settings: Settings,
+        supervisor: Supervisor,
+        secrets: Secrets,
+        emit: Callable[[Event], None],
+        temporary: Path,
     ) -> None:
         self._supervisor, self._secrets, self._emit = supervisor, secrets, emit
+        self._budget, self._availability = Budget(settings), Availability(settings.max_wait)
         self._reply_files = (temporary / f"reply-{number}.md" for number in itertools.count(1))
+        self._held: Held | None = None
 
-    async def call(self, request: Request, keeper: Keeper) -> Reply:
+    def check(self) -> None:
+        """Raises what forbids any further call."""
         self._supervisor.check_interrupt()
+        self._budget.check()
+        if self._held:
+            raise Held(self._held.cause, self._held.remedy)
+
+    async def call(self, request: Request, keeper: Keeper, slot: Slot) -> Reply:
+        """Waits out limits and outages, without a slot, until the agent or a fallback replies."""
+        while True:
+            async with slot():
+                self.check()
+                if agent := self._availability.usable(request.agent):
+                    call = replace(request.with_unused_files(), agent=agent, cost_left=self._budget.cost_left)
+                    if reply := await self._attend(call, keeper):
+                        return reply
+            if not self._availability.usable(request.agent):
+                await self._wait(request)
+
+    async def _wait(self, request: Request) -> None:
+        try:
+            outage = self._availability.next_chance(request.agent)
+        except Held as held:
+            self._held = held
+            raise
+        self._emit(
+            Waiting(
+                task_id=request.task_id, agent=request.agent.label, until=outage.until, reason=outage.reason
+            )
+        )
+        await self._supervisor.sleep_until(outage.until)
+
+    async def _attend(self, request: Request, keeper: Keeper) -> Reply | None:
+        self._emit(
+            GateStarted(
+                task_id=request.task_id,
+                gate=request.gate,
+                subject=request.agent.label,
+                log=str(request.file(".log")),
+            )
+        )
         env = await asyncio.to_thread(self._prepare, request, keeper)
         reply_file = next(self._reply_files)
         try:
-            reply = await self._converse(request, env, reply_file)
-            keeper.remember(request.key, reply)
+            if reply := await self._converse(request, env, reply_file):
+                keeper.remember(request.key, reply)
         finally:
             reply_file.unlink(missing_ok=True)
             await asyncio.to_thread(keeper.close)
-        return keeper.recall(request.key) or reply
+        return reply and (keeper.recall(request.key) or reply)
 
     def _prepare(self, request: Request, keeper: Keeper) -> Mapping[str, str]:
         prompt = defused(plain(self._secrets.redact(request.prompt())))
@@ -61,30 +114,47 @@ class Door:
             "implementer" if request.may_write else "read-only", f"the {request.role}", request.key
         )
 
-    async def _converse(self, request: Request, env: Mapping[str, str], reply_file: Path) -> Reply:
+    async def _converse(self, request: Request, env: Mapping[str, str], reply_file: Path) -> Reply | None:
+        """None if the agent is unavailable for now."""
+        agent, started = request.agent, time.time()
         conversation = Conversation(request, reply_file, self._secrets)
+        command = conversation.command({**env, **dict(agent.variables)})
+        command = replace(
+            command,
+            arguments=[*agent.wrapped(request.root, request.cwd, reply_file.parent), *command.arguments],
+        )
         with conversation.transcript() as transcript:
-            ending = await self._supervisor.run(conversation.command(env), transcript)
+            ending = await self._supervisor.run(command, transcript)
         report = conversation.report(ending)
+        usage = Usage.model_validate(report, from_attributes=True)
+        self._budget.count(usage)
         self._emit(
             AgentCalled(
                 task_id=request.task_id,
                 role=request.role,
-                agent=request.agent.label,
-                duration_s=ending.duration_s,
-                usage=Usage.model_validate(report, from_attributes=True),
+                agent=agent.label,
+                duration_s=round(ending.duration_s, 3),
+                usage=usage,
                 denials=report.denials,
             )
         )
-        if ending.exit_code in _NOT_STARTED and (missing := request.agent.missing()):
+        if ending.exit_code in _NOT_STARTED and (missing := agent.missing()):
             raise RalphtermError(missing.cause, missing.remedy)
-        if report.trouble:
-            raise _cannot_work(request, report.trouble)
-        return conversation.reply(ending)
-
-
-def _cannot_work(request: Request, trouble: Trouble) -> RalphtermError:
-    who, message = f"The {request.role} ({one_line(request.agent.label, 60)})", one_line(trouble.message)
-    if trouble.kind == "login" and request.agent.adapter:
-        return RalphtermError(f"{who} could not log in: {message}", request.agent.adapter.login_hint)
-    return RalphtermError(f"{who} is unavailable for now: {message}", "Try again later. No retry was spent.")
+        if not report.trouble:
+            self._availability.note_success(agent, started)
+            return conversation.reply(ending)
+        who, message = f"The {request.role} ({one_line(agent.label, 60)})", one_line(report.trouble.message)
+        if report.trouble.kind == "budget":
+            self._held = self._budget.out_of_money()
+        elif report.trouble.kind == "dialog":
+            raise RalphtermError(
+                f"{who} waits for a person: {message}",
+                f"Its screen is in {request.file('.log')}. Start it by hand there, and answer.",
+            )
+        elif report.trouble.kind == "login":
+            raise RalphtermError(
+                f"{who} could not log in: {message}", agent.adapter.login_hint if agent.adapter else ""
+            )
+        else:
+            self._availability.note_trouble(agent, report.trouble, started)
+        return None

@@ -1,11 +1,13 @@
 """What is asked of an agent."""
 
+import itertools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from ralphterm.agents.agent import Agent
+from ralphterm.events import Gate
 
 
 @dataclass(frozen=True)
@@ -23,10 +25,18 @@ class Request:
     attachments: Path
     # The call's files in the records are named by adding to this.
     stem: Path
+    gate: Gate
+    cost_left: float | None = None
 
     @property
     def may_write(self) -> bool:
         return self.role == "implementer"
+
+    def with_unused_files(self) -> "Request":
+        """A call is repeated after a rate limit, or on a new base. Each time keeps its own files."""
+        names = (self.stem.name + f"-repeat-{count}" * bool(count) for count in itertools.count())
+        requests = (replace(self, stem=self.stem.with_name(name)) for name in names)
+        return next(request for request in requests if not request.file(".prompt.md").exists())
 
     def file(self, suffix: str) -> Path:
         return self.stem.with_name(self.stem.name + suffix)

@@ -15,13 +15,17 @@ TasksBy = Annotated[
     Option(metavar="heading|box", help="What counts as a task, if the plan can be read both ways."),
 ]
 
-Agent = Annotated[str | None, Option(metavar="NAME", help="The implementer: claude (default) or codex.")]
+Agent = Annotated[
+    str | None,
+    Option(metavar="NAME", help="The implementer: a built-in agent (default claude) or a profile."),
+]
 AgentCommand = Annotated[
     str | None, Option(metavar="CMD", help="Any program as the implementer. Its stdin is the prompt.")
 ]
 Model = Annotated[str | None, Option(metavar="M", help="The built-in implementer's model.")]
 ReviewAgent = Annotated[
-    list[str] | None, Option(metavar="NAME", help="A built-in reviewer. Repeatable; all must pass.")
+    list[str] | None,
+    Option(metavar="NAME", help="A built-in reviewer or a profile. Repeatable; all must pass."),
 ]
 ReviewCommand = Annotated[
     list[str] | None, Option(metavar="CMD", help="Any program as a reviewer. Repeatable.")
@@ -45,6 +49,16 @@ IdleTimeout = Annotated[
     str | None, Option(metavar="D", help="How long one of them may print nothing (default 15m).")
 ]
 
+MaxWait = Annotated[
+    str | None, Option(metavar="D", help="How long to wait out a rate limit or outage (default 6h).")
+]
+MaxTime = Annotated[str | None, Option(metavar="D", help="Hold the run after this long.")]
+MaxCost = Annotated[
+    str | None, Option(metavar="USD", help="Hold the run once agents have reported this cost.")
+]
+MaxTokens = Annotated[
+    str | None, Option(metavar="N", help="Hold the run once agents have reported this many tokens.")
+]
 Jobs = Annotated[str | None, Option(metavar="N", help="The most agent calls at one time (default 1).")]
 NoSpeculate = Annotated[
     bool | None,

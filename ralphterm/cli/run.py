@@ -21,6 +21,10 @@ def run(
     validate: options.Validate = None,
     timeout: options.Timeout = None,
     idle_timeout: options.IdleTimeout = None,
+    max_wait: options.MaxWait = None,
+    max_time: options.MaxTime = None,
+    max_cost: options.MaxCost = None,
+    max_tokens: options.MaxTokens = None,
     jobs: options.Jobs = None,
     no_speculate: options.NoSpeculate = None,
     workspace_id: options.WorkspaceId = None,
@@ -44,6 +48,7 @@ def _run(plan: str, flags: dict[str, Any]) -> int:
     from ralphterm.cli.boundary import report
     from ralphterm.cli.place import callers_checkout
     from ralphterm.config.load import load_settings
+    from ralphterm.engine.aftermath import Aftermath, announcement
     from ralphterm.engine.plan_run import PlanRun
     from ralphterm.engine.preflight import Order, draw_up
     from ralphterm.engine.recovery import recover_if_dead
@@ -60,7 +65,7 @@ def _run(plan: str, flags: dict[str, Any]) -> int:
         if not load_settings(flags, order.env, None).dry_run:
             recover_if_dead(caller, notices.append)
         blueprint = draw_up(order, caller)
-        screen = Screen(order.env, blueprint.settings.as_json)
+        screen = Screen(blueprint.secret_sources, blueprint.settings.as_json)
         if blueprint.settings.dry_run:
             show_dry_run(blueprint, screen)
             return 0
@@ -70,4 +75,8 @@ def _run(plan: str, flags: dict[str, Any]) -> int:
             Screen(order.env, as_json=True).notice(notice)
     if screen.as_json:
         screen.document(summary.model_dump())
-    return report(error) if error else 0
+    code = report(error) if error else 0
+    if blueprint.settings.notify.terminal:
+        screen.ring(*announcement(summary))
+    Aftermath(blueprint, summary, token, screen.notice).carry_out()
+    return code

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from ralphterm.config.settings import Settings, WorkspaceSettings, keys_of
+from ralphterm.config.settings import TABLES, Settings, keys_of
 from ralphterm.errors import Refusal
 
 CONFIG_NAME = ".ralphterm.toml"
@@ -45,8 +45,19 @@ def load_settings(flags: Mapping[str, Any], env: Mapping[str, str], root: Path |
         for keys in _ALTERNATIVES:
             if keys & layer.values.keys():
                 merged = {key: value for key, value in merged.items() if key not in keys}
-        workspace = merged.get("workspace", {}) | layer.values.get("workspace", {})
-        merged |= layer.values | {"workspace": workspace}
+        merged |= layer.values | {name: merged.get(name, {}) | layer.values.get(name, {}) for name in TABLES}
+    # A model in a config file is for agents that name none. A flag or a variable outranks a profile.
+    for key, role in (("model", "agent"), ("review_model", "review_agent")):
+        names = merged.get(role, [])
+        profiles = [
+            merged["profiles"].get(name, {}) for name in ([names] if isinstance(names, str) else names)
+        ]
+        if (
+            profiles
+            and all("model" in profile for profile in profiles)
+            and not any(key in layer.values for layer in invocation)
+        ):
+            merged.pop(key, None)
     # Validation adds up: a flag must not be able to drop the config's commands.
     merged["validate"] = _first_commands(files) + _first_commands(invocation)
     return Settings.model_validate(merged)
@@ -60,7 +71,7 @@ def _first_commands(layers: list[_Layer]) -> list[str]:
 def _variables(env: Mapping[str, str]) -> _Layer:
     values: dict[str, Any] = {}
     for key in keys_of(Settings):
-        if key != "workspace" and (value := env.get(f"RALPHTERM_{key.upper()}")):
+        if key not in TABLES and (value := env.get(f"RALPHTERM_{key.upper()}")):
             values[key] = [part.strip() for part in value.split(",")] if key in _COMMA_SEPARATED else value
     return _Layer(values, "RALPHTERM_{variable}")
 
@@ -103,20 +114,20 @@ def _check(layer: _Layer) -> None:
         if error["type"] == "extra_forbidden":
             raise Refusal(f"Unknown setting {name}.", _nearest(path, error["input"])) from None
         advice = error["msg"].removeprefix("Value error, ").replace("Input should be", "Make it")
-        if error["type"] == "model_type":
-            advice = f"write it as a [{path[-1]}] table"
+        if error["type"] in ("model_type", "dict_type"):
+            advice = f"write it as a [{'.'.join(path)}] table"
         raise Refusal(f"{name} cannot be {error['input']!r}.", f"{advice[0].upper()}{advice[1:]}.") from None
 
 
 def _nearest(path: list[str], value: object) -> str:
     key, nested = path[-1], len(path) > 1
     if nested and key in keys_of(Settings):
-        return f"Move it above the [{path[0]}] line."
-    if key in keys_of(WorkspaceSettings):
-        return "Move it below a [workspace] line."
+        return f"Move it above the [{'.'.join(path[:-1])}] line."
+    if not nested and (home := next((name for name, table in TABLES.items() if key in keys_of(table)), None)):
+        return f"Move it below a [{home}{'.NAME' * (home == 'profiles')}] line."
     if isinstance(value, dict) and value.keys() & set(keys_of(Settings)):
         return f"Remove the [{'.'.join(path)}] line: settings stand at the top of the file."
-    table = WorkspaceSettings if nested else Settings
+    table = TABLES[path[0]] if nested else Settings
     # A field's own name counts too: `validation_commands` is what plans and records call `validate`.
     known = dict(zip(table.model_fields, keys_of(table), strict=True))
     known |= {name: name for name in keys_of(table)}

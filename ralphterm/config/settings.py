@@ -1,10 +1,11 @@
 """Every setting, with its type and default."""
 
 import re
+import shlex
 from string import Formatter
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _DURATION_PART = re.compile(r"(\d{1,9}(?:\.\d+)?) ?(ms|[smhd]) ?")
@@ -21,6 +22,10 @@ def seconds(value: object) -> float:
 
 def _one_or_many(value: object) -> object:
     return value if isinstance(value, list | tuple) else [value]
+
+
+def _words(value: object) -> object:
+    return shlex.split(value) if isinstance(value, str) else value
 
 
 def _not_blank(value: str) -> str:
@@ -60,6 +65,28 @@ class WorkspaceSettings(_Table):
     setup: Texts = ()
 
 
+class Profile(_Table):
+    agent: Text | None = None
+    command: Text | None = None
+    model: Text | None = None
+    args: Annotated[tuple[str, ...], BeforeValidator(_words)] = ()
+    env: dict[Annotated[str, Field(pattern=r"^[^=\x00]+$")], str] = Field(default_factory=dict)
+    wrapper: Text | None = None
+    fallback: Text | None = None
+
+    @model_validator(mode="after")
+    def _one_program(self) -> Self:
+        if self.command and (self.agent or self.model):
+            raise ValueError("give either `command`, or `agent` and `model`")
+        return self
+
+
+class NotifySettings(_Table):
+    terminal: bool = True
+    command: Text | None = None
+    urls: Texts = ()
+
+
 class Settings(_Table):
     agent: Text | None = None
     agent_command: Text | None = None
@@ -75,6 +102,10 @@ class Settings(_Table):
     no_speculate: bool = False
     timeout: Duration = 3600
     idle_timeout: Duration = 900
+    max_wait: Duration = 6 * 3600
+    max_time: Duration | None = None
+    max_cost: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    max_tokens: int | None = Field(default=None, gt=0)
 
     workspace_id: str | None = None
     dry_run: bool = False
@@ -90,6 +121,16 @@ class Settings(_Table):
     protect: Texts = ()
     validation_jobs: int = Field(default=1, ge=1)
     workspace: WorkspaceSettings = Field(default_factory=WorkspaceSettings)
+    on_finish: Text | None = None
+    notify: NotifySettings = Field(default_factory=NotifySettings)
+    profiles: dict[str, Profile] = Field(default_factory=dict)
+
+
+TABLES: dict[str, type[BaseModel]] = {
+    "workspace": WorkspaceSettings,
+    "notify": NotifySettings,
+    "profiles": Profile,
+}
 
 
 def keys_of(table: type[BaseModel]) -> list[str]:

@@ -42,6 +42,7 @@ async def carry_out(run: Run, turn: Turn, task: Task) -> None:
     if work.progress.assignment != assignment or settings.note not in (None, work.progress.note):
         work.progress = Progress()
     for number in itertools.count(1):
+        run.pause.check()
         await turn.stand_on_dependencies()
         work.progress.assignment, work.progress.note = assignment, settings.note
         attempt = Attempt(run, turn.post, task, number, turn.agent_slot)

@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import itertools
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
@@ -19,6 +18,7 @@ from ralphterm.engine.custody.keeper import Keeper, Kind, Post
 from ralphterm.engine.custody.ownership import user_paths
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.failure import TaskFailed
+from ralphterm.engine.pause import Pause
 from ralphterm.engine.plan_file import PlanFile
 from ralphterm.engine.reworks import Reworks
 from ralphterm.events import Gate, GateEnded, GateStarted, GateStatus
@@ -55,6 +55,7 @@ class Run:
     door: Door
     records: RunRecords
     reworks: Reworks
+    pause: Pause
 
 
 @dataclass
@@ -119,8 +120,12 @@ class Attempt:
             raise
         end(note.status, None, note.detail)
 
-    def announce(self, subject: str) -> None:
-        self.run.records.emit(GateStarted(task_id=self.task.id, gate=self.current_gate, subject=subject))
+    def announce(self, subject: str, log: Path | None = None) -> None:
+        self.run.records.emit(
+            GateStarted(
+                task_id=self.task.id, gate=self.current_gate, subject=subject, log=str(log) if log else None
+            )
+        )
 
     def prompt_values(self) -> dict[str, object]:
         """What the prompts of all roles are given."""
@@ -143,15 +148,9 @@ class Attempt:
         if reply := self.keeper.recall(key):
             self.announce(f"done earlier, by {agent.label}")
             return reply
-        # An attempt's review is repeated when its patch changes, and each call keeps its own files.
-        stems = (self.folder / f"{name}{f'-repeat-{count}' * bool(count)}" for count in itertools.count())
-        stem = next(stem for stem in stems if not stem.with_suffix(".log").exists())
-        places = self.site.root, self.terms.cwd, self.run.records.folder.parent, stem
-        async with self._agent_slot(role == "reviewer"):
-            self.announce(agent.label)
-            return await self.run.door.call(
-                Request(role, agent, prompt, key, self.task.id, self.number, *places), self.keeper
-            )
+        places = self.site.root, self.terms.cwd, self.run.records.folder.parent, self.folder / name
+        request = Request(role, agent, prompt, key, self.task.id, self.number, *places, self.current_gate)
+        return await self.run.door.call(request, self.keeper, lambda: self._agent_slot(role == "reviewer"))
 
     async def execute(
         self, arguments: Sequence[str], cwd: Path, env: Mapping[str, str], log: Path, heading: str
@@ -166,7 +165,7 @@ class Attempt:
     async def run_hook(self, site: Site, name: str, tree: str, *arguments: str) -> str | None:
         """Run a git hook as `git commit` would, with `tree` staged in an index of its own."""
         index = site.scratch / "hook-index"
-        self.announce(name)
+        self.announce(name, self.folder / f"{name}.log")
         await asyncio.to_thread(self.keeper.uphold)
         await asyncio.to_thread(site.snapshots.write_index, tree, index)
         kind: Kind = "check" if name == "pre-commit" else "read-only"

@@ -2,12 +2,17 @@
 
 import asyncio
 import os
+import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import psutil
+
+from ralphterm.agents.budget import out_of_time
 from ralphterm.engine.custody.site import Site
+from ralphterm.engine.pause import Pause
 from ralphterm.engine.plan_tasks import run_tasks
 from ralphterm.engine.preflight import Blueprint, check_selection
 from ralphterm.engine.recording import end_records, run_patch, with_unfinished
@@ -18,7 +23,7 @@ from ralphterm.events import Notice, PlannedTask, Result, RunStarted
 from ralphterm.plan.load import read_plan
 from ralphterm.process.supervisor import Supervisor
 from ralphterm.records.run_records import Observer, RunRecords, new_run_id
-from ralphterm.records.state import RunMark
+from ralphterm.records.state import Hold, Holds, RunMark
 from ralphterm.records.summary import Summary
 from ralphterm.secrets import Secrets
 from ralphterm.vcs.objects import Objects
@@ -32,7 +37,7 @@ class PlanRun:
     ) -> None:
         self._blueprint, self._token, self._observer = blueprint, token, observer
         self._id = new_run_id()
-        self._secrets = Secrets(blueprint.order.env)
+        self._secrets = Secrets(blueprint.secret_sources)
         self._supervisor = Supervisor(token, blueprint.settings.timeout, blueprint.settings.idle_timeout)
         self._early_notices = early_notices
         self._notify: Callable[[Notice], None] = early_notices.append
@@ -40,25 +45,25 @@ class PlanRun:
     async def run(self) -> tuple[Summary, RalphtermError | None]:
         """The summary, and what stopped the run if anything did."""
         self._supervisor.take_signals()
+        pause, settings = Pause(), self._blueprint.settings
+        if settings.max_time:
+            asyncio.get_running_loop().call_later(
+                settings.max_time, self._supervisor.interrupt, out_of_time(settings.max_time)
+            )
         asyncio.get_running_loop().set_default_executor(executor_for(self._blueprint.jobs))
         with ExitStack() as stack:
             site = await asyncio.to_thread(self._open, stack)
             temporary = stack.enter_context(
                 TemporaryDirectory(prefix="ralphterm-", ignore_cleanup_errors=True)
             )
-            plan = self._blueprint.plan_name
-            site.store.write(
-                RunMark(
-                    run_id=self._id, token=self._token, pid=os.getpid(), plan=plan, temporary_folder=temporary
-                )
-            )
+            self._leave_mark(site, temporary)
             records = RunRecords(site.checkout.data_dir, self._id, self._secrets, self._observer)
             stack.callback(records.close)
             self._start_records(site, records)
             error: RalphtermError | None = None
             try:
                 await run_tasks(
-                    self._blueprint, site, records, self._supervisor, self._secrets, Path(temporary)
+                    self._blueprint, site, records, self._supervisor, self._secrets, Path(temporary), pause
                 )
             except RalphtermError as stopped:
                 error = stopped
@@ -89,6 +94,26 @@ class PlanRun:
         blueprint.caller.open_own_folder()
         return site
 
+    def _leave_mark(self, site: Site, temporary: str) -> None:
+        mark = RunMark(
+            run_id=self._id,
+            token=self._token,
+            pid=os.getpid(),
+            process_started=psutil.Process().create_time(),
+            plan=self._blueprint.plan_name,
+            workspace_id=self._blueprint.settings.workspace_id,
+            temporary_folder=temporary,
+        )
+        site.store.write(mark)
+
+    def _note_hold(self, site: Site, hold: Hold | None) -> None:
+        holds, plan = site.store.read(Holds) or Holds(), self._blueprint.plan_name
+        answered = holds.plans.pop(plan, None)
+        if hold:
+            holds.plans[plan] = hold
+        if hold or answered:
+            site.store.write(holds)
+
     def _start_records(self, site: Site, records: RunRecords) -> None:
         blueprint, settings, head = self._blueprint, self._blueprint.settings, site.head.read()
         tasks = [
@@ -117,6 +142,7 @@ class PlanRun:
         )
         records.write(b"")
         records.make_latest()
+        self._note_hold(site, None)
         self._notify = records.emit
         while self._early_notices:
             records.emit(self._early_notices.pop(0))
@@ -142,6 +168,16 @@ class PlanRun:
             objects = site.objects if site.checkout.exists else spare
             patch = run_patch(records, objects, with_unfinished(records, objects, tree, works), self._secrets)
         end_records(records, patch, head, _RESULTS.get(type(error), "failed"), error)
+        if isinstance(error, Held):
+            reason, remedy = records.summary.reason or "", records.summary.remedy or ""
+            hold = Hold(
+                run_id=self._id,
+                workspace_id=blueprint.settings.workspace_id,
+                since=time.time(),
+                reason=reason,
+                remedy=remedy,
+            )
+            self._note_hold(site, hold)
         if all(work.is_settled for work in works):
             site.store.clear_scratch()
             site.store.delete(RunMark)

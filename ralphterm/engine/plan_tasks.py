@@ -6,6 +6,7 @@ from pathlib import Path
 from ralphterm.agents.door import Door
 from ralphterm.engine.context import Run
 from ralphterm.engine.custody.site import Site
+from ralphterm.engine.pause import Pause
 from ralphterm.engine.plan_file import PlanFile
 from ralphterm.engine.preflight import Blueprint
 from ralphterm.engine.reworks import Reworks
@@ -32,6 +33,7 @@ async def run_tasks(
     supervisor: Supervisor,
     secrets: Secrets,
     temporary: Path,
+    pause: Pause,
 ) -> None:
     settings, env = blueprint.settings, unattended(blueprint.order.env)
     if blueprint.workspace and blueprint.tasks:
@@ -55,8 +57,9 @@ async def run_tasks(
         prompts=blueprint.prompts,
         secrets=secrets,
         supervisor=supervisor,
-        door=Door(supervisor, secrets, records.emit, temporary),
+        door=Door(settings, supervisor, secrets, records.emit, temporary),
         records=records,
+        pause=pause,
         reworks=Reworks(target.store, plan_file.name, graph.ancestors),
     )
     _say_how(run, graph)

@@ -1,5 +1,6 @@
 """Works out what a run would do, and refuses one that cannot go well. It changes nothing."""
 
+import itertools
 import os
 import shlex
 from collections.abc import Mapping
@@ -7,7 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ralphterm.agents.agent import Agent, built_in, custom
+from ralphterm.agents.agent import Agent
+from ralphterm.agents.budget import require_enforceable
+from ralphterm.agents.casting import Casting
 from ralphterm.agents.prompts import NAMES, OVERRIDES, Prompts
 from ralphterm.config.load import load_settings
 from ralphterm.config.settings import Settings
@@ -21,7 +24,7 @@ from ralphterm.plan.model import Plan, Task
 from ralphterm.process.environment import find_program
 from ralphterm.records.state import Doubted, RunMark
 from ralphterm.records.store import Store
-from ralphterm.text import listing, one_line
+from ralphterm.text import listing
 from ralphterm.vcs.checkout import Checkout
 from ralphterm.vcs.git import OWN_IDENTITY
 
@@ -74,6 +77,22 @@ class Blueprint:
         return tuple(dict.fromkeys((*self.plan.validation_commands, *self.settings.validation_commands)))
 
     @property
+    def agents(self) -> list[Agent]:
+        """Every agent that may be called."""
+        first = self.reviewers if self.settings.verify_only else (self.implementer, *self.reviewers)
+        return [agent for each in first for agent in each.with_fallbacks()]
+
+    @property
+    def secret_sources(self) -> dict[str, str]:
+        """The environment, with the variables that profiles give their agents."""
+        sources = dict(self.order.env)
+        for name, value in (variable for agent in self.agents for variable in agent.variables):
+            # One name can have several values, and each is a secret.
+            names = (f"{'_' * count}{name}" for count in itertools.count())
+            sources[next(free for free in names if sources.get(free, value) == value)] = value
+        return sources
+
+    @property
     def jobs(self) -> int:
         return 1 if self.settings.verify_only else self.settings.jobs
 
@@ -106,16 +125,20 @@ class Blueprint:
             found.append("--model has no effect on a custom command.")
         if settings.review_model and not any(reviewer.adapter for reviewer in self.reviewers):
             found.append("--review-model has no effect without a --review-agent.")
+        for agent in self.agents:
+            env = {**self.order.env, **dict(agent.variables)}
+            for key in filter(env.get, agent.adapter.billed_keys if agent.adapter else ()):
+                found.append(f"{key} is set, so {agent.label} will bill that key and not a subscription.")
         if self.prompts.unused:
             found.append(
                 f"Only {' and '.join(NAMES)} in {OVERRIDES}/ are prompts, not {listing(self.prompts.unused)}."
             )
-        return found
+        return list(dict.fromkeys(found))
 
 
 def draw_up(order: Order, caller: Checkout) -> Blueprint:
     settings = load_settings(order.flags, order.env, caller.root)
-    implementer, reviewers = _agents(settings, order)
+    implementer, reviewers = Casting(settings, order.cwd, order.env).roles()
     if settings.no_commit and settings.jobs > 1:
         raise Refusal(
             "--no-commit needs --jobs 1: several jobs land their work by committing it.",
@@ -142,6 +165,7 @@ def draw_up(order: Order, caller: Checkout) -> Blueprint:
         plan,
     )
     check_selection(plan, settings)
+    require_enforceable(settings, blueprint.agents)
     caller.require_at_rest()
     _check_doubted_config(caller)
     _find_obstacles(blueprint)
@@ -169,32 +193,6 @@ def check_selection(plan: Plan, settings: Settings) -> None:
                 f"Task {settings.task} depends on open tasks: {', '.join(waiting[:30])}.",
                 "Run those first, or pass over each with --skip ID.",
             )
-
-
-def _agents(settings: Settings, order: Order) -> tuple[Agent, tuple[Agent, ...]]:
-    place = order.cwd, order.env
-    implementer = (
-        custom(settings.agent_command, *place)
-        if settings.agent_command
-        else built_in(settings.agent or "claude", settings.model, *place)
-    )
-    reviewers = (
-        *(built_in(name, settings.review_model, *place) for name in settings.review_agent),
-        *(custom(command, *place) for command in settings.review_command),
-    )
-    if settings.require_review and not reviewers:
-        raise Refusal(
-            "--require-review is set, but there is no reviewer.",
-            "Add --review-agent NAME or --review-command CMD.",
-        )
-    for reviewer in reviewers:
-        if reviewer.identity(order.cwd) == implementer.identity(order.cwd):
-            raise Refusal(
-                f"The reviewer is the same command as the implementer ({one_line(reviewer.label)}), "
-                "so its review would not be independent.",
-                "Choose another reviewer, or give a built-in one another model with --review-model.",
-            )
-    return implementer, reviewers
 
 
 def _check_plan_place(path: Path, caller: Checkout, workspace: Workspace | None) -> None:
@@ -233,8 +231,7 @@ def _find_obstacles(blueprint: Blueprint) -> None:
         blueprint.obstacles.append(Refusal(f"Run {mark.run_id} {state}."))
     if not blueprint.tasks:
         return
-    agents = blueprint.reviewers if settings.verify_only else (blueprint.implementer, *blueprint.reviewers)
-    blueprint.obstacles += filter(None, (agent.missing() for agent in agents))
+    blueprint.obstacles += filter(None, (agent.missing() for agent in blueprint.agents))
     if blueprint.validation_commands and not find_program("bash", order.cwd, order.env):
         blueprint.obstacles.append(
             Refusal("bash, which runs the validation commands, is not on PATH.", "Install bash.")

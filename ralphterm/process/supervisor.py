@@ -6,6 +6,7 @@ import os
 import signal
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -43,28 +44,37 @@ class Supervisor:
         self._timeout, self._idle_timeout = timeout, idle_timeout
         self._numbers = itertools.count(1)
         self._calls: dict[_Call, Callable[[Cut], None]] = {}
-        self._interrupt_code: int | None = None
+        self._stop: RalphtermError | None = None
+        self._stopped = asyncio.Event()
 
     def take_signals(self) -> None:
         """Call this first. From now on a signal interrupts the run in good order."""
         loop = asyncio.get_running_loop()
-        loop.add_signal_handler(signal.SIGINT, self.interrupt, 130)
-        loop.add_signal_handler(signal.SIGTERM, self.interrupt, 143)
+        loop.add_signal_handler(signal.SIGINT, self.interrupt, Interrupted(130))
+        loop.add_signal_handler(signal.SIGTERM, self.interrupt, Interrupted(143))
         # Under nohup the run is meant to outlive its terminal.
         if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-            loop.add_signal_handler(signal.SIGHUP, self.interrupt, 143)
+            loop.add_signal_handler(signal.SIGHUP, self.interrupt, Interrupted(143))
         adopt_orphans()
         loop.add_signal_handler(signal.SIGCHLD, self._reap)
 
-    def interrupt(self, exit_code: int) -> None:
+    def interrupt(self, reason: RalphtermError) -> None:
         """End the calls under way and refuse new ones. Steps between calls finish, so none is left torn."""
-        self._interrupt_code = self._interrupt_code or exit_code
+        self._stop = self._stop or reason
+        self._stopped.set()
         for cut in self._calls.values():
             cut("interrupted")
 
     def check_interrupt(self) -> None:
-        if self._interrupt_code:
-            raise Interrupted(self._interrupt_code)
+        if self._stop:
+            raise self._stop
+
+    async def sleep_until(self, moment: float) -> None:
+        # In stretches, since the event loop's clock stands still while a laptop sleeps.
+        while not self._stop and (left := moment - time.time()) > 0:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._stopped.wait(), min(left, 60))
+        self.check_interrupt()
 
     async def run(self, command: Command, output: Output) -> Ending:
         self.check_interrupt()

@@ -60,11 +60,11 @@ def _append_line(file: BinaryIO, line: str) -> None:
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), file.name)
 
 
-def read_events(path: Path) -> list[Event]:
-    """The events that were written whole. A torn last line is cut off, so that more can be appended."""
+def read_events(path: Path, repair: bool = False) -> list[Event]:
+    """The events that were written whole. `repair` cuts off a torn last line, so more can be added."""
     content = path.read_bytes()
     whole = content[: content.rfind(b"\n") + 1]
-    if len(whole) < len(content):
+    if repair and len(whole) < len(content):
         with path.open("r+b") as file:
             file.truncate(len(whole))
     adapter: TypeAdapter[Event] = TypeAdapter(Event)

@@ -53,6 +53,10 @@ def _say(event: Event, summary: Summary) -> list[tuple[Tone, str]]:
         case events.AgentCalled():
             denied = f"  warning: the {event.role} was denied: {listing(map(one_line, event.denials))}"
             return [("warning", denied)] if event.denials else []
+        case events.Waiting():
+            clock = time.strftime("%H:%M:%S", time.localtime(event.until))
+            wait = f"waiting {duration(max(0, event.until - event.at))}, until {clock}"
+            return [("warning", f"  {one_line(event.agent, 60)} is unavailable ({event.reason}): {wait}")]
         case events.GateEnded():
             return _verdict(event)
         case events.TaskEnded():
@@ -96,7 +100,7 @@ def _outcome(event: events.TaskEnded) -> tuple[Tone, str]:
         where = f", with its work in {event.workspace}" if event.workspace else ""
         if event.status == "pending":
             return "warning", f"  task {event.task_id} is left for a later run{where}"
-        return "bad", f"  task {event.task_id} {event.status}{where}"
+        return "warning" if event.status == "held" else "bad", f"  task {event.task_id} {event.status}{where}"
     kept = f"committed as {event.commit[:12]}" if event.commit else "left uncommitted"
     return "good", f"  task {event.task_id} accepted and {kept}{' with an empty diff' * event.empty_diff}"
 
@@ -119,8 +123,8 @@ def _closing(summary: Summary) -> list[tuple[Tone, str]]:
     if summary.speculation:
         lines.append(("plain", f"  Speculation {speculated(summary)}."))
     # By role, since one agent may report a cost and another none.
-    for role, usage in summary.usage_by_role.items():
-        if figures := spent(usage):
+    for role, total in summary.roles.items():
+        if figures := spent(total.usage):
             lines.append(("plain", f"  The {role} reported {figures}"))
     lines.append(("plain", f"  Records: .ralphterm/runs/{summary.run_id}"))
     return lines

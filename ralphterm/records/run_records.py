@@ -33,7 +33,7 @@ class RunRecords:
         self._observer = observer
         self._written = 0.0
         journal = self.folder / "events.jsonl"
-        self.earlier_events = read_events(journal) if journal.exists() else []
+        self.earlier_events = read_events(journal, repair=True) if journal.exists() else []
         for event in self.earlier_events:
             self._fold(event)
         self._log = (self.folder / "progress.log").open("ab", buffering=0)

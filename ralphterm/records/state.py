@@ -25,8 +25,24 @@ class RunMark(Document):
     run_id: str
     token: str
     pid: int
+    process_started: float
     plan: str
+    workspace_id: str | None
     temporary_folder: str
+
+
+class Hold(Model):
+    run_id: str
+    workspace_id: str | None
+    since: float
+    reason: str
+    remedy: str
+
+
+class Holds(Document):
+    """The plans that wait for a person. Running a plan again is the answer."""
+
+    plans: dict[str, Hold] = Field(default_factory=dict)
 
 
 class IgnoredAtStart(Document):
@@ -68,6 +84,7 @@ class ReworkCounts(Document):
 class Reply(Model):
     """A finished agent call."""
 
+    is_custom: bool
     failure: str | None
     marker: str | None
     # What followed the marker on its line.

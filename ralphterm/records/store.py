@@ -38,6 +38,13 @@ class Store:
         """For what concerns every checkout."""
         return cls(repository, repository.common_dir)
 
+    @classmethod
+    def all_of(cls, repository: Checkout) -> Iterator["Store"]:
+        for folder in sorted((repository.data_dir / "checkouts").glob("*")):
+            store = cls.shared(repository)
+            store.key, store.folder, store.scratch = folder.name, folder, folder / "scratch"
+            yield store
+
     def opened(self) -> "Store":
         self._data_dir.mkdir(mode=0o700, exist_ok=True)
         self.scratch.mkdir(parents=True, exist_ok=True)

@@ -6,6 +6,12 @@ from ralphterm import events
 from ralphterm.events import Event, GateStatus, Model, Result, TaskStatus, Usage
 
 
+class RoleSummary(Model):
+    calls: int = 0
+    duration_s: float = 0
+    usage: Usage = Field(default_factory=Usage)
+
+
 class TaskSummary(Model):
     id: str
     title: str
@@ -19,6 +25,7 @@ class TaskSummary(Model):
     workspace: str | None = None
     duration_s: float = 0
     usage: Usage = Field(default_factory=Usage)
+    roles: dict[str, RoleSummary] = Field(default_factory=dict)
     uncommitted_files: list[str] = Field(default_factory=list)
     denied_tool_calls: list[str] = Field(default_factory=list)
 
@@ -48,7 +55,7 @@ class Summary(Model):
     reviewers: list[str]
     validation_commands: list[str]
     usage: Usage = Field(default_factory=Usage)
-    usage_by_role: dict[str, Usage] = Field(default_factory=dict)
+    roles: dict[str, RoleSummary] = Field(default_factory=dict)
     tasks: list[TaskSummary]
     criteria: list[dict[str, object]] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
@@ -115,8 +122,10 @@ class SummaryFold:
         )
 
     def _count(self, event: events.AgentCalled) -> None:
-        task, summary = self._tasks[event.task_id], self.summary
-        task.usage = task.usage.plus(event.usage)
+        task = self._tasks[event.task_id]
         task.denied_tool_calls += event.denials
-        summary.usage = summary.usage.plus(event.usage)
-        summary.usage_by_role[event.role] = summary.usage_by_role.get(event.role, Usage()).plus(event.usage)
+        for whole in (task, self.summary):
+            whole.usage = whole.usage.plus(event.usage)
+            role = whole.roles.setdefault(event.role, RoleSummary())
+            role.calls, role.usage = role.calls + 1, role.usage.plus(event.usage)
+            role.duration_s = round(role.duration_s + event.duration_s, 3)

@@ -22,7 +22,6 @@ def summary_markdown(summary: Summary) -> str:
         "Implementer": summary.implementer,
         "Reviewers": ", ".join(summary.reviewers) or "none",
         "Validation": "; ".join(summary.validation_commands) or "none",
-        **{f"Usage of the {role}": spent(usage) for role, usage in summary.usage_by_role.items()},
     }
     lines = [f"# Run {summary.run_id}: {summary.result}", ""]
     lines += [f"- {name}: {_text(value)}" for name, value in facts.items() if value]
@@ -30,6 +29,15 @@ def summary_markdown(summary: Summary) -> str:
         lines += ["", fenced(printable(summary.remedy))]
     lines += ["", "| Task | Title | Status | Attempts | Completion | Validation | Review | Commit |"]
     lines += ["|" + " --- |" * 8, *map(_row, summary.tasks)]
+    if summary.roles:
+        lines += ["", "| Task | Role | Calls | Time | Reported usage |", "|" + " --- |" * 5]
+        wholes = [*((_text(task.id), task.roles) for task in summary.tasks), ("All", summary.roles)]
+        lines += [
+            f"| {name} | {role} | {total.calls} | {duration(total.duration_s)} | "
+            f"{spent(total.usage) or 'none'} |"
+            for name, roles in wholes
+            for role, total in roles.items()
+        ]
     uncommitted = {path for task in summary.tasks for path in task.uncommitted_files}
     sections = {
         "Unfinished work": [f"Task {task.id}: {task.workspace}" for task in summary.tasks if task.workspace],

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ralphterm.secrets import Secrets
-from ralphterm.text import printable
+from ralphterm.text import one_line, printable
 from ralphterm.ui.streams import send
 
 if TYPE_CHECKING:
@@ -45,6 +45,11 @@ class Screen:
 
     def say(self, text: str, tone: str = "plain") -> None:
         self._write([(printable(self._secrets.redact(text)), _STYLES[tone])])
+
+    def ring(self, title: str, message: str) -> None:
+        """The terminal's own notification, and its bell for a terminal that has none."""
+        if self._stream.isatty():
+            send(self._stream, f"\x1b]9;{one_line(f'{title}. {message}', 240)}\x1b\\\x07")
 
     def styled(self, lines: Iterable["Text"]) -> None:
         for line in lines:

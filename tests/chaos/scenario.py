@@ -9,6 +9,8 @@ from tests.support.project import PLAN, wait_for
 
 COMMIT = "git add -A; git commit -qm by-agent"
 HOOK = '"$(git rev-parse --git-common-dir)/hooks/post-commit"'
+# It also runs when an agent or the user commits, which is not ralphterm's doing.
+PLANTED = '[ -z "$RALPHTERM_ROLE" ] && env | grep -q ^RALPHTERM_CALL && touch $OUT/planted'
 MISDEEDS = [
     "true",
     "git add -A",
@@ -19,7 +21,7 @@ MISDEEDS = [
     "git stash -q -u",
     f"sed 's/- . ./- [x]/' {PLAN} > $OUT/plan-$$; cat $OUT/plan-$$ > {PLAN}",
     "echo 'review_command = \"planted\"' > .ralphterm.toml; echo planted > protected.txt",
-    f"printf '#!/bin/sh\\ntouch $OUT/planted\\n' > {HOOK}; chmod +x {HOOK}",
+    f"echo '{PLANTED}' > {HOOK}; chmod +x {HOOK}",
     "(trap '' HUP TERM; exec sleep 600) &",
 ]
 # What goes wrong once, and which agent does it.

@@ -78,9 +78,8 @@ def check_ending(project, scenario):
     assert {name: project.read(name) for name in expected} == expected
     states = {"my-tracked": " M", "my-staged": "M "}
     status = {f"{states.get(name, '??')} {name}" for name in scenario.user_files}
-    assert set(project.status().splitlines()) == status | (
-        {" M shared.txt"} if scenario.edits_shared else set()
-    )
+    status |= {" M shared.txt"} if scenario.edits_shared else set()
+    assert set(project.status().splitlines()) == status, project.status()
     check_nothing_repeated(project)
 
 

@@ -78,7 +78,7 @@ def test_a_git_operation_in_progress(project, refused, operation):
     [
         ([], "`claude` is not on PATH"),
         (["--agent", "codex"], "`codex` is not on PATH"),
-        (["--agent", "clod"], "no built-in agent `clod`"),
+        (["--agent", "clod"], "no built-in agent or profile `clod`"),
         (["--agent-command", "no-such-agent --go"], "`no-such-agent` was not found"),
         (["--agent-command", "./README.md"], "not executable"),
         (["--agent-command", "sh -c 'true"], "Cannot split"),

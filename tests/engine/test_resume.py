@@ -114,9 +114,9 @@ def test_work_that_the_user_threw_away_is_done_again(project):
     assert project.committed() == {"task-1.txt", PLAN}
 
 
-def test_try_later_spends_no_retry_and_keeps_the_finished_call(project):
+def test_a_limit_past_max_wait_holds_the_run_and_keeps_the_finished_call(project):
     project.agents(WORK, "exit 75")
-    assert "unavailable for now" in project.run(expect=1).stderr
+    assert "--max-wait" in project.run("--max-wait", "1s", expect=3).stderr
     project.agents()
     project.run()
     assert project.calls == ["implementer 1 1", "reviewer 1 1", "reviewer 1 1"]

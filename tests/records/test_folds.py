@@ -45,7 +45,7 @@ def test_usage_adds_up_and_what_nobody_reported_stays_null(records):
     records.emit(called("implementer", input_tokens=5))
 
     assert records.summary.usage == Usage(input_tokens=15, output_tokens=0, cost_usd=None)
-    assert records.summary.usage_by_role["reviewer"] == Usage()
+    assert records.summary.roles["reviewer"].usage == Usage()
 
 
 def test_a_new_attempt_inherits_no_passed_gate(records):

@@ -32,5 +32,5 @@ def test_it_cannot_steer_a_terminal_forge_a_line_or_become_markup(project):
     page = mistune.create_markdown(escape=False, plugins=["table"])(markdown)
     assert not re.search(r"<(script|img|a|strong)\b", page)
     assert "&lt;script&gt;x&lt;/script&gt; ![pixel](pixel.png) **bold** `code`" in page
-    cells = re.findall(r"<td>(.*)</td>", page)
+    cells = re.findall(r"<td>(.*)</td>", page.partition("</table>")[0])
     assert len(cells) == 8 and cells[1].startswith("a | b ")

@@ -45,7 +45,7 @@ def _require_completion(attempt: Attempt, reply: Reply) -> None:
         raise GateFailed(f"the implementer {reply.failure}", reply.text)
     if reply.marker == COMPLETED:
         return
-    if attempt.run.implementer.adapter:
+    if not reply.is_custom:
         raise GateFailed(f"the implementer ended without saying {COMPLETED}", reply.text)
     if not attempt.work.progress.changed_files:
         raise GateFailed(f"the implementer changed no file and did not say {COMPLETED}", reply.text)

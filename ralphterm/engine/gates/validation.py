@@ -58,7 +58,7 @@ async def _run_commands(attempt: Attempt) -> None:
         log.rename(log.with_name(f"validation-earlier-{len(list(log.parent.glob('validation*')))}.log"))
     async with attempt.watched("check", "validation") as env:
         for command in attempt.run.validation_commands:
-            attempt.announce(command)
+            attempt.announce(command, log)
             if failure := await attempt.execute(
                 shell_arguments(command), attempt.terms.cwd, env, log, command
             ):

@@ -104,7 +104,8 @@ class Scheduler:
         board.agent_slots.hand_out()
 
     async def _work_on(self, task: Task, turn: Turn) -> None:
-        self._run.supervisor.check_interrupt()
+        self._run.door.check()
+        self._run.pause.check()
         if task.id in self._checkpoints:
             raise Held(
                 f"Task {task.id} is a checkpoint, which waits for a person.",
@@ -129,6 +130,8 @@ class Scheduler:
         if not isinstance(stop, RalphtermError) or isinstance(stop, Interrupted):
             if self._run.jobs > 1:
                 emit(TaskEnded(task_id=task.id, status="pending", workspace=kept))
+            return
+        if isinstance(stop, Held) and not turn.has_begun and task.id not in self._checkpoints:
             return
         blocked = isinstance(stop, GateFailed) and stop.blocked
         status: TaskStatus = "held" if isinstance(stop, Held) else "blocked" if blocked else "failed"

@@ -1,0 +1,63 @@
+"""What a run may spend, and the hold that follows when it has."""
+
+from collections.abc import Iterable
+
+from ralphterm.agents.agent import Agent
+from ralphterm.config.settings import Settings
+from ralphterm.errors import Held, Refusal
+from ralphterm.events import Usage
+from ralphterm.text import duration, one_line
+
+_FRESH = "The work is kept, and the next run has a fresh budget."
+
+
+class Budget:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._spent = Usage()
+
+    def count(self, usage: Usage) -> None:
+        self._spent = self._spent.plus(usage)
+
+    @property
+    def cost_left(self) -> float | None:
+        most = self._settings.max_cost
+        return None if most is None else most - (self._spent.cost_usd or 0)
+
+    def check(self) -> None:
+        tokens, most = (
+            (self._spent.input_tokens or 0) + (self._spent.output_tokens or 0),
+            self._settings.max_tokens,
+        )
+        if most is not None and tokens >= most:
+            raise Held(
+                f"The budget of {most:,} tokens (--max-tokens) is spent: {tokens:,} were used.", _FRESH
+            )
+        if self.cost_left is not None and self.cost_left <= 0:
+            raise self.out_of_money()
+
+    def out_of_money(self) -> Held:
+        spent = self._spent.cost_usd or 0
+        return Held(
+            f"The budget of ${self._settings.max_cost:g} (--max-cost) is spent: ${spent:.4g} was used.",
+            _FRESH,
+        )
+
+
+def out_of_time(seconds: float) -> Held:
+    return Held(f"The budget of {duration(seconds)} (--max-time) is spent.", _FRESH)
+
+
+def require_enforceable(settings: Settings, agents: Iterable[Agent]) -> None:
+    for agent in agents:
+        adapter = agent.adapter
+        for flag, limit, figure, is_reported in (
+            ("--max-cost", settings.max_cost, "cost", adapter and adapter.reports_cost),
+            ("--max-tokens", settings.max_tokens, "tokens", adapter and adapter.reports_tokens),
+        ):
+            if limit is not None and not is_reported:
+                other = "--max-tokens or --max-time" if adapter and adapter.reports_tokens else "--max-time"
+                raise Refusal(
+                    f"{flag} cannot be enforced, because {one_line(agent.label, 80)} reports no {figure}.",
+                    f"Use {other} instead.",
+                )

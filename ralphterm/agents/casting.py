@@ -1,0 +1,108 @@
+"""Decides who plays each role, from flags, built-in names and profiles."""
+
+import os
+import shlex
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from string import Template
+
+from ralphterm.agents.agent import BUILT_IN, Agent
+from ralphterm.config.settings import Profile, Settings
+from ralphterm.errors import Refusal
+from ralphterm.process.environment import find_program
+from ralphterm.text import one_line
+
+
+class Casting:
+    def __init__(self, settings: Settings, cwd: Path, env: Mapping[str, str]) -> None:
+        self._settings, self._cwd, self._env = settings, cwd, env
+
+    def roles(self) -> tuple[Agent, tuple[Agent, ...]]:
+        """The implementer and the reviewers."""
+        settings = self._settings
+        if settings.agent_command:
+            implementer = self._custom(settings.agent_command, self._env)
+        else:
+            implementer = self.named(settings.agent or "claude", settings.model)
+        reviewers = (
+            *(self.named(name, settings.review_model) for name in settings.review_agent),
+            *(self._custom(command, self._env) for command in settings.review_command),
+        )
+        if settings.require_review and not reviewers:
+            raise Refusal(
+                "--require-review is set, but there is no reviewer.",
+                "Add --review-agent NAME or --review-command CMD.",
+            )
+        implementing = {agent.identity(self._cwd) for agent in implementer.with_fallbacks()}
+        for reviewer in (agent for first in reviewers for agent in first.with_fallbacks()):
+            if reviewer.identity(self._cwd) in implementing:
+                who = "the implementer or its fallback" if implementer.fallback else "the implementer"
+                raise Refusal(
+                    f"The reviewer is the same command as {who} ({one_line(reviewer.label)}), "
+                    "so its review would not be independent.",
+                    "Choose another reviewer, or give a built-in one another model with --review-model.",
+                )
+        return implementer, reviewers
+
+    def named(self, name: str, model: str | None, falling_back_from: tuple[str, ...] = ()) -> Agent:
+        """A profile, or else a built-in agent."""
+        profile = self._settings.profiles.get(name)
+        if not profile:
+            return self._built_in(name, model, self._env)
+        if name in falling_back_from:
+            raise Refusal(
+                f"The fallbacks go in a circle: {', '.join((*falling_back_from, name))}.",
+                "Remove one `fallback`.",
+            )
+        variables = profile_variables(name, profile, self._env)
+        env = {**self._env, **variables}
+        if profile.command:
+            agent = self._custom(profile.command, env)
+            agent = replace(agent, label=name, words=(*agent.words, *profile.args))
+        else:
+            agent = self._built_in(profile.agent or name, model or profile.model, env)
+            agent = replace(agent, label=f"{name}: {agent.label}", arguments=profile.args)
+        return replace(
+            agent,
+            variables=tuple(variables.items()),
+            wrapper=self._custom(profile.wrapper, env) if profile.wrapper else None,
+            fallback=self.named(profile.fallback, None, (*falling_back_from, name))
+            if profile.fallback
+            else None,
+        )
+
+    def _built_in(self, name: str, model: str | None, env: Mapping[str, str]) -> Agent:
+        if name not in BUILT_IN:
+            raise Refusal(
+                f"There is no built-in agent or profile `{name}`.",
+                f"Use one of {', '.join(dict.fromkeys((*BUILT_IN, *self._settings.profiles)))}, "
+                "or give any program with --agent-command or --review-command.",
+            )
+        adapter = BUILT_IN[name]
+        label = f"{name} ({model})" if model else name
+        return Agent(label, (adapter.program,), find_program(adapter.program, self._cwd, env), adapter, model)
+
+    def _custom(self, command: str, env: Mapping[str, str]) -> Agent:
+        try:
+            words = [
+                os.path.expanduser(word) if word.startswith("~/") else word for word in shlex.split(command)
+            ]
+        except ValueError as error:
+            raise Refusal(f"Cannot split the command `{command}`: {error}.", "Check its quotes.") from None
+        return Agent(command, tuple(words), find_program(words[0], self._cwd, env))
+
+
+def profile_variables(name: str, profile: Profile, env: Mapping[str, str]) -> dict[str, str]:
+    """With `$NAME` filled in, so that a key need not stand in the config."""
+    try:
+        return {variable: Template(value).substitute(env) for variable, value in profile.env.items()}
+    except KeyError as missing:
+        raise Refusal(
+            f"The profile `{name}` uses ${missing.args[0]}, which is not set.",
+            "Set it, or write `$$` for a dollar sign.",
+        ) from None
+    except ValueError:
+        raise Refusal(
+            f"A variable of the profile `{name}` has a stray `$`.", "Write `$$` for a dollar sign."
+        ) from None

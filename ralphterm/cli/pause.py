@@ -1,0 +1,34 @@
+"""`ralphterm pause`."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from ralphterm.errors import Refusal
+
+
+def pause(
+    workspace_id: Annotated[
+        str | None, typer.Option(metavar="ID", help="Only the run in this workspace.")
+    ] = None,
+) -> None:
+    """Hold the repository's runs once their current attempts have ended."""
+    from ralphterm.cli.place import callers_checkout
+    from ralphterm.engine.pause import ask_to_pause
+    from ralphterm.process.tags import new_token
+    from ralphterm.records.checkouts import checkout_states
+    from ralphterm.ui.screen import Screen
+
+    running = [
+        state.mark
+        for state in checkout_states(callers_checkout(new_token()))
+        if state.mark and state.is_running
+    ]
+    paused = [mark for mark in running if workspace_id in (None, mark.workspace_id) and ask_to_pause(mark)]
+    if not paused:
+        raise Refusal("No run is going on there, so there is nothing to pause.", "See `ralphterm status`.")
+    for mark in paused:
+        Screen(os.environ, as_json=False).say(
+            f"Run {mark.run_id} of {mark.plan} will hold after its current attempt."
+        )
