@@ -78,7 +78,7 @@ def finish_landing(target: Site, work: Work) -> None:
         return
     if landing.switch:
         apply_switch(target, landing.switch, work)
-    tick_as_it_stands(target.root / work.plan, work.task_id, work.title, landing.tasks_by, target.scratch)
+    tick_as_it_stands(target, work, landing.tasks_by)
     _conclude(target, work, landing)
     target.known_tree = None
 
@@ -88,7 +88,7 @@ def _ticked_plan(attempt: Attempt) -> Edits:
     target, plan = attempt.run.target, attempt.run.plan_file
     if not plan.entry:
         return {}
-    text = plan.with_tick(attempt.task.id).encode()
+    text = plan.with_tick(attempt.work).encode()
     if plan.is_converted:
         oid = target.git(
             "-c", "core.safecrlf=false", "hash-object", "-w", "--stdin", f"--path={plan.name}", stdin=text
@@ -120,7 +120,8 @@ def _commit_and_tick(attempt: Attempt, message: str, delivery: Delivery) -> str 
         target.head.advance(delivery.parent, commit, hooks)
     if delivery.switch:
         target.snapshots.switch(delivery.switch[1])
-    plan.tick(work.task_id, work.title, target.scratch)
+    plan.tick(work)
+    plan.committed = target.objects.lookup(tree, plan.name)
     _conclude(target, work, work.landing)
     if not delivery.switch:
         target.guard.accept(attempt.terms.guarded, str(plan.path))
@@ -132,14 +133,18 @@ def _conclude(target: Site, work: Work, landing: Landing) -> None:
     objects, parent = target.objects, target.objects.tree_of(landing.parent)
     if not landing.commit:
         target.store.write(AcceptedUncommitted(head=parent, tree=landing.tree))
-    elif target.head.read().commit == landing.commit:
+    else:
         # The index takes in the commit, and keeps what the user staged.
-        changed, staged = objects.changes(parent, landing.tree), target.staged_tree()
+        staged, changed = target.staged_tree(), set(objects.changes(parent, landing.tree))
         wanted = merge_or_ours(objects, parent, landing.staged, landing.tree)
-        if wanted != landing.tree or staged != parent:
-            wanted = objects.take_from(
-                staged, objects.take_from(wanted, landing.tree, changed.keys() & {work.plan}), changed
-            )
+        if wanted != landing.tree or staged != parent or target.head_tree() != landing.tree:
+            wanted = objects.take_from(wanted, landing.tree, changed & {work.plan})
+            # After a kill, the user may have staged or committed these since.
+            since = {
+                *objects.changes(landing.staged, staged),
+                *objects.changes(landing.tree, target.head_tree()),
+            }
+            wanted = objects.take_from(staged, wanted, changed - since)
         target.staging.move(staged, wanted)
     target.store.delete(Work, work.key)
     work.is_accepted = True

@@ -1,12 +1,14 @@
 """The plan on disk, and the ticks that a run adds to it."""
 
-from pathlib import Path
+import re
 
 from ralphterm.engine.custody.site import Site
 from ralphterm.files import write_user_file
 from ralphterm.plan.load import read_plan
 from ralphterm.plan.model import Plan, TasksBy
+from ralphterm.plan.parse import parse_plan
 from ralphterm.plan.tick import match_task, tick
+from ralphterm.records.state import Work
 from ralphterm.vcs.objects import Entry
 
 
@@ -19,25 +21,48 @@ class PlanFile:
         self.entry = entry
         # Whether git stores other bytes than are on disk, as it does with line ends.
         self.is_converted = site.objects.content(entry) != plan.text.encode()
+        # What the branch is known to hold.
+        self.committed = site.objects.lookup(site.head_tree(), name)
         self.text = plan.text
-        self._ticked: list[str] = []
+        self._site = site
+        self._ticked: list[str] | None = []
 
-    def with_tick(self, task_id: str) -> str:
-        return tick(self.plan, [*self._ticked, task_id])
+    def read_again(self, committed: Entry | None) -> None:
+        self.text, self.committed, self._ticked = read_plan(self.path, self.tasks_by).text, committed, None
 
-    def tick(self, task_id: str, title: str, scratch: Path) -> None:
-        ticked = self.with_tick(task_id)
-        if self.path.exists() and self.path.read_bytes() == self.text.encode():
-            write_user_file(self.path, ticked.encode(), scratch)
+    def with_tick(self, work: Work) -> str:
+        if self._ticked is None:
+            return _ticked_if_same(parse_plan(self.text, self.tasks_by, self.name), work)
+        return tick(self.plan, [*self._ticked, work.task_id])
+
+    def tick(self, work: Work) -> None:
+        ticked = self.with_tick(work)
+        if self._ticked is not None and self.path.exists() and self.path.read_bytes() == self.text.encode():
+            write_user_file(self.path, ticked.encode(), self._site.scratch)
         else:
-            tick_as_it_stands(self.path, task_id, title, self.tasks_by, scratch)
+            tick_as_it_stands(self._site, work, self.tasks_by)
         self.text = ticked
-        self._ticked.append(task_id)
+        if self._ticked is not None:
+            self._ticked.append(work.task_id)
 
 
-def tick_as_it_stands(path: Path, task_id: str, title: str, tasks_by: TasksBy | None, scratch: Path) -> None:
+def tick_as_it_stands(site: Site, work: Work, tasks_by: TasksBy | None) -> None:
     """Tick a plan that someone may have edited since it was read."""
-    if path.exists():
-        plan = read_plan(path, tasks_by)
-        if (task := match_task(plan, task_id, title)) and task.pending:
-            write_user_file(path, tick(plan, [task.id]).encode(), scratch)
+    path = site.root / work.plan
+    if not path.exists():
+        return
+    plan = read_plan(path, tasks_by)
+    if (ticked := _ticked_if_same(plan, work)) != plan.text:
+        write_user_file(path, ticked.encode(), site.scratch)
+    elif (task := match_task(plan, work.task_id, work.title, work.text)) and task.pending:
+        site.warn("The task has gained a step since it was begun, so it stays open in the plan.", work)
+
+
+def _ticked_if_same(plan: Plan, work: Work) -> str:
+    task = match_task(plan, work.task_id, work.title, work.text)
+    was_asked = task and all(step.done or _words(step.text) in _words(work.text) for step in task.steps)
+    return tick(plan, [task.id]) if task and task.pending and was_asked else plan.text
+
+
+def _words(text: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", text))

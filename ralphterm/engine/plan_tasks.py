@@ -24,6 +24,7 @@ from ralphterm.process.supervisor import Supervisor
 from ralphterm.records.run_records import RunRecords
 from ralphterm.records.state import IgnoredAtStart
 from ralphterm.secrets import Secrets
+from ralphterm.text import listing
 
 
 async def run_tasks(
@@ -63,6 +64,7 @@ async def run_tasks(
         reworks=Reworks(target.store, plan_file.name, graph.ancestors),
     )
     _say_how(run, graph)
+    await asyncio.to_thread(_warn_of_uncommitted_ticks, run)
     # One that was named, or is begun, has been let through.
     checkpoints = {task.id for task in graph.tasks if task.checkpoint} - {settings.task, *backlog.by_task}
     places = await asyncio.to_thread(_places, blueprint, run, backlog, graph)
@@ -91,6 +93,7 @@ def _take_stock(blueprint: Blueprint, target: Site) -> tuple[PlanFile, Backlog, 
 def _places(blueprint: Blueprint, run: Run, backlog: Backlog, graph: Graph) -> Places:
     ignored = run.target.snapshots.ignored_at_start
     run.target.store.write(IgnoredAtStart(paths=list(ignored.paths), at_ns=ignored.at_ns))
+    run.target.note_refs()
     terms_for = TermsFor(blueprint, run.target)
     return (
         Pool(run, terms_for, backlog, graph.tasks)
@@ -111,3 +114,13 @@ def _say_how(run: Run, graph: Graph) -> None:
             target.say(
                 "--jobs 2 would finish sooner, by starting each task while the one before is in review."
             )
+
+
+def _warn_of_uncommitted_ticks(run: Run) -> None:
+    target = run.target
+    accepted = target.objects.changes(target.head_tree(), target.base_tree(with_uncommitted=True))
+    if not run.settings.no_commit and (files := accepted.keys() - {run.plan_file.name}):
+        target.warn(
+            f"Work that was accepted under --no-commit is still uncommitted: {listing(files)}. "
+            "It is yours to commit, but its ticks go into this run's first commit."
+        )

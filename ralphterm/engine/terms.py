@@ -6,8 +6,8 @@ from pathlib import Path
 
 from ralphterm.agents.prompts import OVERRIDES
 from ralphterm.config.load import CONFIG_NAME
+from ralphterm.engine.custody.files_after_call import matcher
 from ralphterm.engine.custody.keeper import Terms
-from ralphterm.engine.custody.settlement import matcher
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.preflight import Blueprint
 from ralphterm.engine.workspaces.preparation import missing_folders

@@ -44,7 +44,12 @@ def _say(event: Event, summary: Summary) -> list[tuple[Tone, str]]:
             return [("plain", indent + event.text)]
         case events.AttemptStarted():
             again = f" (attempt {event.attempt})" if event.attempt > 1 else ""
-            return [("heading", f"Task {event.task_id}: {one_line(event.title)}{again}")]
+            heading: tuple[Tone, str] = "heading", f"Task {event.task_id}: {one_line(event.title)}{again}"
+            yours = (
+                "  validation will see, and the commit will not hold, "
+                f"your changes to {listing(event.uncommitted_files)}"
+            )
+            return [heading, ("plain", yours)] if event.uncommitted_files and not again else [heading]
         case events.GateStarted():
             verb = {"completion": "implementing", "review": "reviewing", "validation": "validating"}
             return [

@@ -27,7 +27,7 @@ class Guard:
         self._digests: dict[str, tuple[Signature, tuple[int, str]]] = {}
         copies.mkdir(exist_ok=True)
         # Held by whoever undoes changes to the files that all worktrees share.
-        self.turn = threading.Lock()
+        self.turn = threading.RLock()
 
     def capture(self, places: Iterable[Path]) -> Guarded:
         guarded = Guarded(places=sorted({str(place) for place in places}), files={})

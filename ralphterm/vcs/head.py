@@ -38,10 +38,16 @@ class Moves:
 
 
 class HeadKeeper:
-    def __init__(self, checkout: Checkout, objects: Objects) -> None:
+    def __init__(self, checkout: Checkout, objects: Objects, branches: dict[str, str]) -> None:
         self._checkout, self._git, self._objects = checkout, checkout.git, objects
         self._seen: list[Signature] | None = None
         self._head: Head | None = None
+        # Where each branch was when the run began.
+        self.branches = branches
+
+    def note_branches(self) -> None:
+        rows = self._git("for-each-ref", "--format=%(refname) %(objectname)", "refs/heads").split()
+        self.branches.update(zip(rows[::2], rows[1::2], strict=True))
 
     def read(self) -> Head:
         if self._head is None or self.disturbed:
@@ -82,7 +88,8 @@ class HeadKeeper:
             not watched or _BY_A_PERSON.match(action) for action in unmarked if action != _PUT_BACK
         )
         moves.agent_commits = {line.split()[0] for line in recent if mark in line} - {head.commit}
-        for ref in self._branches_at(moves.agent_commits):
+        visited = [] if moves.by_someone_else else [self._git.ask("symbolic-ref", "-q", "HEAD")]
+        for ref in filter(None, {*self._branches_at(moves.agent_commits), *visited}):
             if rewind := self.marked_tip(ref, mark):
                 moves.rewinds[ref] = rewind
         if not moves.by_someone_else and (watched or recent or exclusive):
@@ -94,7 +101,12 @@ class HeadKeeper:
         """If the agent was the last to move the branch: where it is, and where it was before."""
         lines = self._reflog(ref, _HISTORY_READ)
         earlier = next((line for line in lines if mark not in line), None)
-        return (lines[0].split()[0], earlier.split()[0]) if earlier and mark in lines[0] else None
+        if not earlier:
+            return None
+        tip, (before, _, action) = lines[0].split()[0], earlier.partition(" ")
+        # `git checkout -B` resets a branch without the mark.
+        before = self.branches.get(ref, before) if action.startswith("branch: ") else before
+        return (tip, before) if tip != before else None
 
     def put_back(self, head: Head, moves: Moves) -> None:
         reason = ["-m", _PUT_BACK]

@@ -140,6 +140,11 @@ class Objects:
 
         return self._differ.exchange(f"{old} {new}\n".encode() + end, answer)
 
+    def renames(self, old: str, new: str) -> dict[str, str]:
+        """For each file that git takes for a moved one, where it was."""
+        fields = self.git.fields("diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", old, new)
+        return dict(zip(fields[2::3], fields[1::3], strict=True))
+
     def set_ref(self, name: str, commit: str, only_from: str = "") -> None:
         request = f"start\nupdate {name} {commit} {only_from}".rstrip().encode() + b"\ncommit\n"
         self._ref_writer.exchange(request, lambda stream: (read_line(stream), read_line(stream)))

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from ralphterm.text import listing
 from ralphterm.vcs.checkout import OWN_FOLDER, Checkout
 from ralphterm.vcs.git import GitFailed, nul_separated
 from ralphterm.vcs.merge import prefixes
-from ralphterm.vcs.objects import Objects
+from ralphterm.vcs.objects import Change, Objects
 
 _SETTINGS = (
     # These would hide a change from us, stop on a harmless one, or litter the git folder.
@@ -41,6 +41,7 @@ class Snapshots:
         self._index = scratch / "snapshot-index"
         self._env = {"GIT_INDEX_FILE": str(self._index)}
         self._gitlinks: set[str] = set()
+        self._forced: set[str] = set()
         self._walk_times: dict[bool, tuple[float, float]] = {}
         self._untracked_repositories: set[str] = set()
         # What git ignores. A folder stands for all that is in it, and ends in a slash.
@@ -64,15 +65,20 @@ class Snapshots:
         if any(os.path.basename(path) == ".gitignore" for path in (*changed, *deleted, *new)):
             deleted += self._added_and_now_ignored()
         new = [path for path in new if not self._was_ignored_all_along(path)]
-        if deleted:
-            self._git("update-index", "--force-remove", "-z", "--stdin", paths=deleted)
-        if present := set(changed + new).difference(deleted):
-            self._git(
-                "update-index", "--add", "--remove", "--replace", "-z", "--stdin", paths=sorted(present)
-            )
-        if deleted or present:
-            self.tree = self._git("write-tree")
-        return self.tree
+        return self._record(sorted(set(changed + new).difference(deleted)), deleted)
+
+    def follow_tracking(self, changes: Mapping[str, Change], resumed: bool = False) -> str:
+        """Take in the ignored files that these changes add, and leave out those that they remove."""
+        root, lookup = self._checkout.root, self._objects.lookup
+        files = {path: change for path, change in changes.items() if (root / path).is_file()}
+        forced = [
+            path
+            for path, (old, _) in files.items()
+            if not old and not lookup(self.tree, path) and (resumed or not self._was_ignored_all_along(path))
+        ]
+        untracked = {path for path, (_, new) in files.items() if not new and lookup(self.tree, path)}
+        self._forced.update(forced)
+        return self._record(forced, untracked.intersection(self._tracked_and_ignored() if untracked else ()))
 
     def switch(self, tree: str) -> None:
         """Make the working tree match. git refuses to overwrite what is newer than the last snapshot."""
@@ -134,11 +140,23 @@ class Snapshots:
         changed = [path for state in "MTA" for path in by_state.get(state, ())]
         return changed, by_state.get("D", []), [path for path in untracked if not path.endswith("/")]
 
+    def _record(self, present: Collection[str], absent: Collection[str]) -> str:
+        if absent:
+            self._git("update-index", "--force-remove", "-z", "--stdin", paths=absent)
+        if present:
+            self._git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", paths=present)
+        if absent or present:
+            self.tree = self._git("write-tree")
+        return self.tree
+
+    def _tracked_and_ignored(self) -> list[str]:
+        return self._git("ls-files", "-z", "--cached", "--ignored", "--exclude-standard").split("\0")[:-1]
+
     def _added_and_now_ignored(self) -> list[str]:
         """Files such as build output, which an earlier snapshot took in before they were ignored."""
-        rows = self._git("ls-files", "-z", "--cached", "--ignored", "--exclude-standard").split("\0")[:-1]
         trees = (self._first, self._git("rev-parse", "HEAD^{tree}"))
-        return [path for path in rows if not any(self._objects.lookup(tree, path) for tree in trees)]
+        paths = set(self._tracked_and_ignored()) - self._forced
+        return [path for path in paths if not any(self._objects.lookup(tree, path) for tree in trees)]
 
     def _was_ignored_all_along(self, path: str) -> bool:
         """A file such as `.env` does not become the task's because the task edits `.gitignore`."""

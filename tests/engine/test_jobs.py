@@ -320,3 +320,34 @@ def test_one_job_says_when_more_would_gain_and_no_commit_needs_one(project):
     agents(project)
     project.run("--jobs", "2", "--no-commit", expect=2)
     assert "--jobs 2 would finish sooner" in project.run().stdout
+
+
+@pytest.mark.parametrize("commit", ["true", "git commit -qam mine"])
+def test_a_step_that_the_user_adds_meanwhile_is_neither_ticked_nor_taken_back(project, commit):
+    plan(project, ["none", "1"])
+    add = f"cd {project.root}; echo '- [ ] One more step' >> {PLAN}; {commit}"
+    agents(project, f"[ {ME} = 1 ] && ({add}); {WORK}")
+    assert "gained a step" in project.run("--jobs", "2").stdout
+    assert project.read(PLAN).count("[x]") == 1 and "- [ ] One more step" in project.read(PLAN)
+    assert (project.status() == "") == (commit != "true")
+
+
+def test_cleanup_saves_what_the_user_committed_in_a_kept_worktree_of_a_workspace(project):
+    agents(project, "echo draft > draft.txt; echo BLOCKED: tired")
+    project.run("--jobs", "2", "--workspace-id", "w", expect=1)
+    kept = project.root / ".ralphterm/workspaces/jobs.1"
+    (kept / "draft.txt").write_text("precious\n")
+    project.git("add", "-A", cwd=kept)
+    project.git("commit", "-qm", "by hand", cwd=kept)
+
+    for name in ("jobs.1", "w"):
+        assert "unfinished work of task 1" in project.cli("workspace", "cleanup", name, expect=2).stderr
+    project.cli("workspace", "cleanup", "w", "--force")
+    assert project.saved("precious")
+    assert_tidy(project)
+
+
+def test_what_agents_leave_in_the_stash_is_taken_out(project):
+    agents(project, f"echo aside > README.md; git stash -q; {WORK}")
+    project.run("--jobs", "2")
+    assert project.git("stash", "list") == "" and project.saved("aside")

@@ -120,3 +120,9 @@ def test_a_limit_past_max_wait_holds_the_run_and_keeps_the_finished_call(project
     project.agents()
     project.run()
     assert project.calls == ["implementer 1 1", "reviewer 1 1", "reviewer 1 1"]
+
+
+def test_verify_only_commits_a_fix_in_another_file_with_the_task(failed):
+    failed.write({"README.md": "fixed\n"})
+    assert "taken as part of it: README.md" in failed.run("--verify-only").stdout
+    assert failed.committed() == {"README.md", "draft.txt", PLAN}

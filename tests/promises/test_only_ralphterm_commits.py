@@ -133,3 +133,19 @@ def test_harmless_git_settings_are_left(project):
     project.agents(f"git remote add origin ../elsewhere; {WORK}")
     project.run()
     assert project.git("remote") == "origin"
+
+
+@pytest.mark.parametrize(
+    "takeover", ["git checkout -qB wip", f"git branch -qD wip; git switch -qc wip; {WORK}; {COMMIT}"]
+)
+def test_a_branch_that_the_agent_takes_over_is_put_back(project, takeover):
+    project.git("branch", "wip", project.git("commit-tree", "-p", "HEAD", "-m", "mine", "HEAD^{tree}"))
+    project.agents(f"{takeover}; {WORK}")
+    project.run()
+    assert project.task_commits("wip") == ["mine"]
+
+
+def test_a_moved_copy_of_the_plan_is_not_committed(project):
+    project.agents(f"mkdir done; sed 's/- . ./- [x]/' {PLAN} > done/plan.md; rm {PLAN}; {WORK}")
+    project.run()
+    assert (project.committed(), project.status()) == ({"task-1.txt", PLAN}, "")

@@ -168,3 +168,46 @@ def test_the_run_stops_if_the_user_switches_branch_during_a_call(project):
     project.agents(f"{WORK}; {AS_THE_USER} switch -qc mine")
     assert "switched" in project.run(expect=1).stderr
     assert (project.git("branch", "--show-current"), project.task_commits()) == ("mine", [])
+
+
+@pytest.mark.parametrize("flags", [(), ("--workspace-id", "w"), ("--jobs", "2")])
+def test_an_agent_that_stashes_and_pops_does_not_take_the_users_entry(project, flags):
+    project.commit({"shared.txt": LINES})
+    project.write({"shared.txt": edited(1), "idea.txt": "mine\n"})
+    project.git("stash", "-q", "-u")
+    stash = project.git("stash", "list", "--format=%H %gs")
+    project.agents(f"git stash; git stash pop; {edit_line(30)}")
+    project.run(*flags)
+
+    head = project.summary["head_commit"]
+    assert project.committed(head) == {"shared.txt", PLAN}
+    assert project.git("show", f"{head}:shared.txt") + "\n" == edited(30)
+    assert (project.git("stash", "list", "--format=%H %gs"), project.status()) == (stash, "")
+
+
+def test_edits_that_the_user_makes_to_their_own_files_after_a_kill_stay(project):
+    project.write({"README.md": "first\n", "notes.txt": "first\n"})
+    project.agents(f"{WORK}; kill -9 $PPID")
+    project.run(expect=-9)
+    project.write({"README.md": "second\n", "notes.txt": "second\n"})
+    project.agents()
+    assert "rewrote your uncommitted work in README.md, notes.txt" in project.run().stdout
+    assert project.read("README.md") == project.read("notes.txt") == "second\n"
+    assert project.committed() == {"task-1.txt", PLAN}
+
+
+def test_a_file_is_the_users_again_once_they_have_thrown_the_tasks_change_away(project):
+    project.commit({"shared.txt": LINES})
+    project.agents(edit_line(30), "echo REVIEW_FAIL")
+    project.run(expect=1)
+    project.write({"shared.txt": edited(1)})
+    project.agents()
+    project.run()
+    assert (project.committed(), project.status()) == ({"task-1.txt", PLAN}, " M shared.txt")
+
+
+def test_an_untracked_file_that_is_moved_and_edited_is_still_the_users(project):
+    project.write({"notes.txt": LINES})
+    project.agents("mv notes.txt moved.txt; echo more >> moved.txt")
+    assert "overlap" in project.run(expect=1).stderr
+    assert (project.status(), project.read("notes.txt")) == ("?? notes.txt", LINES)

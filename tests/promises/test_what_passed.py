@@ -143,3 +143,23 @@ def test_the_summary_lists_only_the_marks_that_were_left(project):
     )
     project.run()
     assert project.summary["test_marks"] == ["b.test.js: it.skip('later')"]
+
+
+@pytest.mark.parametrize("resumed", [False, True])
+def test_what_the_implementer_starts_or_stops_tracking_is_part_of_the_work(project, resumed):
+    project.commit({"local.cfg": "x\n", ".gitignore": "*.log\n"})
+    project.write({"mine.log": "mine\n"})
+    tracking = (
+        "echo local.cfg >> .gitignore; git rm -q --cached local.cfg; echo x > keep.log; git add -f *.log"
+    )
+    project.agents(tracking, "echo REVIEW_FAIL" if resumed else PASS)
+    project.run("--max-review-retries", "0", expect=int(resumed))
+    if resumed:
+        project.agents("echo COMPLETED")
+        project.run()
+    assert project.committed() == {".gitignore", "keep.log", "local.cfg", PLAN}
+    assert (project.git("ls-files", "local.cfg"), project.read("local.cfg"), project.status()) == (
+        "",
+        "x\n",
+        "",
+    )

@@ -1,8 +1,9 @@
-"""Puts back what a call did to git itself: settings, HEAD, branches, the index and the stash."""
+"""Puts back what a call did to git itself: settings, HEAD, branches and the index."""
 
 import re
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from ralphterm.engine.custody.site import Site
 from ralphterm.errors import RalphtermError
@@ -31,8 +32,16 @@ def put_back_settings(site: Site, watch: Watch, changed: list[str]) -> dict[str,
     return undone
 
 
-def put_back_history(site: Site, work: Work, watch: Watch, watched: bool) -> list[str]:
-    """Fold the call's commits back into the working tree. Returns what was undone, in words."""
+class Undone(NamedTuple):
+    # What the call left staged, and the restore point with its commits if it made any.
+    staged: str | None
+    point: str | None
+    # Set if someone else moved HEAD in a way that the run cannot carry on from.
+    stop: RalphtermError | None
+
+
+def put_back_history(site: Site, work: Work, watch: Watch, watched: bool) -> Undone:
+    """Fold the call's commits back into the working tree."""
     head = watch.head
     clear_stale_locks(site.checkout, head.branch)
     moves = (
@@ -44,21 +53,10 @@ def put_back_history(site: Site, work: Work, watch: Watch, watched: bool) -> lis
         site.git(operation, "--quit")
     staged = site.staging.tree() if site.staging.disturbed else watch.staged
     dropped = {old for old, new in moves.rewinds.values() if old != new} | moves.agent_commits
-    stashed, unstashed = _stash_changes(site, watch)
-    undone = []
-    if dropped or stashed or unstashed or staged != watch.staged:
-        point = site.points.save(
-            f"Git state after {watch.caller} of task {work.task_id}",
-            staged or work.after,
-            head.commit,
-            commits=[*sorted(dropped), *stashed, *unstashed],
-        )
-        if dropped:
-            undone.append(
-                f"committed or moved HEAD. That was folded back into the attempt and saved as {point}"
-            )
-        if stashed or unstashed:
-            undone.append(f"changed the stash. The entries concerned are the parents of {point}")
+    point = None
+    if dropped or staged != watch.staged:
+        title = f"Git state after {watch.caller} of task {work.task_id}"
+        point = site.points.save(title, staged or work.after, head.commit, commits=sorted(dropped))
     if site.head.disturbed:
         site.head.put_back(head, moves)
     if site.staging.disturbed:
@@ -66,28 +64,11 @@ def put_back_history(site: Site, work: Work, watch: Watch, watched: bool) -> lis
     if moves.by_someone_else:
         old, new = site.objects.tree_of(head.commit), site.head_tree()
         site.staging.move(watch.staged, merge_or_ours(site.objects, old, new, watch.staged))
-    if watched:
-        for commit in stashed:
-            site.stash.drop(commit)
-        if site.in_place:
-            site.stash.bring_back(watch.stash)
-    if moves.by_someone_else:
-        _require_no_mix(site, watch, moves, watched)
-    return undone
+    stop = _mix_up(site, watch, moves, watched) if moves.by_someone_else else None
+    return Undone(staged, point if dropped else None, stop)
 
 
-def _stash_changes(site: Site, watch: Watch) -> tuple[list[str], list[str]]:
-    """Every worktree shares one stash, so a new entry is the call's only if it names the call's branch."""
-    if site.is_pooled:
-        # Another task's agent may be about to pop it.
-        return [], []
-    now = site.stash.entries()
-    label = f"n {watch.head.branch_name or '(no branch)'}: "
-    added = [entry.split()[0] for entry in now if entry not in watch.stash and label in entry]
-    return added, [entry.split()[0] for entry in watch.stash if entry not in now]
-
-
-def _require_no_mix(site: Site, watch: Watch, moves: Moves, watched: bool) -> None:
+def _mix_up(site: Site, watch: Watch, moves: Moves, watched: bool) -> RalphtermError | None:
     now, ancestor = site.head.read(), site.head.is_ancestor
     buried = [
         commit
@@ -95,20 +76,17 @@ def _require_no_mix(site: Site, watch: Watch, moves: Moves, watched: bool) -> No
         if ancestor(commit, now.commit) and not ancestor(commit, watch.head.commit)
     ]
     if buried:
-        raise HistoryMixed(
+        return RalphtermError(
             f"Someone committed on top of the agent's commit {buried[0][:12]}, "
             "which no gate has seen, so it cannot be folded back.",
             f"Check it, or take it out with `git rebase -i {watch.head.commit[:12]}`.",
         )
     if watched and now.branch != watch.head.branch:
-        raise HistoryMixed(
+        return RalphtermError(
             f"Someone switched {site.root} to {now.branch_name or 'a detached HEAD'} during the run.",
             "Switch back, or use --workspace-id to keep the checkout for yourself.",
         )
-
-
-class HistoryMixed(RalphtermError):
-    """Someone else moved HEAD in a way that the run cannot carry on from."""
+    return None
 
 
 def _is_harmless(site: Site, watch: Watch, path: str) -> bool:

@@ -12,6 +12,7 @@ from ralphterm.engine.custody.nested import nested_fingerprint
 from ralphterm.engine.custody.ownership import follow_head, task_paths
 from ralphterm.engine.custody.settlement import Settlement
 from ralphterm.engine.custody.site import Site
+from ralphterm.engine.custody.stashes import entries_to_keep
 from ralphterm.engine.failure import WorktreeVanished
 from ralphterm.files import Signature, signature
 from ralphterm.records.state import Doubted, Reply, Watch, Work
@@ -107,7 +108,7 @@ class Keeper:
             mark=f"ralphterm-call-{os.urandom(4).hex()}",
             head=head,
             staged=site.staging.back_up() or work.staged,
-            stash=site.stash.entries(),
+            stash=entries_to_keep(site),
             guarded=terms.guarded,
             protect=list(terms.protect),
             nested={} if kind == "check" else nested_fingerprint(site),

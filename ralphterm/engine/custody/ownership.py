@@ -48,7 +48,9 @@ def follow_head(objects: Objects, work: Work, head: str) -> None:
 
 def rejoin(objects: Objects, work: Work, head: str, base: str, current: str, staged: str) -> None:
     """Find the work again in a later run. Edits to its files join it, and all else is the user's."""
-    own = task_paths(objects, work)
+    # Where nothing of the task's change is left to take out, the user has thrown it away.
+    taken_out = merge(objects, work.after, current, work.before)
+    own = task_paths(objects, work) & {*objects.changes(current, taken_out.tree), *taken_out.conflicts}
     shared = own & objects.changes(work.base, work.before).keys()
     before = objects.take_from(current, base, own - shared)
     if shared:
@@ -79,12 +81,9 @@ def _moved_user_files(objects: Objects, work: Work, tree: str) -> frozenset[str]
         return frozenset()
     changes = objects.changes(work.before, tree)
     gone = {
-        old.oid
+        path
         for path, (old, new) in changes.items()
         if old and not new and not objects.lookup(work.base, path)
     }
-    return frozenset(
-        path
-        for path, (old, new) in changes.items()
-        if new and not old and new.oid in gone and objects.content(new)
-    )
+    moved = objects.renames(work.before, tree) if gone else {}
+    return frozenset(new for new, old in moved.items() if old in gone and objects.content(changes[old].old))

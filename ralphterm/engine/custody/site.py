@@ -39,15 +39,21 @@ class Site:
         self.scratch = store.scratch / self.root.name if target else store.scratch
         self.scratch.mkdir(exist_ok=True)
         self.objects: Objects = target.objects if target else Objects(checkout.git, self.scratch)
-        self.head = HeadKeeper(checkout, self.objects)
+        self.head: HeadKeeper = HeadKeeper(checkout, self.objects, target.head.branches if target else {})
         self.staging = Staging(checkout, self.objects, self.scratch)
         self.stash = Stash(checkout)
+        self.stash_at_start: list[str] = target.stash_at_start if target else []
         self.guard: Guard = target.guard if target else Guard(self.scratch / "guarded", self.scratch)
         self.exact = ExactFiles(self.root, self.objects, self.scratch)
         self.points = RestorePoints(self.objects, run_id, store.key)
         self._ignored_at_start = ignored_at_start
         # The working tree, when it is known without another walk.
         self.known_tree: str | None = None
+
+    def note_refs(self) -> None:
+        """Before the first agent runs."""
+        self.stash_at_start[:] = self.stash.entries()
+        self.head.note_branches()
 
     def lane(self, checkout: Checkout) -> "Site":
         """A pooled worktree, whose work is kept in this site's store and lands here."""

@@ -21,6 +21,10 @@ def resume(site: Site, work: Work, no_commit: bool) -> None:
         unpark(site, work, no_commit, with_conflicts=True)
         return
     had_work = not work.is_empty
+    site.current_tree()
+    site.known_tree = site.snapshots.follow_tracking(
+        site.objects.changes(work.before, work.after), resumed=True
+    )
     rejoin(site.objects, work, *_state(site, no_commit))
     if had_work and work.is_empty:
         work.progress = Progress()
@@ -33,7 +37,7 @@ def take_over_edits(site: Site, work: Work, left_as: Work) -> list[str]:
     paths = user_paths(objects, work) - user_paths(objects, left_as)
     work.before = objects.take_from(work.before, work.base, paths)
     work.staged = objects.take_from(work.staged, objects.tree_of(work.head), paths)
-    work.candidate = objects.take_from(work.base, work.after, paths)
+    work.candidate = objects.take_from(work.candidate, work.after, paths)
     return sorted(paths)
 
 

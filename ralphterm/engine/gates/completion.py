@@ -13,6 +13,10 @@ from ralphterm.text import listing, one_line
 
 IMPLEMENTER = "implementer"
 LONGEST_PLAN = 80_000
+_GENERATED = re.compile(
+    r"(^|/)(__pycache__|\.\w*_?cache|\.hypothesis|\.coverage|\.DS_Store|node_modules|\.?venv|target|dist)(/|$)"
+    r"|\.(py[co]|o|class|egg-info/)$"
+)
 _CONFLICT_MARKER = re.compile(rb"^(<{7}|>{7}) [0-9a-f]{40}", re.M)
 
 
@@ -23,10 +27,11 @@ async def implement(attempt: Attempt) -> None:
         if attempt.run.settings.verify_only:
             note.status = "skipped"
         else:
-            agent = attempt.run.implementer
+            agent, ignored = attempt.run.implementer, attempt.site.snapshots.ignored
             reply = await attempt.ask(
                 "implementer", agent, IMPLEMENTER, IMPLEMENTER, lambda: _prompt(attempt)
             )
+            _report_new_ignored_files(attempt, ignored)
             _require_completion(attempt, reply)
         await asyncio.to_thread(_require_conflicts_resolved, attempt)
         await require_no_new_secret(attempt)
@@ -49,6 +54,13 @@ def _require_completion(attempt: Attempt, reply: Reply) -> None:
         raise GateFailed(f"the implementer ended without saying {COMPLETED}", reply.text)
     if not attempt.work.progress.changed_files:
         raise GateFailed(f"the implementer changed no file and did not say {COMPLETED}", reply.text)
+
+
+def _report_new_ignored_files(attempt: Attempt, earlier: frozenset[str]) -> None:
+    if new := [path for path in attempt.site.snapshots.ignored - earlier if not _GENERATED.search(path)]:
+        text = f"New files that git ignores, which validation can see but no commit will hold: {listing(new)}"
+        attempt.site.warn(text, attempt.work)
+        attempt.work.progress.observations.append(text)
 
 
 def _require_nested_changes_gone(attempt: Attempt) -> None:

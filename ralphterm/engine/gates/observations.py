@@ -34,11 +34,10 @@ _CHECK_FILE = re.compile(
     r"|\.git(attributes|ignore)|(AGENTS|CLAUDE)\.md)$|^\.(github/workflows|claude|codex)/"
 )
 _RUNNERS = {"make": "Makefile", "just": "justfile", **dict.fromkeys(("npm", "pnpm", "yarn"), "package.json")}
-_CACHE = re.compile(r"(^|/)(__pycache__|\.\w*_?cache|\.hypothesis|\.coverage|\.DS_Store)(/|$)|\.py[co]$")
 
 
 def observations(attempt: Attempt, implemented: Reply | None) -> list[str]:
-    changes, patch, snapshots = attempt.changes, attempt.patch(), attempt.site.snapshots
+    changes, patch = attempt.changes, attempt.patch()
     named = _named_by_validation(attempt)
     lists = {
         "Test files were deleted or moved": [
@@ -53,9 +52,6 @@ def observations(attempt: Attempt, implemented: Reply | None) -> list[str]:
         "Settings that bear on the checks or on this review were changed": list(
             filter(_CHECK_FILE.search, changes)
         ),
-        "New files that git ignores, which validation saw but no commit will hold": [
-            path for path in snapshots.ignored - snapshots.ignored_at_start.paths if not _CACHE.search(path)
-        ],
         "Tool calls were denied to the implementer": implemented.denials if implemented else [],
     }
     found = [f"{what}: {listing(map(one_line, items), 30)}" for what, items in lists.items() if items]

@@ -9,6 +9,7 @@ from ralphterm.engine.scheduling.backlog import Backlog
 from ralphterm.engine.scheduling.places import Delivery
 from ralphterm.plan.model import Task
 from ralphterm.records.state import Work
+from ralphterm.text import listing
 
 
 class InPlace:
@@ -57,7 +58,9 @@ class InPlace:
             return unfinished.begin(site, self._run.plan_file.name, task, self._no_commit)
         left_as = work.model_copy()
         unfinished.resume(site, work, self._no_commit)
-        by_hand = self._run.settings.verify_only and left_as.is_empty and not left_as.parked
-        if by_hand and unfinished.take_over_edits(site, work, left_as):
-            site.say(f"Task {task.id} had no work of its own, so what you changed since is taken for it.")
+        by_hand = self._run.settings.verify_only and not left_as.parked
+        if by_hand and (edits := unfinished.take_over_edits(site, work, left_as)):
+            site.say(
+                f"What you changed since task {task.id} stopped is taken as part of it: {listing(edits)}."
+            )
         return work

@@ -9,6 +9,7 @@ from ralphterm.engine.context import Run
 from ralphterm.engine.custody import unfinished
 from ralphterm.engine.custody.keeper import Keeper, Post, Terms
 from ralphterm.engine.custody.site import Site
+from ralphterm.engine.custody.stashes import drop_stashes_of_pool
 from ralphterm.engine.failure import TaskFailed
 from ralphterm.engine.scheduling.backlog import Backlog
 from ralphterm.engine.scheduling.lane import Lane
@@ -85,6 +86,10 @@ class Pool:
                 f"Someone switched branch, or began a merge or rebase, in {target.root} during the run.",
                 "Go back to the branch, or use --workspace-id to keep the checkout for yourself.",
             )
+        if (committed := objects.lookup(base, self._plan)) != self._run.plan_file.committed:
+            # The user has committed an edit to the plan, which no task's commit may take back.
+            self._run.plan_file.read_again(committed)
+            self._uncommitted_plan = {}
         if not self._alike(work.base, base):
             return None
         current, staged = self._look_at_checkout(), target.staged_tree()
@@ -124,7 +129,8 @@ class Pool:
         self._held.close()
         if self._target.checkout.exists:
             self._look_at_checkout()
-        lanes.remove_unused(self._target)
+            drop_stashes_of_pool(self._target)
+        lanes.remove_unused(self._target, just_used=True)
 
     async def _new_lane(self, base: str) -> Lane:
         run = self._run

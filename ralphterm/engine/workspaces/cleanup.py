@@ -7,7 +7,7 @@ from pathlib import Path
 from ralphterm.engine import recovery
 from ralphterm.engine.custody.nested import unsaved_nested_work
 from ralphterm.engine.custody.site import Site
-from ralphterm.engine.workspaces.workspace import Workspace
+from ralphterm.engine.workspaces.workspace import LANE_PREFIX, Workspace
 from ralphterm.errors import Refusal
 from ralphterm.events import Notice
 from ralphterm.records.state import Work, WorkspaceState
@@ -21,20 +21,22 @@ from ralphterm.vcs.worktrees import remove_worktree, worktrees
 def clean_up(workspace: Workspace, force: bool, dry_run: bool, notify: Callable[[Notice], None]) -> list[str]:
     """Remove the workspace, and say what was done and what was kept."""
     caller, store = workspace.caller, workspace.store
+    of_lanes = [
+        line
+        for path in sorted(workspace.path.parent.glob(f"{LANE_PREFIX}*"))
+        if (lane := Workspace(caller, path.name)).owner == workspace.path
+        for line in clean_up(lane, force, dry_run, notify)
+    ]
     with ExitStack() as stack:
         stack.enter_context(store.held())
-        # The work in a pooled worktree is on record with the checkout that it was to land in.
-        owner = Store(caller, workspace.owner) if workspace.owner else None
-        if owner and workspace.owner:
-            stack.enter_context(owner.held())
-            if not dry_run:
-                is_there = (workspace.owner / ".git").exists()
-                recovery.recover(
-                    Checkout.around(workspace.owner, caller.git.env) if is_there else None,
-                    caller,
-                    owner,
-                    notify,
-                )
+        owner, tasks = _hold_owner(stack, workspace, dry_run, notify)
+        if tasks and not force:
+            raise Refusal(
+                f"Workspace {workspace.id} has the unfinished work of task {tasks[0].task_id} of "
+                f"{tasks[0].plan}.",
+                "Run the plan again to go on with it, or add --force, "
+                "which saves it as a restore point first.",
+            )
         checkout = workspace.checkout() if workspace.exists else None
         if not dry_run:
             recovery.recover(checkout, caller, store, notify)
@@ -50,13 +52,16 @@ def clean_up(workspace: Workspace, force: bool, dry_run: bool, notify: Callable[
         merged = not tip or site.head.is_ancestor(tip, caller.git("rev-parse", "HEAD"))
         if dry_run:
             fate = "delete" if merged else "keep"
-            return [f"Would remove {workspace.path} and {fate} the branch {workspace.branch}.", *said]
+            return [
+                *of_lanes,
+                f"Would remove {workspace.path} and {fate} the branch {workspace.branch}.",
+                *said,
+            ]
         site.close()
         remove_worktree(caller, workspace.path)
         store.clear()
-        for work in owner.unfinished() if owner else ():
-            if owner and work.lane == workspace.id:
-                owner.delete(Work, work.key)
+        for work in tasks:
+            owner.delete(Work, work.key)
         said.insert(0, f"Removed {workspace.path}.")
         if not merged:
             store.write(WorkspaceState(stage="created", ignored_plans=ignored_plans))
@@ -70,7 +75,23 @@ def clean_up(workspace: Workspace, force: bool, dry_run: bool, notify: Callable[
                 said.append(f"Deleted the branch {workspace.branch}, which was merged.")
             except GitFailed as error:
                 said.append(f"Kept the branch {workspace.branch}: {error.cause}")
-        return said
+        return of_lanes + said
+
+
+def _hold_owner(
+    stack: ExitStack, workspace: Workspace, dry_run: bool, notify: Callable[[Notice], None]
+) -> tuple[Store, list[Work]]:
+    """The work in a pooled worktree is on record with the checkout that it was to land in."""
+    caller, root = workspace.caller, workspace.owner
+    if not root:
+        return workspace.store, []
+    owner = Store(caller, root)
+    stack.enter_context(owner.held())
+    if not dry_run:
+        recovery.recover(
+            Checkout.around(root, caller.git.env) if (root / ".git").exists() else None, caller, owner, notify
+        )
+    return owner, [work for work in owner.unfinished() if work.lane == workspace.id]
 
 
 def _save_work(workspace: Workspace, site: Site, force: bool, dry_run: bool) -> list[str]:
@@ -86,15 +107,15 @@ def _save_work(workspace: Workspace, site: Site, force: bool, dry_run: bool) -> 
     changes = site.objects.changes(site.head_tree(), tree).items()
     dirty = {path for path, (_, new) in changes if not new or workspace.state.disposable.get(path) != new.oid}
     dirty |= site.objects.changes(site.head_tree(), staged).keys()
-    parked = [work for work in site.store.unfinished() if work.parked or work.lane]
+    parked = [work for work in site.store.unfinished() if work.parked]
     dirty |= {path for work in parked for path in site.objects.changes(work.base, work.candidate)}
     _require_force(workspace, dirty, force)
-    if dry_run or not (dirty or (head.branch is None and not workspace.owner)):
+    if dry_run or not (dirty or head.branch is None):
         return []
     trees = {"staged": staged, "exact": site.exact.as_tree(site.exact.capture(tree, dirty))}
     trees |= {f"task-{number}": work.candidate for number, work in enumerate(parked, 1)}
     point = site.points.save(f"Before removing workspace {workspace.id}", tree, head.commit, trees=trees)
-    return [f"Kept its uncommitted work as {point}."]
+    return [f"Kept its state as {point}."]
 
 
 def _save_vanished_work(workspace: Workspace, site: Site, force: bool, dry_run: bool) -> list[str]:

@@ -36,9 +36,14 @@ def take_work_from(target: Site, work: Work) -> None:
             raise RalphtermError(f"Task {work.task_id} cannot go on: {failure.cause}.", failure.remedy)
         current = site.current_tree()
         if current != work.after:
-            site.points.save(
+            point = site.points.save(
                 f"The worktree of task {work.task_id}, as it was taken over", current, site.head.read().commit
             )
+            if work.plan in objects.changes(work.after, current):
+                target.warn(
+                    "The plan in your checkout is the one that counts. "
+                    f"The copy in {workspace.id} is saved as {point}."
+                )
             not_work = [work.plan, *objects.changes(work.base, work.before)]
             work.candidate = objects.take_from(current, work.base, not_work)
     work.lane, work.parked, work.nested_changes = None, True, []
@@ -46,12 +51,21 @@ def take_work_from(target: Site, work: Work) -> None:
     _remove(target, workspace)
 
 
-def remove_unused(target: Site) -> None:
+def remove_unused(target: Site, just_used: bool = False) -> None:
     """The target must be held, so that no run of its is using them."""
     in_use = {work.lane for work in target.store.unfinished()}
     for path in (target.caller.root / FOLDER).glob(f"{LANE_PREFIX}*"):
         if path.name not in in_use:
-            _remove(target, Workspace(target.caller, path.name))
+            workspace = Workspace(target.caller, path.name)
+            if not just_used and workspace.owner == target.root and workspace.exists:
+                _save_edits(target.lane(workspace.checkout()))
+            _remove(target, workspace)
+
+
+def _save_edits(site: Site) -> None:
+    """A dead run left it idle, but someone may have worked in it since."""
+    with suppress(RalphtermError):
+        site.points.save(f"Before removing {site.root.name}", site.current_tree(), site.head.read().commit)
 
 
 def _remove(target: Site, workspace: Workspace) -> None:

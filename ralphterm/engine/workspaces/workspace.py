@@ -103,9 +103,10 @@ class Workspace:
         if present != content:
             if present and name in self.state.carried:
                 head = site.head.read().commit
-                site.points.save(
+                point = site.points.save(
                     f"Before taking the newer {name}", site.head_tree(), head, files={name: present}
                 )
+                site.say(f"The workspace takes your newer {name}. Its own wording is saved as {point}.")
             write_user_file(path, content, site.scratch, (self.caller.root / name).stat().st_mode & 0o777)
             self.state.disposable[name] = site.git("hash-object", "--", name)
             site.known_tree = None
