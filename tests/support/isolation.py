@@ -6,9 +6,9 @@ from pathlib import Path
 
 # Only these are on a test's PATH, so an agent CLI that is installed on the machine cannot be reached.
 TOOLS = """
-    awk basename bash cat chmod cmp cp cut date diff dirname echo env false find git git-lfs grep head id ln
-    ls mkdir mktemp mv nohup od printf ps readlink rm rmdir sed seq setsid sh sleep sort ssh-keygen stat tail
-    tee test touch tr true tty uname wc xargs yes
+    awk basename bash bwrap cat chmod cmp cp cut date diff dirname echo env false find git git-lfs grep head
+    id ln ls mkdir mktemp mv nohup od printf ps readlink rm rmdir sed seq setsid sh sleep sort ssh-keygen stat
+    tail tee test touch tr true tty uname wc xargs yes
 """.split()  # noqa: SIM905
 
 MACHINE_PATHS = {name: shutil.which(name) for name in [*TOOLS, "node", "npm", "unshare", "ip"]}

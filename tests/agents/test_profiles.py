@@ -1,0 +1,110 @@
+import json
+import re
+import subprocess
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from ralphterm.agents.casting import Casting
+from ralphterm.config.load import load_settings
+from ralphterm.errors import Refusal
+from tests.support.project import PASS, PLAN, WORK, files_under
+
+
+def cast(folder, config, **flags):
+    (folder / ".ralphterm.toml").write_text(config)
+    env = {"HOME": str(folder), "PATH": ""}
+    return Casting(load_settings(flags, env, folder), folder, env).roles()
+
+
+def test_a_flag_outranks_a_profiles_model_which_outranks_the_configs(tmp_path):
+    config = 'agent = "quick"\nmodel = "general"\n[profiles.quick]\nagent = "claude"\nmodel = "small"\n'
+    assert cast(tmp_path, config)[0].model == "small"
+    assert cast(tmp_path, config, model="given")[0].model == "given"
+    assert cast(tmp_path, config, agent="codex")[0].model == "general"
+
+
+@pytest.mark.parametrize(
+    ("profiles", "cause"),
+    [
+        ('a = {command = "x y"}\nb = {command = "x", args = ["y"], env = {A = "1"}}', "same command"),
+        ('a = {agent = "claude"}\nb = {agent = "claude", args = "--effort high"}', "same command"),
+        ('a = {command = "x", fallback = "b"}\nb = {command = "y"}', "its fallback"),
+        ('a = {command = "x"}\nb = {command = "y", fallback = "a"}', "same command"),
+        ('a = {command = "x", fallback = "a"}', "circle"),
+        ('a = {command = "x", fallback = "nobody"}', "no built-in agent or profile `nobody`"),
+        ('a = {command = "x", env = {K = "$UNSET"}}', "UNSET"),
+        ('a = {command = "x", agent = "claude"}', "profiles.a"),
+        ('a = {comand = "x"}', "Unknown setting `profiles.a.comand`"),
+    ],
+)
+def test_what_is_refused(tmp_path, profiles, cause):
+    with pytest.raises(Refusal, match=cause):
+        cast(tmp_path, f"[profiles]\n{profiles}\n", agent="a", review_agent=["b"])
+
+
+def test_a_profile_gives_its_arguments_variables_and_wrapper_and_its_key_stays_secret(project):
+    worker = project.agent("worker", f'echo "$1 $WRAPPED $OWN_TOKEN" | tee $OUT/seen; {WORK}')
+    reviewer = project.agent("checker", f'[ -z "$OWN_TOKEN" ] && {PASS}')
+    project.commit(
+        {
+            ".ralphterm.toml": f"""
+            [profiles.work]
+            command = "{worker}"
+            args = ["--fast"]
+            env = {{ OWN_TOKEN = "$STASHED-0123456789" }}
+            wrapper = "env WRAPPED={{root}}"
+            [profiles.check]
+            command = "{reviewer}"
+            """
+        }
+    )
+    project.run("--agent", "work", "--review-agent", "check", env={"STASHED": "abc"})
+    assert project.out("seen") == f"--fast {project.root} abc-0123456789"
+    assert not any(
+        b"abc-0123456789" in content for content in files_under(project.records.resolve()).values()
+    )
+
+
+def test_a_fallback_takes_the_calls_while_the_agent_is_limited(project):
+    first, second = project.agent("first", "exit 75"), project.agent("second", WORK)
+    project.commit(
+        {
+            ".ralphterm.toml": f'[profiles]\na = {{command = "{first}", fallback = "b"}}\n'
+            f'b = {{command = "{second}"}}\n'
+        }
+    )
+    assert "waiting" not in project.run("--agent", "a", "--max-fix-retries", "0").stdout
+    assert project.calls == ["first 1 1", "second 1 1"]
+
+
+def test_the_documented_bubblewrap_wrapper_confines_writes_to_the_working_tree(project, tools):
+    if (
+        not (tools / "bwrap").exists()
+        or subprocess.run(
+            ["bwrap", "--ro-bind", "/", "/", "--unshare-pid", "--proc", "/proc", "true"]
+        ).returncode
+    ):
+        pytest.skip("bubblewrap is not installed, or cannot make namespaces here")
+    page = (Path(__file__).parents[2] / "docs/profiles.md").read_text()
+    wrapper = tomllib.loads(re.findall(r"```toml\n(.*?)```", page, re.S)[-1])["profiles"]["confined"][
+        "wrapper"
+    ]
+    # The test's tools and files are below /tmp, so they are bound again, as the page says.
+    wrapper = wrapper.replace(
+        "--bind {temporary}",
+        f"--ro-bind {tools} {tools} --ro-bind {project.outside} {project.outside} --bind {{temporary}}",
+    )
+    targets = f"{project.outside}/escaped {project.root}/.git/escaped /var/tmp/escaped-$$"
+    script = f"for path in {targets}; do touch $path && exit 1; done; "
+    script += 'touch made; echo COMPLETED > "$RALPHTERM_REPLY_FILE"'
+    agent = project.script(project.outside / "agent", script)
+    project.commit(
+        {".ralphterm.toml": f'[profiles.confined]\ncommand = "{agent}"\nwrapper = {json.dumps(wrapper)}\n'}
+    )
+    project.run("--agent", "confined")
+
+    assert project.record("implementer.log").count("Read-only file system") == 3
+    assert project.record("implementer.reply.md") == "COMPLETED\n"
+    assert project.committed() == {"made", PLAN}
