@@ -1,6 +1,11 @@
 """Expected failures: one line of cause, one of remedy, and an exit code."""
 
 import errno
+from collections.abc import Iterable
+from typing import Literal
+
+# What a person could answer at once, and for which task.
+Ask = tuple[Literal["plan", "checkpoint", "sign-off"], str]
 
 
 class RalphtermError(Exception):
@@ -24,6 +29,10 @@ class Held(RalphtermError):
     """The run waits for a person."""
 
     exit_code = 3
+
+    def __init__(self, cause: str, remedy: str = "", asks: Iterable[Ask] = ()) -> None:
+        super().__init__(cause, remedy)
+        self.asks = list(asks)
 
 
 class Interrupted(RalphtermError):

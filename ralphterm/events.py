@@ -7,7 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 SCHEMA_VERSION = 1
 
-Gate = Literal["completion", "pre-commit", "validation", "review", "commit"]
+Gate = Literal["completion", "pre-commit", "validation", "review", "sign-off", "commit", "planning"]
+EditPolicy = Literal["auto", "review"]
 GateStatus = Literal["passed", "failed", "skipped", "not_run"]
 TaskStatus = Literal["accepted", "failed", "blocked", "held", "pending", "already_done"]
 Result = Literal["passed", "failed", "held", "unmet", "interrupted"]

@@ -1,5 +1,6 @@
 """Keeps other people's text harmless and short."""
 
+import hashlib
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -31,6 +32,10 @@ def printable(text: str) -> str:
 def one_line(text: str, limit: int = 200) -> str:
     line = " ".join(printable(text).split())
     return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:20]
 
 
 def listing(names: Iterable[str], limit: int = 10) -> str:

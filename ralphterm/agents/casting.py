@@ -1,8 +1,9 @@
 """Decides who plays each role, from flags, built-in names and profiles."""
 
+import itertools
 import os
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from string import Template
@@ -21,10 +22,7 @@ class Casting:
     def roles(self) -> tuple[Agent, tuple[Agent, ...]]:
         """The implementer and the reviewers."""
         settings = self._settings
-        if settings.agent_command:
-            implementer = self._custom(settings.agent_command, self._env)
-        else:
-            implementer = self.named(settings.agent or "claude", settings.model)
+        implementer = self._implementer()
         reviewers = (
             *(self.named(name, settings.review_model) for name in settings.review_agent),
             *(self._custom(command, self._env) for command in settings.review_command),
@@ -44,6 +42,15 @@ class Casting:
                     "Choose another reviewer, or give a built-in one another model with --review-model.",
                 )
         return implementer, reviewers
+
+    def planner(self) -> Agent:
+        return self.named(self._settings.planner, None) if self._settings.planner else self._implementer()
+
+    def _implementer(self) -> Agent:
+        settings = self._settings
+        if settings.agent_command:
+            return self._custom(settings.agent_command, self._env)
+        return self.named(settings.agent or "claude", settings.model)
 
     def named(self, name: str, model: str | None, falling_back_from: tuple[str, ...] = ()) -> Agent:
         """A profile, or else a built-in agent."""
@@ -91,6 +98,16 @@ class Casting:
         except ValueError as error:
             raise Refusal(f"Cannot split the command `{command}`: {error}.", "Check its quotes.") from None
         return Agent(command, tuple(words), find_program(words[0], self._cwd, env))
+
+
+def secret_sources(env: Mapping[str, str], agents: Iterable[Agent]) -> dict[str, str]:
+    """The environment, with the variables that profiles give their agents."""
+    sources = dict(env)
+    for name, value in (variable for agent in agents for variable in agent.variables):
+        # One name can have several values, and each is a secret.
+        names = (f"{'_' * count}{name}" for count in itertools.count())
+        sources[next(free for free in names if sources.get(free, value) == value)] = value
+    return sources
 
 
 def profile_variables(name: str, profile: Profile, env: Mapping[str, str]) -> dict[str, str]:

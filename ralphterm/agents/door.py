@@ -50,10 +50,12 @@ class Door:
         secrets: Secrets,
         emit: Callable[[Event], None],
         temporary: Path,
+        require_right_to_write: Callable[[], None] = lambda: None,
     ) -> None:
         self._supervisor, self._secrets, self._emit = supervisor, secrets, emit
         self._budget, self._availability = Budget(settings), Availability(settings.max_wait)
         self._reply_files = (temporary / f"reply-{number}.md" for number in itertools.count(1))
+        self._require_right_to_write = require_right_to_write
         self._held: Held | None = None
 
     def check(self) -> None:
@@ -68,6 +70,8 @@ class Door:
         while True:
             async with slot():
                 self.check()
+                if request.may_write:
+                    self._require_right_to_write()
                 if agent := self._availability.usable(request.agent):
                     call = replace(request.with_unused_files(), agent=agent, cost_left=self._budget.cost_left)
                     if reply := await self._attend(call, keeper):

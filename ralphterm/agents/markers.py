@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 COMPLETED, BLOCKED, REVIEW_PASS, REVIEW_FAIL = "COMPLETED", "BLOCKED", "REVIEW_PASS", "REVIEW_FAIL"
-OF_ROLE = {"implementer": (COMPLETED, BLOCKED), "reviewer": (REVIEW_PASS, REVIEW_FAIL)}
+OF_ROLE = {"implementer": (COMPLETED, BLOCKED), "reviewer": (REVIEW_PASS, REVIEW_FAIL), "planner": ()}
 
 _WORDS = "|".join(word for words in OF_ROLE.values() for word in words)
 _EMPHASIS = r"[*_]{0,3}"

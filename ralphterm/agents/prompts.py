@@ -8,7 +8,7 @@ from ralphterm.errors import RalphtermError, Refusal
 from ralphterm.text import fenced, one_line
 
 OVERRIDES = ".ralphterm-prompts"
-NAMES = ("implementer.md", "reviewer.md")
+NAMES = ("implementer.md", "reviewer.md", "planner.md")
 _BUILT_IN = Path(__file__).parent / "templates"
 
 

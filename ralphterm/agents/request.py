@@ -12,7 +12,7 @@ from ralphterm.events import Gate
 
 @dataclass(frozen=True)
 class Request:
-    role: Literal["implementer", "reviewer"]
+    role: Literal["implementer", "reviewer", "planner"]
     agent: Agent
     prompt: Callable[[], str]
     # Equal for two requests if one reply serves both.

@@ -64,6 +64,16 @@ NoSpeculate = Annotated[
     bool | None,
     Option("--no-speculate/--speculate", help="Start no task before those that it depends on are accepted."),
 ]
+Hold = Annotated[
+    str | None, Option(metavar="off|ask|always", help="When a plan must be approved first (default ask).")
+]
+Edits = Annotated[
+    str | None, Option(metavar="auto|review", help="With review, each task's diff waits for sign-off.")
+]
+Planner = Annotated[
+    str | None,
+    Option(metavar="NAME", help="The planner: a built-in agent or a profile (default: the implementer)."),
+]
 WorkspaceId = Annotated[
     str | None, Option(metavar="ID", help="Run in a worktree of its own, on the branch ralphterm/ID.")
 ]

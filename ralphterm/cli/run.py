@@ -27,6 +27,8 @@ def run(
     max_tokens: options.MaxTokens = None,
     jobs: options.Jobs = None,
     no_speculate: options.NoSpeculate = None,
+    hold: options.Hold = None,
+    edits: options.Edits = None,
     workspace_id: options.WorkspaceId = None,
     dry_run: options.DryRun = None,
     no_commit: options.NoCommit = None,

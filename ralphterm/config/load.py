@@ -60,7 +60,12 @@ def load_settings(flags: Mapping[str, Any], env: Mapping[str, str], root: Path |
             merged.pop(key, None)
     # Validation adds up: a flag must not be able to drop the config's commands.
     merged["validate"] = _first_commands(files) + _first_commands(invocation)
-    return Settings.model_validate(merged)
+    given_keys = frozenset(key for layer in invocation for key in layer.values)
+    if "hold" not in given_keys and (hold := merged["profiles"].get(merged.get("agent"), {}).get("hold")):
+        merged["hold"] = hold
+    settings = Settings.model_validate(merged)
+    settings._given = given_keys & {"edits"}
+    return settings
 
 
 def _first_commands(layers: list[_Layer]) -> list[str]:

@@ -7,6 +7,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from ralphterm.events import EditPolicy
+
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _DURATION_PART = re.compile(r"(\d{1,9}(?:\.\d+)?) ?(ms|[smhd]) ?")
 MESSAGE_FIELDS = ("title", "id", "plan")
@@ -52,6 +54,7 @@ def _inside_repository(globs: tuple[str, ...]) -> tuple[str, ...]:
 
 
 Duration = Annotated[float, BeforeValidator(seconds)]
+Hold = Literal["off", "ask", "always"]
 Text = Annotated[str, AfterValidator(_not_blank)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(_one_or_many)]
 
@@ -71,6 +74,7 @@ class Profile(_Table):
     model: Text | None = None
     args: Annotated[tuple[str, ...], BeforeValidator(_words)] = ()
     env: dict[Annotated[str, Field(pattern=r"^[^=\x00]+$")], str] = Field(default_factory=dict)
+    hold: Hold | None = None
     wrapper: Text | None = None
     fallback: Text | None = None
 
@@ -94,12 +98,15 @@ class Settings(_Table):
     review_agent: Texts = ()
     review_command: Texts = ()
     review_model: Text | None = None
+    planner: Text | None = None
     require_review: bool = False
     max_review_retries: int = Field(default=1, ge=0)
     max_fix_retries: int = Field(default=1, ge=0)
     validation_commands: Texts = Field(default=(), alias="validate")
     jobs: int = Field(default=1, ge=1, le=64)
     no_speculate: bool = False
+    hold: Hold = "ask"
+    edits: EditPolicy = "auto"
     timeout: Duration = 3600
     idle_timeout: Duration = 900
     max_wait: Duration = 6 * 3600
@@ -124,6 +131,13 @@ class Settings(_Table):
     on_finish: Text | None = None
     notify: NotifySettings = Field(default_factory=NotifySettings)
     profiles: dict[str, Profile] = Field(default_factory=dict)
+
+    # The keys that came from a flag or a variable, and not from a file.
+    _given: frozenset[str] = frozenset()
+
+    @property
+    def edits_was_given(self) -> bool:
+        return "edits" in self._given
 
 
 TABLES: dict[str, type[BaseModel]] = {

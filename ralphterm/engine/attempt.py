@@ -5,11 +5,12 @@ import itertools
 from contextlib import suppress
 
 from ralphterm.engine import landing
-from ralphterm.engine.context import Attempt, Run, digest
+from ralphterm.engine.context import Attempt, Run
 from ralphterm.engine.custody.ownership import user_paths
 from ralphterm.engine.failure import Budget, Conflict, GateFailed
 from ralphterm.engine.gates.completion import implement
 from ralphterm.engine.gates.review import is_reviewed, review
+from ralphterm.engine.gates.sign_off import close_sign_off, require_sign_off, take_rejection
 from ralphterm.engine.gates.validation import is_validated, validate
 from ralphterm.engine.scheduling.queue import Entry
 from ralphterm.engine.scheduling.turn import Turn
@@ -17,6 +18,7 @@ from ralphterm.errors import RalphtermError
 from ralphterm.events import AttemptStarted
 from ralphterm.plan.model import Task
 from ralphterm.records.state import Feedback, Progress
+from ralphterm.text import digest
 
 
 async def run_attempt(attempt: Attempt, turn: Turn) -> None:
@@ -26,17 +28,20 @@ async def run_attempt(attempt: Attempt, turn: Turn) -> None:
     while True:
         await turn.validate_in_queue(lambda: validate(attempt))
         await review(attempt)
+        await asyncio.to_thread(require_sign_off, attempt)
         if await turn.reach_front():
             message = await landing.commit_message(attempt)
             if is_validated(attempt) and is_reviewed(attempt) and (delivery := await turn.delivery()):
                 break
     await landing.land(attempt, message, delivery, turn.landed)
+    close_sign_off(attempt.run, attempt.task.id)
 
 
 async def carry_out(run: Run, turn: Turn, task: Task) -> None:
     """Attempt the task until it is accepted. Raises what stopped it otherwise."""
     settings, work = run.settings, turn.post.work
     retries = _Retries(run, turn)
+    take_rejection(run, work)
     assignment = digest(task.text)
     # An interrupted attempt goes on only if it was asked for the same thing.
     if work.progress.assignment != assignment or settings.note not in (None, work.progress.note):

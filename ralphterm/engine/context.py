@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import re
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
@@ -20,6 +21,7 @@ from ralphterm.engine.custody.site import Site
 from ralphterm.engine.failure import TaskFailed
 from ralphterm.engine.pause import Pause
 from ralphterm.engine.plan_file import PlanFile
+from ralphterm.engine.planning.holds import Holds
 from ralphterm.engine.reworks import Reworks
 from ralphterm.events import Gate, GateEnded, GateStarted, GateStatus
 from ralphterm.files import shown
@@ -30,9 +32,11 @@ from ralphterm.process.transcript import Transcript
 from ralphterm.records.run_records import RunRecords
 from ralphterm.records.state import Reply
 from ralphterm.secrets import Secrets
-from ralphterm.text import listing
+from ralphterm.text import digest, listing
 from ralphterm.vcs.objects import Change
 from ralphterm.vcs.patches import patch_between
+
+_POSITIONS = re.compile(rb"^(index \w+\.\.\w+|@@ .*)", re.M)
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,7 @@ class Run:
     records: RunRecords
     reworks: Reworks
     pause: Pause
+    holds: Holds
 
 
 @dataclass
@@ -96,6 +101,10 @@ class Attempt:
             (self.folder / "diff.patch").write_bytes(self._patches[trees])
         return self._patches[trees]
 
+    def patch_digest(self) -> str:
+        """The same for the same patch, on whichever lines it falls."""
+        return digest(hashlib.sha256(_POSITIONS.sub(b"", self.patch())).hexdigest(), sorted(self.changes))
+
     @contextmanager
     def gate(self, name: Gate) -> Iterator[GateNote]:
         self.current_gate, note, started = name, GateNote(), time.monotonic()
@@ -130,6 +139,7 @@ class Attempt:
     def prompt_values(self) -> dict[str, object]:
         """What the prompts of all roles are given."""
         return {
+            **self.run.holds.prompt_values(),
             "task": self.task,
             "plan_path": shown(self.terms.plan_path, self.terms.cwd),
             "companions": listing((shown(path, self.terms.cwd) for path in self.terms.companions), 30),
@@ -187,7 +197,3 @@ class Attempt:
             yield env
         finally:
             await asyncio.to_thread(self.keeper.close)
-
-
-def digest(*parts: object) -> str:
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:20]

@@ -5,9 +5,11 @@ from pathlib import Path
 
 from ralphterm.agents.door import Door
 from ralphterm.engine.context import Run
+from ralphterm.engine.custody.ownership import task_paths
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.pause import Pause
 from ralphterm.engine.plan_file import PlanFile
+from ralphterm.engine.planning.holds import Holds, is_checkpoint
 from ralphterm.engine.preflight import Blueprint
 from ralphterm.engine.reworks import Reworks
 from ralphterm.engine.scheduling.backlog import Backlog
@@ -21,10 +23,12 @@ from ralphterm.engine.workspaces import lanes
 from ralphterm.engine.workspaces.opening import prepare_workspace
 from ralphterm.process.environment import unattended
 from ralphterm.process.supervisor import Supervisor
+from ralphterm.records.plan_state import PlanLedger
 from ralphterm.records.run_records import RunRecords
 from ralphterm.records.state import IgnoredAtStart
+from ralphterm.records.store import Store
 from ralphterm.secrets import Secrets
-from ralphterm.text import listing
+from ralphterm.text import listing, one_line
 
 
 async def run_tasks(
@@ -44,6 +48,11 @@ async def run_tasks(
         nothing = "Nothing else is pending." if settings.skip else "Nothing is pending."
         target.say(f"Task {settings.task} is already done." if settings.task else nothing)
         return
+    ledger = PlanLedger(Store(blueprint.caller, blueprint.caller.root), plan_file.name)
+    changed = await asyncio.to_thread(_users_tracked_changes, blueprint, target, backlog)
+    holds = Holds(
+        settings, ledger, blueprint.order.plan, blueprint.callers_plan.text, blueprint.plan, changed
+    )
     run = Run(
         id=records.folder.name,
         settings=settings,
@@ -58,18 +67,19 @@ async def run_tasks(
         prompts=blueprint.prompts,
         secrets=secrets,
         supervisor=supervisor,
-        door=Door(settings, supervisor, secrets, records.emit, temporary),
+        door=Door(settings, supervisor, secrets, records.emit, temporary, holds.require_released),
         records=records,
         pause=pause,
+        holds=holds,
         reworks=Reworks(target.store, plan_file.name, graph.ancestors),
     )
     _say_how(run, graph)
     await asyncio.to_thread(_warn_of_uncommitted_ticks, run)
-    # One that was named, or is begun, has been let through.
-    checkpoints = {task.id for task in graph.tasks if task.checkpoint} - {settings.task, *backlog.by_task}
+    if not settings.verify_only:
+        holds.require_released()
     places = await asyncio.to_thread(_places, blueprint, run, backlog, graph)
     try:
-        await Scheduler(run, graph, places, await asyncio.to_thread(places.head), checkpoints).run()
+        await Scheduler(run, graph, places, await asyncio.to_thread(places.head)).run()
     finally:
         await asyncio.to_thread(places.close)
 
@@ -90,6 +100,20 @@ def _take_stock(blueprint: Blueprint, target: Site) -> tuple[PlanFile, Backlog, 
     return plan_file, backlog, graph
 
 
+def _users_tracked_changes(blueprint: Blueprint, target: Site, backlog: Backlog) -> set[str]:
+    objects, head, current = target.objects, target.head_tree(), target.current_tree()
+    changed = {path for path, change in objects.changes(head, current).items() if change.old}
+    changed |= objects.changes(head, target.staged_tree()).keys()
+    changed -= objects.changes(head, target.base_tree(with_uncommitted=True)).keys()
+    changed -= {
+        path for work in backlog.everything if work.is_in_checkout for path in task_paths(objects, work)
+    }
+    return changed - {
+        blueprint.plan_name,
+        *(blueprint.workspace.state.disposable if blueprint.workspace else ()),
+    }
+
+
 def _places(blueprint: Blueprint, run: Run, backlog: Backlog, graph: Graph) -> Places:
     ignored = run.target.snapshots.ignored_at_start
     run.target.store.write(IgnoredAtStart(paths=list(ignored.paths), at_ns=ignored.at_ns))
@@ -107,6 +131,10 @@ def _say_how(run: Run, graph: Graph) -> None:
     where = "a task's worktree" if run.jobs > 1 else target.root
     advice = " To keep working meanwhile, use --workspace-id." if run.jobs == 1 and target.in_place else ""
     target.say(f"What changes in {where} during an agent's call is taken for the agent's.{advice}")
+    for task in graph.tasks:
+        if is_checkpoint(task, run.settings):
+            state = "The run stops before it." if run.holds.waits_at(task) else "It is approved."
+            target.say(f"Checkpoint: task {task.id}, {one_line(task.title, 80)}. {state}")
     if run.jobs == 1 and len(graph.tasks) > 1 and not run.settings.no_commit:
         if not graph.is_one_chain:
             target.say("Some of these tasks are independent, so --jobs 4 would finish sooner.")

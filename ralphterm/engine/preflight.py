@@ -1,6 +1,5 @@
 """Works out what a run would do, and refuses one that cannot go well. It changes nothing."""
 
-import itertools
 import os
 import shlex
 from collections.abc import Mapping
@@ -10,7 +9,7 @@ from typing import Any
 
 from ralphterm.agents.agent import Agent
 from ralphterm.agents.budget import require_enforceable
-from ralphterm.agents.casting import Casting
+from ralphterm.agents.casting import Casting, secret_sources
 from ralphterm.agents.prompts import NAMES, OVERRIDES, Prompts
 from ralphterm.config.load import load_settings
 from ralphterm.config.settings import Settings
@@ -84,13 +83,7 @@ class Blueprint:
 
     @property
     def secret_sources(self) -> dict[str, str]:
-        """The environment, with the variables that profiles give their agents."""
-        sources = dict(self.order.env)
-        for name, value in (variable for agent in self.agents for variable in agent.variables):
-            # One name can have several values, and each is a secret.
-            names = (f"{'_' * count}{name}" for count in itertools.count())
-            sources[next(free for free in names if sources.get(free, value) == value)] = value
-        return sources
+        return secret_sources(self.order.env, self.agents)
 
     @property
     def jobs(self) -> int:
@@ -131,7 +124,7 @@ class Blueprint:
                 found.append(f"{key} is set, so {agent.label} will bill that key and not a subscription.")
         if self.prompts.unused:
             found.append(
-                f"Only {' and '.join(NAMES)} in {OVERRIDES}/ are prompts, not {listing(self.prompts.unused)}."
+                f"Only {', '.join(NAMES)} in {OVERRIDES}/ are prompts, not {listing(self.prompts.unused)}."
             )
         return list(dict.fromkeys(found))
 

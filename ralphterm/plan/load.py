@@ -33,7 +33,11 @@ def read_plan(path: Path, tasks_by: TasksBy | None = None, name: str | None = No
     from ralphterm.plan.parse import parse_plan
 
     name = name or str(path)
-    return parse_plan(_decode(_read_bytes(path, name), name), tasks_by, name)
+    return parse_plan(read_text(path, name), tasks_by, name)
+
+
+def read_text(path: Path, name: str) -> str:
+    return _decode(_read_bytes(path, name), name)
 
 
 def _read_bytes(path: Path, name: str) -> bytes:

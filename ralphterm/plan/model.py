@@ -33,6 +33,8 @@ class Task:
     text: str
     # A task that is a box has that box as its first step.
     steps: tuple[Step, ...] = ()
+    # A checkpoint by a written `[checkpoint]`, and not only by its leading verb.
+    is_marked: bool = False
     last_line: int = 0
     # Where its heading ends in `Plan.text`, before the line end: a task with no box gets one there.
     heading_end: int = 0

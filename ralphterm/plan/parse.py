@@ -4,6 +4,7 @@ from bisect import bisect_right
 
 from ralphterm.errors import Refusal
 from ralphterm.plan import limits
+from ralphterm.plan.checkpoints import leads_with_risky_verb
 from ralphterm.plan.criteria import read_criteria
 from ralphterm.plan.dependencies import Placement, direct_dependencies
 from ralphterm.plan.fences import pair_fences
@@ -81,13 +82,16 @@ def _tasks(outline: Outline, drafts: list[Draft], name: str) -> tuple[Task, ...]
         steps = [*start.steps] if isinstance(start, Heading) else []
         steps += [box.step for box in draft.boxes if box.step]
         marked = [source.bodies[start.line], *map(outline.item_text, draft.boxes)]
+        is_marked = any("checkpoint" in flags(text) for text in marked)
+        to_do = [draft.label.title, *(step.text for step in steps if not step.done)]
         task = Task(
             id=id_,
             title=draft.label.title or f"Task {id_}",
             line=start.line,
             pending=not steps or not all(step.done for step in steps),
             depends_on=dependencies[id_],
-            checkpoint=any("checkpoint" in flags(text) for text in marked),
+            checkpoint=is_marked or any(map(leads_with_risky_verb, to_do)),
+            is_marked=is_marked,
             text=source.text[source.starts[start.line] : source.end_of(lines[-1])],
             steps=tuple(steps),
             last_line=lines[-1],

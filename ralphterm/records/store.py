@@ -73,12 +73,16 @@ class Store:
             return isinstance(error, BlockingIOError)
         return False
 
-    def read(self, kind: type[D]) -> D | None:
-        path = self._path(kind)
+    def read(self, kind: type[D], key: str | None = None) -> D | None:
+        path = self.path_of(kind, key)
         return _load(path, kind) if path.exists() else None
 
+    def read_all(self, kind: type[D]) -> list[D]:
+        paths = sorted(self.folder.glob(f"{kind.__name__}-*.json"))
+        return [document for path in paths if (document := _load(path, kind))]
+
     def unfinished(self) -> list[Work]:
-        return [work for path in sorted(self.folder.glob("Work-*.json")) if (work := _load(path, Work))]
+        return self.read_all(Work)
 
     def write(self, document: Document) -> None:
         # Not `model_dump_json`, which refuses file names that are not UTF-8.
@@ -88,10 +92,10 @@ class Store:
             with open(f"{self.folder}/Work-{document.key}.json", "ab") as file:
                 file.write(b"\n" + content)
         else:
-            write_whole(self._path(type(document)), content)
+            write_whole(self.path_of(type(document), getattr(document, "key", None)), content)
 
     def delete(self, kind: type[Document], key: str | None = None) -> None:
-        self._path(kind, key).unlink(missing_ok=True)
+        self.path_of(kind, key).unlink(missing_ok=True)
 
     def clear(self) -> None:
         for path in self.folder.glob("*.json"):
@@ -102,7 +106,7 @@ class Store:
         shutil.rmtree(self.scratch, ignore_errors=True)
         self.scratch.mkdir(exist_ok=True)
 
-    def _path(self, kind: type[Document], key: str | None = None) -> Path:
+    def path_of(self, kind: type[Document], key: str | None = None) -> Path:
         return self.folder / (f"{kind.__name__}-{key}.json" if key else f"{kind.__name__}.json")
 
 

@@ -53,6 +53,8 @@ class Project:
             "OUT": str(self.outside),
             "TMPDIR": str(folder),
         }
+        # Most tests are about what happens once a run is under way. Those of holds take this out.
+        self.env["RALPHTERM_HOLD"] = "off"
         self.flags = {}
         self.started = []
         self.git("init", "-q", "-b", "main", "--template=", *init_options)

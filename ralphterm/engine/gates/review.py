@@ -1,23 +1,20 @@
 """Step 3: every reviewer must pass the patch."""
 
 import asyncio
-import hashlib
-import re
 from functools import partial
 from pathlib import Path
 
 from ralphterm.agents.agent import Agent
 from ralphterm.agents.markers import REVIEW_FAIL
-from ralphterm.engine.context import Attempt, digest
+from ralphterm.engine.context import Attempt
 from ralphterm.engine.failure import GateFailed, TaskFailed
 from ralphterm.engine.gates.completion import IMPLEMENTER
 from ralphterm.engine.gates.observations import observations
 from ralphterm.records.state import Reply
-from ralphterm.text import excerpt, listing, one_line
+from ralphterm.text import digest, excerpt, listing, one_line
 from ralphterm.vcs.patches import patch_between, without_binary_data
 
 LONGEST_DIFF, LONGEST_LOG = 120_000, 20_000
-_POSITIONS = re.compile(rb"^(index \w+\.\.\w+|@@ .*)", re.M)
 
 
 async def review(attempt: Attempt) -> None:
@@ -44,13 +41,9 @@ def is_reviewed(attempt: Attempt) -> bool:
 
 
 def _subject(attempt: Attempt) -> str:
-    """What a verdict is about: the patch, on whichever lines it falls, and the dependencies."""
-    patch = hashlib.sha256(_POSITIONS.sub(b"", attempt.patch())).hexdigest()
+    """What a verdict is about: the patch, and the dependencies as they were."""
     return digest(
-        patch,
-        sorted(attempt.changes),
-        attempt.run.reworks.below(attempt.task.id),
-        attempt.work.progress.foreign,
+        attempt.patch_digest(), attempt.run.reworks.below(attempt.task.id), attempt.work.progress.foreign
     )
 
 

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from ralphterm.engine.context import Attempt, digest
+from ralphterm.engine.context import Attempt
 from ralphterm.engine.failure import GateFailed
 from ralphterm.engine.gates.leaks import require_no_new_secret
 from ralphterm.events import Notice
 from ralphterm.plan.shell import shell_arguments
-from ralphterm.text import excerpt, listing, one_line
+from ralphterm.text import digest, excerpt, listing, one_line
 
 LONGEST_OUTPUT = 16_000
 

@@ -7,6 +7,7 @@ from functools import partial
 from ralphterm.engine.attempt import carry_out
 from ralphterm.engine.context import Run
 from ralphterm.engine.failure import GateFailed, Stranded, TaskFailed
+from ralphterm.engine.planning.holds import is_checkpoint
 from ralphterm.engine.scheduling.graph import Graph
 from ralphterm.engine.scheduling.places import Places
 from ralphterm.engine.scheduling.queue import Entry, MergeQueue
@@ -19,8 +20,8 @@ from ralphterm.text import listing
 
 
 class Scheduler:
-    def __init__(self, run: Run, graph: Graph, places: Places, head: str, checkpoints: set[str]) -> None:
-        self._run, self._graph, self._checkpoints = run, graph, checkpoints
+    def __init__(self, run: Run, graph: Graph, places: Places, head: str) -> None:
+        self._run, self._graph = run, graph
         self._position = {task.id: position for position, task in enumerate(graph.tasks)}
         slots = Slots(run.jobs, self._newcomer)
         queue = MergeQueue(head, slots.hand_out)
@@ -52,14 +53,19 @@ class Scheduler:
             footing = board.queue.footing_for(self._graph.needs[task.id])
             if footing == []:
                 return board.urgency(task), partial(self._start, task, footing)
-            if (
-                footing
-                and not speculative
-                and not self._run.settings.no_speculate
-                and task.id not in self._checkpoints
-            ):
+            if footing and not speculative and self._may_speculate(task):
                 speculative = board.urgency(task), partial(self._start, task, footing)
         return speculative
+
+    def _may_speculate(self, task: Task) -> bool:
+        """Never past a checkpoint or a sign-off."""
+        run = self._run
+        return not (
+            run.settings.no_speculate
+            or is_checkpoint(task, run.settings)
+            or run.holds.edits == "review"
+            or run.holds.ledger.read().sign_offs
+        )
 
     def _start(self, task: Task, footing: list[Entry]) -> None:
         self._next.remove(task)
@@ -106,11 +112,7 @@ class Scheduler:
     async def _work_on(self, task: Task, turn: Turn) -> None:
         self._run.door.check()
         self._run.pause.check()
-        if task.id in self._checkpoints:
-            raise Held(
-                f"Task {task.id} is a checkpoint, which waits for a person.",
-                f"To let it go ahead, run it alone by adding --task {task.id}.",
-            )
+        self._run.holds.require_task_released(task)
         await turn.begin()
         site, work = turn.post.site, turn.post.work
         if not work.is_empty:
@@ -131,7 +133,7 @@ class Scheduler:
             if self._run.jobs > 1:
                 emit(TaskEnded(task_id=task.id, status="pending", workspace=kept))
             return
-        if isinstance(stop, Held) and not turn.has_begun and task.id not in self._checkpoints:
+        if isinstance(stop, Held) and not turn.has_begun and not stop.asks:
             return
         blocked = isinstance(stop, GateFailed) and stop.blocked
         status: TaskStatus = "held" if isinstance(stop, Held) else "blocked" if blocked else "failed"
@@ -155,4 +157,8 @@ def _gravest(stops: list[BaseException]) -> BaseException:
     first = failures[0]
     first.cause = " ".join(dict.fromkeys(stop.cause for stop in failures))
     first.remedy = " ".join(dict.fromkeys(stop.remedy for stop in failures if stop.remedy))
+    if isinstance(first, Held):
+        first.asks = list(
+            dict.fromkeys(ask for stop in failures if isinstance(stop, Held) for ask in stop.asks)
+        )
     return first

@@ -5,7 +5,6 @@ import re
 import time
 from pathlib import Path
 
-from ralphterm.engine.context import digest
 from ralphterm.engine.custody.site import Site
 from ralphterm.errors import Refusal
 from ralphterm.files import write_user_file
@@ -15,7 +14,7 @@ from ralphterm.plan.parse import parse_plan
 from ralphterm.plan.tick import carry_ticks
 from ralphterm.records.state import WorkspaceState
 from ralphterm.records.store import Store
-from ralphterm.text import one_line
+from ralphterm.text import digest, one_line
 from ralphterm.vcs.checkout import OWN_FOLDER, Checkout
 from ralphterm.vcs.git import GitFailed
 from ralphterm.vcs.worktrees import add_worktree, remove_worktree

@@ -1,0 +1,1 @@
+"""From a request to an approved plan, and what holds a run until then."""

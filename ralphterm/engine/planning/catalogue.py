@@ -1,0 +1,56 @@
+"""All plans of a repository, with where each stands."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from ralphterm.config.settings import Settings
+from ralphterm.engine.planning.desk import Desk, Status
+from ralphterm.errors import Refusal
+from ralphterm.plan.load import PLANS_FOLDER
+from ralphterm.plan.wording import lines_of
+from ralphterm.records.plan_state import PlanState
+from ralphterm.records.store import Store
+from ralphterm.vcs.checkout import Checkout
+
+
+class PlanInfo(NamedTuple):
+    path: str
+    title: str
+    status: Status
+    comments: int
+    done: int
+    tasks: int
+    modified: float
+    # Why it cannot be run, if it cannot.
+    problem: str | None
+
+
+def plan_paths(caller: Checkout) -> list[Path]:
+    """Those in docs/plans/ and any other that has been reviewed, newest first."""
+    known = [caller.root / state.plan for state in Store(caller, caller.root).read_all(PlanState)]
+    paths = {
+        path.resolve() for path in (*(caller.root / PLANS_FOLDER).glob("*.md"), *known) if path.is_file()
+    }
+    return sorted(paths, key=lambda path: (-path.stat().st_mtime, path))
+
+
+def list_plans(caller: Checkout, settings: Settings) -> list[PlanInfo]:
+    found = []
+    for path in plan_paths(caller):
+        info = PlanInfo(
+            caller.inside(path) or str(path), path.stem, "pending", 0, 0, 0, path.stat().st_mtime, None
+        )
+        try:
+            desk = Desk(caller, path, settings)
+            with suppress(StopIteration):
+                info = info._replace(
+                    title=next(line[2:].strip() for line in lines_of(desk.text) if line.startswith("# "))
+                )
+            info = info._replace(status=desk.status, comments=len(desk.ledger.read().comments))
+            tasks = desk.parsed().tasks
+            info = info._replace(done=sum(not task.pending for task in tasks), tasks=len(tasks))
+        except Refusal as refusal:
+            info = info._replace(problem=refusal.cause)
+        found.append(info)
+    return found

@@ -1,0 +1,190 @@
+"""A plan under review: its comments, steps and approval. The reader and the plain commands share it."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+from ralphterm.config.settings import Settings
+from ralphterm.engine.planning.holds import Mode, fingerprint, is_approved, mode_of, set_edit_policy, why_held
+from ralphterm.errors import Refusal
+from ralphterm.events import EditPolicy
+from ralphterm.files import shown, write_user_file
+from ralphterm.plan.load import read_text
+from ralphterm.plan.model import Plan
+from ralphterm.plan.parse import parse_plan
+from ralphterm.plan.wording import changed_lines, follow_lines, lines_of
+from ralphterm.records.plan_state import Approval, Comment, PlanLedger, PlanState, StartingContext
+from ralphterm.records.state import Holds, RunMark
+from ralphterm.records.store import Store
+from ralphterm.vcs.checkout import Checkout
+
+Status = Literal["pending", "approved", "not-implemented"]
+
+
+class Desk:
+    def __init__(self, caller: Checkout, path: Path, settings: Settings) -> None:
+        self.caller, self.settings = caller, settings
+        self.path = Path(os.path.realpath(path))
+        self.name = shown(self.path, caller.root)
+        self._store = Store(caller, caller.root)
+        self.ledger = PlanLedger(self._store, self.name)
+        # The text that the person was first shown, and the latest.
+        self._first_text = self.text = read_text(self.path, self.name)
+
+    def reload(self) -> None:
+        """Read the file again. If it is gone, the plan as it was presented is restored."""
+        if not self.path.exists():
+            write_user_file(self.path, self.text.encode(), self._store.opened().scratch, 0o644)
+        self.text = read_text(self.path, self.name)
+
+    def parsed(self) -> Plan:
+        return parse_plan(self.text, self.settings.tasks_by, self.name)
+
+    @property
+    def status(self) -> Status:
+        state = self.ledger.read()
+        return (
+            "approved"
+            if is_approved(state, self.text)
+            else "not-implemented"
+            if state.was_cancelled
+            else "pending"
+        )
+
+    @property
+    def edits(self) -> EditPolicy:
+        return self.ledger.read().edits or self.settings.edits
+
+    def mode(self) -> Mode:
+        waits = (
+            any(self.name in holds.plans for holds in self._holds().values()) and self.status != "approved"
+        )
+        return mode_of(
+            waits or bool(why_held(self.settings, self.ledger.read(), self.text, self.parsed(), set())),
+            self.edits,
+        )
+
+    @property
+    def round(self) -> int:
+        return len(self.ledger.read().versions) + 1
+
+    def changed_lines(self) -> list[int]:
+        """Since the round before."""
+        versions = self.ledger.read().versions
+        return changed_lines(versions[-1], self.text) if versions else []
+
+    def comments(self) -> list[Comment]:
+        """On the lines that they are at now."""
+        return self._followed(self.ledger.read())
+
+    def add_comment(self, line: int, text: str) -> None:
+        if not 1 <= line <= len(lines_of(self.text)):
+            raise Refusal(
+                f"{self.name} has no line {line}.", f"Give a line from 1 to {len(lines_of(self.text))}."
+            )
+        if not text.strip():
+            raise Refusal("The comment has no text.", "Say what should change.")
+        with self._editing_comments() as state:
+            state.comments.append(Comment(line=line, text=text))
+
+    def edit_comment(self, comment_id: str, text: str) -> None:
+        """With no text, it is removed."""
+        with self._editing_comments() as state:
+            edited = [
+                each.model_copy(update={"text": text}) if each.id == comment_id else each
+                for each in state.comments
+            ]
+            state.comments = [each for each in edited if each.text.strip()]
+
+    def change(self, edit: Callable[[Plan], str]) -> None:
+        """Apply one of the edits in `plan.steps`, unless the result could not be run."""
+        shown_text = self.text
+        self.reload()
+        if self.text != shown_text:
+            raise Refusal(
+                f"{self.name} was changed meanwhile, so its lines may have moved.", "Look at it again."
+            )
+        text = edit(self.parsed())
+        parse_plan(text, self.settings.tasks_by, self.name)
+        self.replace_text(text)
+
+    def replace_text(self, text: str) -> None:
+        self.require_no_run()
+        write_user_file(self.path, text.encode(), self._store.opened().scratch)
+        self.text = text
+
+    def require_no_run(self) -> None:
+        mark = self._store.read(RunMark)
+        if mark and mark.plan == self.name:
+            raise Refusal(
+                f"Run {mark.run_id} of this plan has not ended, and would take the change for an agent's.",
+                "Wait for it, or hold it with `ralphterm pause`. If it was killed, run the plan again first.",
+            )
+
+    def approve(
+        self,
+        edits: EditPolicy | None = None,
+        comments: Literal["notes", "drop"] | None = None,
+        note: str | None = None,
+        context: StartingContext = "clean",
+    ) -> None:
+        self.reload()
+        self.parsed()
+        pending = self.comments()
+        if pending and not comments:
+            raise Refusal(
+                f"{self.name} has comments that no planner has seen ({len(pending)}).",
+                "Pass them to the implementer with --comments notes, drop them with --comments drop, "
+                "or use `plan revise`.",
+            )
+        if edits:
+            # First, so that a plan is never approved under a policy that was not chosen.
+            set_edit_policy(self.ledger, edits)
+        notes = [self.quoted(comment) for comment in pending if comments == "notes"]
+        with self.ledger.editing() as state:
+            earlier = state.approval.notes if state.approval else []
+            state.approval = Approval(
+                wording=fingerprint(self.text),
+                notes=list(dict.fromkeys([*earlier, *notes, *filter(None, [note])])),
+                context=context,
+                edited_by_person=fingerprint(self.text)
+                != (state.planners_wording or fingerprint(self._first_text)),
+            )
+            state.comments, state.commented_text, state.is_draft, state.was_cancelled = [], "", False, False
+        self.clear_waiting()
+
+    def cancel(self) -> None:
+        if self.status != "approved":
+            with self.ledger.editing() as state:
+                state.was_cancelled = True
+
+    def quoted(self, comment: Comment) -> str:
+        return f'On line {comment.line}, "{lines_of(self.text)[comment.line - 1].strip()}": {comment.text}'
+
+    def clear_waiting(self) -> None:
+        for store, holds in self._holds().items():
+            if holds.plans.pop(self.name, None):
+                store.write(holds)
+
+    def _holds(self) -> dict[Store, Holds]:
+        return {store: holds for store in Store.all_of(self.caller) if (holds := store.read(Holds))}
+
+    def _followed(self, state: PlanState) -> list[Comment]:
+        moved = (
+            follow_lines(state.commented_text, self.text)
+            if state.comments and state.commented_text != self.text
+            else {}
+        )
+        followed = [
+            comment.model_copy(update={"line": moved.get(comment.line, comment.line)})
+            for comment in state.comments
+        ]
+        return sorted(followed, key=lambda comment: comment.line)
+
+    @contextmanager
+    def _editing_comments(self) -> Iterator[PlanState]:
+        with self.ledger.editing() as state:
+            state.comments, state.commented_text = self._followed(state), self.text
+            yield state

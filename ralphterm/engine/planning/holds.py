@@ -1,0 +1,126 @@
+"""What keeps a plan, a checkpoint or a finished diff waiting for a person."""
+
+import shlex
+from typing import Literal
+
+from ralphterm.config.settings import Settings
+from ralphterm.errors import Held
+from ralphterm.events import EditPolicy
+from ralphterm.plan.model import Plan, Task
+from ralphterm.plan.wording import wording
+from ralphterm.records.plan_state import PlanLedger, PlanState
+from ralphterm.text import digest, listing
+
+Mode = Literal["Plan", "Review", "Auto"]
+
+
+def mode_of(is_held: bool, edits: EditPolicy) -> Mode:
+    return "Plan" if is_held else "Review" if edits == "review" else "Auto"
+
+
+def set_edit_policy(ledger: PlanLedger, edits: EditPolicy) -> None:
+    """The one way to change between Review and Auto."""
+    with ledger.editing() as state:
+        state.edits = edits
+
+
+def fingerprint(text: str) -> str:
+    return digest(wording(text))
+
+
+def is_approved(state: PlanState, text: str) -> bool:
+    return bool(state.approval and not state.is_draft and state.approval.wording == fingerprint(text))
+
+
+def is_checkpoint(task: Task, settings: Settings) -> bool:
+    return task.is_marked or (task.checkpoint and settings.hold != "off")
+
+
+def why_held(settings: Settings, state: PlanState, text: str, plan: Plan, changed: set[str]) -> str | None:
+    """`text` is the wording that a person can approve, and `changed` the tracked files that they changed."""
+    pending = [task for task in plan.tasks if task.pending]
+    if settings.hold == "off" or not pending or is_approved(state, text):
+        return None
+    if state.is_draft:
+        return "it is a draft"
+    if state.approval:
+        return "it was edited since its approval"
+    if settings.hold == "always":
+        return "the hold is `always`"
+    if checkpoints := [task.id for task in pending if task.checkpoint]:
+        return f"it has a checkpoint (task {', '.join(checkpoints[:10])})"
+    return f"the checkout has uncommitted changes to {listing(changed)}" if changed else None
+
+
+class Holds:
+    """One run's view. It asks the store each time, since another terminal can approve or reject meanwhile."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        ledger: PlanLedger,
+        typed_name: str,
+        callers_text: str,
+        plan: Plan,
+        changed: set[str],
+    ) -> None:
+        self.ledger, self._settings, self._plan, self._changed = ledger, settings, plan, changed
+        self._text, self._name = callers_text, shlex.quote(typed_name)
+        self._last_checked: PlanState | None = None
+        # A flag holds for this run, until the policy is changed while it goes on.
+        self._stored_at_start = ledger.read().edits
+
+    @property
+    def edits(self) -> EditPolicy:
+        stored, settings = self.ledger.read().edits, self._settings
+        flag_holds = settings.edits_was_given and stored == self._stored_at_start
+        return settings.edits if flag_holds or not stored else stored
+
+    @property
+    def is_chosen(self) -> bool:
+        """Whether a person chose the policy, by flag or by approval, and it is not merely the config's."""
+        return self._settings.edits_was_given or self.ledger.read().edits is not None
+
+    def switch_edits(self) -> None:
+        wanted: EditPolicy = "auto" if self.edits == "review" else "review"
+        self._stored_at_start = None
+        set_edit_policy(self.ledger, wanted)
+
+    def require_released(self) -> None:
+        state = self.ledger.read()
+        if state is self._last_checked:
+            return
+        if reason := why_held(self._settings, state, self._text, self._plan, self._changed):
+            raise Held(
+                f"The plan is held, because {reason}.",
+                f"Read it with `ralphterm plan review {self._name}`, "
+                f"or release it with `ralphterm plan approve {self._name}`.",
+                asks=[("plan", "")],
+            )
+        self._last_checked = state
+
+    def waits_at(self, task: Task) -> bool:
+        return (
+            is_checkpoint(task, self._settings) and fingerprint(task.text) not in self.ledger.read().released
+        )
+
+    def require_task_released(self, task: Task) -> None:
+        if self.waits_at(task):
+            raise Held(
+                f"Task {task.id} is a checkpoint, which waits for a person.",
+                f"Let it go ahead with `{self.command('approve', task)}`.",
+                asks=[("checkpoint", task.id)],
+            )
+
+    def command(self, verb: str, task: Task) -> str:
+        return f"ralphterm plan {verb} {self._name} --task {shlex.quote(task.id)}"
+
+    def prompt_values(self) -> dict[str, object]:
+        state = self.ledger.read()
+        approval = state.approval
+        return {
+            "request": state.request,
+            "approval_notes": approval.notes if approval else [],
+            "edited_by_person": bool(approval and approval.edited_by_person),
+            "planning_exchange": state.exchange if approval and approval.context == "planning" else [],
+        }

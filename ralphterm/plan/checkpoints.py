@@ -1,0 +1,25 @@
+"""Which tasks are too consequential to start unasked."""
+
+import re
+
+from ralphterm.plan.labels import read_label, undecorated
+
+_RISKY = re.compile(r"(?:delete|drop|deploy|push|reset)(?![\w./(-]\w)(?![^\W_])|force[- ]\w", re.I)
+_ANYWHERE = re.compile(r"delete|drop|deploy|push|reset|force", re.I)
+# Tags such as [US1], and labels such as "Cleanup:" or "Optional step:".
+_LABEL = re.compile(r"(?:\[[^\]]{0,30}\]|\([^)]{0,30}\)|[^\s:`]{1,30}(?: [^\s:`]{1,30})?:(?=[\s*_]))[\s*_]*")
+
+
+def leads_with_risky_verb(text: str) -> bool:
+    """The leading verb is delete, drop, deploy, push, reset or force-anything."""
+    if not _ANYWHERE.search(text):
+        return False
+    text = read_label(text[:300]).title
+    for _ in range(4):
+        label = _LABEL.match(text)
+        if _RISKY.match(undecorated(text)):
+            return True
+        if not label:
+            break
+        text = read_label(text[label.end() :]).title
+    return False

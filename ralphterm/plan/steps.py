@@ -1,0 +1,86 @@
+"""Edits one step of a plan, and keeps every other byte."""
+
+import re
+
+from ralphterm.errors import Refusal
+from ralphterm.plan.labels import flags
+from ralphterm.plan.model import Plan, Task
+from ralphterm.plan.source import BOX, LINE_END, Source
+
+
+def add_step(plan: Plan, line: int, text: str) -> str:
+    """An open step below the one on this line, or at the end of the task that the line is in."""
+    source, task = Source(plan.text), _task_at(plan, line)
+    steps = [step.line for step in task.steps]
+    neighbour = line if line in steps else max(steps, default=0)
+    prefix = source.prefixes[neighbour] if neighbour else "- "
+    end = source.end_of(_last_line_of(source, neighbour) if neighbour else task.last_line)
+    line_end = found[0] if (found := LINE_END.search(plan.text)) else "\n"
+    return f"{plan.text[:end]}{line_end}{prefix}[ ] {_one_line(text)}{plan.text[end:]}"
+
+
+def edit_step(plan: Plan, line: int, text: str) -> str:
+    """A step with new words is open again, since what was done is not what it now says."""
+    source = Source(plan.text)
+    _require_step(source, line)
+    start = source.starts[line] + len(source.prefixes[line])
+    return f"{plan.text[:start]}[ ] {_one_line(text)}{plan.text[source.end_of(line) :]}"
+
+
+def drop_step(plan: Plan, line: int) -> str:
+    """With the lines that are nested in it."""
+    source = Source(plan.text)
+    _require_step(source, line)
+    last = _last_line_of(source, line)
+    return plan.text[: source.starts[line]] + (
+        plan.text[source.starts[last + 1] :] if last < source.last else ""
+    )
+
+
+def mark_checkpoint(plan: Plan, line: int) -> str:
+    """Make a checkpoint of the task that the line is in."""
+    source, task = Source(plan.text), _task_at(plan, line)
+    if "checkpoint" in flags(source.bodies[task.line]):
+        return plan.text
+    words = re.sub(r"(?:[ \t]+#+)?[ \t]*$", "", source.lines[task.line])
+    end = source.starts[task.line] + len(words)
+    return f"{plan.text[:end]} [checkpoint]{plan.text[end:]}"
+
+
+def step_text(text: str, line: int) -> str | None:
+    """The words of the step on this line, if there is one."""
+    source = Source(text)
+    box = BOX.match(source.bodies[line]) if 0 < line <= source.last and source.has_box(line) else None
+    return source.bodies[line][box.end() :].strip() if box else None
+
+
+def _task_at(plan: Plan, line: int) -> Task:
+    for task in plan.tasks:
+        if task.line <= line <= task.last_line:
+            return task
+    raise Refusal(f"Line {line} is in no task.", "`ralphterm plan show` gives each task's line.")
+
+
+def _require_step(source: Source, line: int) -> None:
+    if step_text(source.text, line) is None:
+        raise Refusal(f"Line {line} is no step.", "Give the line of a `- [ ]` box.")
+
+
+def _last_line_of(source: Source, line: int) -> int:
+    def margin(number: int) -> int:
+        text = source.lines[number].expandtabs(4)
+        return len(text) - len(text.lstrip())
+
+    last = line
+    for later in range(line + 1, source.last + 1):
+        if source.lines[later].strip():
+            if margin(later) <= margin(line):
+                break
+            last = later
+    return last
+
+
+def _one_line(text: str) -> str:
+    if not text.strip():
+        raise Refusal("The step has no text.", "Say what is to be done, or drop the step.")
+    return " ".join(text.split())

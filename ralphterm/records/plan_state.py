@@ -1,0 +1,98 @@
+"""What people have said and decided about a plan. It is kept outside the plan's text."""
+
+import fcntl
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+from pydantic import Field
+
+from ralphterm.events import EditPolicy, Model
+from ralphterm.files import Signature, signature
+from ralphterm.records.state import Document
+from ralphterm.records.store import Store
+
+StartingContext = Literal["clean", "planning"]
+
+
+class Comment(Model):
+    id: str = Field(default_factory=lambda: os.urandom(4).hex())
+    line: int
+    text: str
+
+
+class Remark(Model):
+    by: Literal["person", "planner"]
+    text: str
+
+
+class Approval(Model):
+    # A digest of the plan's wording.
+    wording: str
+    notes: list[str]
+    context: StartingContext
+    edited_by_person: bool
+
+
+class SignOff(Model):
+    # A digest of the patch that was shown, and the file that it is in.
+    patch: str
+    path: str
+    state: Literal["waiting", "approved", "rejected", "reworked"] = "waiting"
+    reason: str = ""
+
+
+class PlanState(Document):
+    key: str
+    plan: str
+    request: str | None = None
+    # Written or revised by a planner, or rejected, and not approved since.
+    is_draft: bool = False
+    was_cancelled: bool = False
+    # A digest of the wording that the planner last gave.
+    planners_wording: str | None = None
+    # The text of each round that went back to the planner, oldest first.
+    versions: list[str] = Field(default_factory=list)
+    exchange: list[Remark] = Field(default_factory=list)
+
+    comments: list[Comment] = Field(default_factory=list)
+    # The text that the comments' lines refer to.
+    commented_text: str = ""
+
+    edits: EditPolicy | None = None
+    approval: Approval | None = None
+    # Digests of the wording of the checkpoints that may go ahead.
+    released: list[str] = Field(default_factory=list)
+    sign_offs: dict[str, SignOff] = Field(default_factory=dict)
+
+
+class PlanLedger:
+    """One plan's state. Commands change it while a run reads it, so it has a lock of its own."""
+
+    def __init__(self, store: Store, plan: str) -> None:
+        self._store, self._plan = store, plan
+        self._key = hashlib.sha256(os.fsencode(plan)).hexdigest()[:16]
+        self._known: tuple[Signature, PlanState] | None = None
+
+    def read(self) -> PlanState:
+        now = signature(self._store.path_of(PlanState, self._key))
+        if not self._known or self._known[0] != now:
+            self._known = now, self._load()
+        return self._known[1]
+
+    @contextmanager
+    def editing(self) -> Iterator[PlanState]:
+        with (self._store.opened().folder / "plans.lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            state = self._load()
+            yield state
+            self._store.write(state)
+            self._known = None
+
+    def forget(self) -> None:
+        self._store.delete(PlanState, self._key)
+
+    def _load(self) -> PlanState:
+        return self._store.read(PlanState, self._key) or PlanState(key=self._key, plan=self._plan)
