@@ -63,7 +63,10 @@ def test_every_command_has_its_section():
 @pytest.mark.parametrize("name", COMMANDS)
 def test_the_flags_of_each_command(name):
     spellings = {word for option in COMMANDS[name].params for word in (*option.opts, *option.secondary_opts)}
-    assert documented("commands.md", rf"`{name}[^\n]*") == {word for word in spellings if word[0] == "-"}
+    listed = documented("commands.md", rf"`{name}[^\n]*")
+    if "--agent" in spellings:
+        listed |= documented("commands.md", "Agent options")
+    assert listed == {word for word in spellings if word[0] == "-"}
 
 
 def test_each_key_is_a_flag_of_run_or_is_listed():
@@ -75,7 +78,7 @@ def test_each_key_is_a_flag_of_run_or_is_listed():
 def test_the_numbers_given_as_defaults():
     stated = {
         names_in(flag)[0][2:].replace("-", "_"): seconds(default) if flag.endswith(" D`") else int(default)
-        for flag, default, *_ in table("commands.md", "`ralphterm run PLAN`")
+        for flag, default, *_ in table("commands.md", "Agent options")
         if default.strip()[:1].isdigit()
     }
     stated |= {
@@ -108,7 +111,8 @@ def test_the_variables_of_each_prompt(name):
     environment.filters["fenced"] = str
     template = environment.parse((ROOT / "ralphterm/agents/templates" / name).read_text())
     listed = documented("agents.md", f"Variables of `{name}`")
-    listed |= documented("agents.md", "Variables of both templates")
+    if name != "planner.md":
+        listed |= documented("agents.md", "Variables of `implementer.md` and `reviewer.md`")
     assert listed == jinja2.meta.find_undeclared_variables(template)
 
 

@@ -7,6 +7,7 @@ from typer import Argument, Option
 Plan = Annotated[
     str, Argument(metavar="PLAN", help="A path, or a unique name in docs/plans/.", show_default=False)
 ]
+Line = Annotated[int, Argument(metavar="LINE", help="A line of the plan, counted from 1.")]
 Json = Annotated[
     bool | None, Option("--json/--no-json", help="Print one JSON document, and nothing else on stdout.")
 ]

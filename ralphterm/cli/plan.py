@@ -1,13 +1,56 @@
-"""`ralphterm plan ...`."""
+"""`ralphterm plan ...`: looking at plans, drafting them and reviewing them."""
 
 import os
+import sys
 from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
-from ralphterm.cli import options
+from ralphterm.cli import options, plan_answers, plan_steps
+from ralphterm.cli.agent_options import with_agent_options
+from ralphterm.errors import Refusal
 
-app = typer.Typer(no_args_is_help=True, help="Look at plans.", rich_markup_mode=None)
+app = typer.Typer(no_args_is_help=True, help="Draft, review and approve plans.", rich_markup_mode=None)
+
+
+@app.command()
+@with_agent_options
+def new(
+    flags: dict[str, Any],
+    request: Annotated[
+        str, typer.Argument(metavar="REQUEST", help="Text, a file that holds it, or - for stdin.")
+    ],
+    json: options.Json = None,
+) -> int:
+    """Have the planner draft a plan in docs/plans/."""
+    from ralphterm.cli.planning import Planning
+    from ralphterm.engine.planning.drafting import draft
+    from ralphterm.secrets import Secrets
+
+    planning = Planning(flags | {"json": json})
+    desk = draft(
+        planning.planner, planning.caller, planning.settings, _request_text(request), Secrets(os.environ)
+    )
+    return planning.offer_review(desk, "Drafted")
+
+
+@app.command("list")
+def list_(json: options.Json = None) -> int:
+    """List the plans with their status. In a terminal, browse them and open one."""
+    from ralphterm.cli.planning import Planning
+    from ralphterm.engine.planning.catalogue import list_plans
+    from ralphterm.ui.plan_list import show_plans
+
+    planning = Planning({"json": json})
+    plans = list_plans(planning.caller, planning.settings)
+    if not plans or not planning.has_person:
+        show_plans(plans, planning.screen)
+        return 0
+    from ralphterm.ui.reader.browser import browse
+
+    chosen = browse(plans)
+    return planning.review_and_run(planning.desk(str(planning.caller.root / chosen))) if chosen else 0
 
 
 @app.command()
@@ -29,3 +72,106 @@ def show(plan: options.Plan, tasks_by: options.TasksBy = None, json: options.Jso
         screen.document(plan_json(read))
     else:
         screen.styled(plan_lines(read, shown(path, cwd)))
+
+
+@app.command()
+@with_agent_options
+def review(
+    flags: dict[str, Any],
+    plan: Annotated[str | None, typer.Argument(metavar="[PLAN]", help="The latest plan if left out.")] = None,
+) -> int:
+    """Read a plan full screen, comment on its lines, and approve it."""
+    from ralphterm.cli.planning import Planning
+    from ralphterm.engine.planning.catalogue import plan_paths
+
+    planning = Planning(flags)
+    plan = plan or next(map(str, plan_paths(planning.caller)), None)
+    if not plan:
+        raise Refusal("There is no plan in docs/plans/.", "Draft one with `ralphterm plan new REQUEST`.")
+    desk = planning.desk(plan)
+    if not planning.has_person:
+        raise Refusal(
+            "The reader needs a terminal.",
+            "Use `ralphterm plan show`, `comment`, `revise` and `approve` instead.",
+        )
+    return planning.review_and_run(desk)
+
+
+@app.command()
+def comment(
+    plan: options.Plan,
+    line: options.Line,
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="What should change.")],
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Remove the line's other comments. TEXT may then be empty.")
+    ] = False,
+) -> None:
+    """Pin a comment to a line. It is kept outside the plan, until `revise` or `approve` sends it."""
+    from ralphterm.cli.planning import Planning
+
+    planning = Planning({})
+    desk = planning.desk(plan)
+    earlier = [each for each in desk.comments() if each.line == line and replace]
+    if text.strip() or not earlier:
+        desk.add_comment(line, text)
+    for each in earlier:
+        desk.edit_comment(each.id, "")
+    planning.screen.say(f"Pending comments on {desk.name}: {len(desk.comments())}.")
+
+
+@app.command()
+@with_agent_options
+def revise(
+    flags: dict[str, Any],
+    plan: options.Plan,
+    text: Annotated[
+        str | None, typer.Argument(metavar="[TEXT]", help="What should change, besides the comments.")
+    ] = None,
+    json: options.Json = None,
+) -> int:
+    """Send the pending comments to the planner, and take its new version."""
+    from ralphterm.cli.planning import Planning
+    from ralphterm.engine.planning import drafting
+
+    planning = Planning(flags | {"json": json})
+    desk = planning.desk(plan)
+    drafting.revise(planning.planner, desk, text)
+    return planning.offer_review(desk, f"round {desk.round} · {len(desk.changed_lines())} lines changed in")
+
+
+@app.command()
+@with_agent_options
+def ask(
+    flags: dict[str, Any], plan: options.Plan, question: Annotated[str, typer.Argument(metavar="QUESTION")]
+) -> None:
+    """Ask the planner about a plan, without changing or approving it."""
+    from ralphterm.cli.planning import Planning
+    from ralphterm.engine.planning import drafting
+    from ralphterm.text import printable
+
+    planning = Planning(flags)
+    desk = planning.desk(plan)
+    for line in printable(drafting.ask(planning.planner, desk, question)).split("\n"):
+        planning.screen.say(f"| {line}")
+
+
+app.add_typer(plan_steps.app, name="step")
+app.command()(plan_answers.approve)
+app.command()(plan_answers.reject)
+
+
+def _request_text(request: str) -> str:
+    if request != "-" and not os.path.isfile(request):
+        return request
+    from ralphterm.engine.planning.drafting import LONGEST_REQUEST
+
+    try:
+        with open(
+            sys.stdin.fileno() if request == "-" else request,
+            encoding="utf-8-sig",
+            newline="",
+            closefd=request != "-",
+        ) as file:
+            return file.read(LONGEST_REQUEST + 1)
+    except UnicodeError:
+        raise Refusal("The request is not UTF-8 text.", "Save it as UTF-8.") from None

@@ -33,22 +33,26 @@ class Aftermath:
         self._blueprint, self._summary, self._token, self._notify = blueprint, summary, token, notify
         self._records = blueprint.caller.data_dir / "runs" / summary.run_id
 
-    def carry_out(self) -> None:
-        settings, summary = self._blueprint.settings, self._summary
-        title, message = announcement(summary)
-        variables = {
-            "RALPHTERM_RESULT": summary.result,
-            "RALPHTERM_BRANCH": summary.branch or "",
+    def finish(self) -> None:
+        settings = self._blueprint.settings
+        if settings.on_finish:
+            asyncio.run(self._run("on_finish", settings.on_finish, self._variables(), settings.timeout))
+
+    def notify(self) -> None:
+        settings, (title, message) = self._blueprint.settings.notify, announcement(self._summary)
+        if settings.command:
+            variables = self._variables() | {"RALPHTERM_TITLE": title, "RALPHTERM_MESSAGE": message}
+            asyncio.run(self._run("notify", settings.command, variables, NOTIFIER_TIMEOUT))
+        if settings.urls and (problem := _send(settings.urls, title, message)):
+            self._notify(Notice(text=f"A notification was not sent: {problem}."))
+
+    def _variables(self) -> dict[str, str]:
+        return {
+            "RALPHTERM_RESULT": self._summary.result,
+            "RALPHTERM_BRANCH": self._summary.branch or "",
             "RALPHTERM_SUMMARY": str(self._records / "summary.md"),
             "RALPHTERM_SUMMARY_JSON": str(self._records / "summary.json"),
         }
-        if settings.on_finish:
-            asyncio.run(self._run("on_finish", settings.on_finish, variables, settings.timeout))
-        if settings.notify.command:
-            variables |= {"RALPHTERM_TITLE": title, "RALPHTERM_MESSAGE": message}
-            asyncio.run(self._run("notify", settings.notify.command, variables, NOTIFIER_TIMEOUT))
-        if settings.notify.urls and (problem := _send(settings.notify.urls, title, message)):
-            self._notify(Notice(text=f"A notification was not sent: {problem}."))
 
     async def _run(self, name: str, command: str, variables: Mapping[str, str], timeout: float) -> None:
         blueprint, log = self._blueprint, self._records / f"{name}.log"

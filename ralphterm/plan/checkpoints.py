@@ -4,7 +4,7 @@ import re
 
 from ralphterm.plan.labels import read_label, undecorated
 
-_RISKY = re.compile(r"(?:delete|drop|deploy|push|reset)(?![\w./(-]\w)(?![^\W_])|force[- ]\w", re.I)
+_RISKY = re.compile(r"(?:delete|drop|deploy|push|reset)(?![./(_-]?[^\W_])|force[- ]\w", re.I)
 _ANYWHERE = re.compile(r"delete|drop|deploy|push|reset|force", re.I)
 # Tags such as [US1], and labels such as "Cleanup:" or "Optional step:".
 _LABEL = re.compile(r"(?:\[[^\]]{0,30}\]|\([^)]{0,30}\)|[^\s:`]{1,30}(?: [^\s:`]{1,30})?:(?=[\s*_]))[\s*_]*")

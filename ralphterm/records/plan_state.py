@@ -65,6 +65,7 @@ class PlanState(Document):
     approval: Approval | None = None
     # Digests of the wording of the checkpoints that may go ahead.
     released: list[str] = Field(default_factory=list)
+    task_notes: list[str] = Field(default_factory=list)
     sign_offs: dict[str, SignOff] = Field(default_factory=dict)
 
 

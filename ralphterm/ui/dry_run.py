@@ -1,7 +1,10 @@
 """What a run would do."""
 
+from ralphterm.engine.planning.holds import why_held
 from ralphterm.engine.preflight import Blueprint
 from ralphterm.engine.scheduling.graph import Graph
+from ralphterm.records.plan_state import PlanLedger
+from ralphterm.records.store import Store
 from ralphterm.text import counted, one_line
 from ralphterm.ui.screen import Screen
 
@@ -17,6 +20,9 @@ def show_dry_run(blueprint: Blueprint, screen: Screen) -> None:
         *blueprint.warnings(),
         *dict.fromkeys(f"{each.cause} {each.remedy}".strip() for each in blueprint.obstacles),
     ]
+    state = PlanLedger(Store(blueprint.caller, blueprint.caller.root), blueprint.plan_name).read()
+    if reason := why_held(blueprint.settings, state, blueprint.callers_plan.text, blueprint.plan, set()):
+        warnings.append(f"The plan would be held until it is approved, because {reason}.")
     if blueprint.settings.verify_only and len(tasks) > 1:
         warnings.append("--verify-only checks one of these tasks: the one that was begun, or else the first.")
     if screen.as_json:

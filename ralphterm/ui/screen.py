@@ -22,6 +22,7 @@ _STYLES = {
     "heading": "bold",
     "good": "green",
     "bad": "bold red",
+    "removed": "red",
     "warning": "yellow",
     "quote": "dim",
 }

@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 from ralphterm.engine.workspaces.listing import WorkspaceInfo
 from ralphterm.ui.screen import Screen
+from ralphterm.ui.table import show_table
 
 
 def show_workspaces(workspaces: list[WorkspaceInfo], screen: Screen) -> None:
@@ -14,11 +15,7 @@ def show_workspaces(workspaces: list[WorkspaceInfo], screen: Screen) -> None:
     if not workspaces:
         screen.say("There are no workspaces. `ralphterm run PLAN --workspace-id ID` makes one.")
         return
-    rows = [("ID", "BRANCH", "STATE", "LAST USED", "PATH"), *map(_row, workspaces)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
-        screen.say(line.rstrip(), "heading" if row is rows[0] else "plain")
+    show_table(screen, ("ID", "BRANCH", "STATE", "LAST USED", "PATH"), map(_row, workspaces))
 
 
 def _row(workspace: WorkspaceInfo) -> tuple[str, str, str, str, str]:

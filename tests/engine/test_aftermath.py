@@ -39,7 +39,8 @@ def test_a_hold_is_announced_and_a_failing_notifier_changes_nothing(project):
     )
     project.agents()
     project.run(expect=3)
-    result = project.run("--task", "1", "--json")
+    project.cli("plan", "approve", PLAN, "--task", "1")
+    result = project.run("--json")
 
     held, passed = project.out("told").splitlines()
     assert held == f"held|ralphterm: {PLAN} held|Task 1 is a checkpoint, which waits for a person."

@@ -181,16 +181,6 @@ def test_a_task_waits_for_a_later_one_that_it_depends_on(project):
     assert project.task_commits() == ["task: B", "task: A"]
 
 
-def test_a_written_checkpoint_holds_the_run_until_it_is_named(project):
-    project.commit({PLAN: plan_text(2).replace("Thing 2", "Thing 2 [checkpoint]")})
-    project.agents()
-    assert "--task 2" in project.run(expect=3).stderr
-    assert project.summary["result"] == "held"
-    assert project.task_commits() == ["task: Thing 1"]
-    project.run("--task", "2")
-    assert project.task_commits() == ["task: Thing 1", "task: Thing 2"]
-
-
 def test_a_task_without_boxes_runs_once_and_other_boxes_are_reported(project):
     project.commit({PLAN: "# Plan\r\n\r\n- [ ] Tell sales\r\n\r\n## Task 1: Do it\r\nJust prose."})
     project.agents()

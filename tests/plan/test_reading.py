@@ -186,13 +186,14 @@ def test_task_text_is_as_written():
     assert [task.text for task in boxes.tasks] == ["- [ ] 1. A\n- _Needs: 2_", "- [ ] 2. B\n  more"]
 
 
-def test_only_a_written_checkpoint_is_one():
+def test_a_written_checkpoint_is_told_from_an_inferred_one():
     plan = parse_plan(
         "## Task 1: A [Checkpoint]\n## Task 2: Deploy\n## Task 3: Parse `[checkpoint]`\n"
         "## Task 4: D\n- [ ] d [checkpoint]\n"
     )
 
-    assert [task.checkpoint for task in plan.tasks] == [True, False, False, True]
+    assert [task.checkpoint for task in plan.tasks] == [True, True, False, True]
+    assert [task.is_marked for task in plan.tasks] == [True, False, False, True]
     assert plan.tasks[0].title == "A"
 
 

@@ -75,11 +75,14 @@ def revise(planner: Planner, desk: Desk, instruction: str | None) -> None:
         desk.edit_comment(comment.id, "")
 
 
-def reject(planner: Planner, desk: Desk, reason: str) -> None:
-    """The plan stays rejected even if planning again fails."""
+def withdraw_approval(desk: Desk) -> None:
+    """This comes first, so that the plan stays rejected even if planning again fails."""
     with desk.ledger.editing() as state:
         state.is_draft, state.approval, state.released = True, None, []
     desk.clear_waiting()
+
+
+def reject(planner: Planner, desk: Desk, reason: str) -> None:
     revise(
         planner,
         desk,

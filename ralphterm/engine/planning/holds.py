@@ -120,7 +120,7 @@ class Holds:
         approval = state.approval
         return {
             "request": state.request,
-            "approval_notes": approval.notes if approval else [],
+            "approval_notes": [*(approval.notes if approval else ()), *state.task_notes],
             "edited_by_person": bool(approval and approval.edited_by_person),
             "planning_exchange": state.exchange if approval and approval.context == "planning" else [],
         }

@@ -5,7 +5,7 @@ from ralphterm.engine.planning.holds import fingerprint
 from ralphterm.errors import Refusal
 
 
-def approve_tasks(desk: Desk, task_ids: list[str]) -> list[str]:
+def approve_tasks(desk: Desk, task_ids: list[str], note: str | None = None) -> list[str]:
     """All or none. Says what each answer was taken for."""
     tasks, said = {task.id: task for task in desk.parsed().tasks}, []
     with desk.ledger.editing() as state:
@@ -13,6 +13,8 @@ def approve_tasks(desk: Desk, task_ids: list[str]) -> list[str]:
             task, sign_off = tasks.get(task_id), state.sign_offs.get(task_id)
             if not task:
                 raise Refusal(f"The plan has no task `{task_id}`.", "`ralphterm plan show` lists its tasks.")
+            if note:
+                state.task_notes.append(f"For task {task_id}: {note}")
             if sign_off and sign_off.state in ("waiting", "approved"):
                 sign_off.state = "approved"
                 said.append(f"The diff of task {task_id} is signed off.")

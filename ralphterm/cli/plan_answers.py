@@ -1,0 +1,82 @@
+"""`ralphterm plan approve` and `reject`."""
+
+from typing import Annotated, Any, Literal
+
+import typer
+
+from ralphterm.cli import options
+from ralphterm.cli.agent_options import with_agent_options
+from ralphterm.errors import Refusal
+
+
+@with_agent_options
+def approve(
+    flags: dict[str, Any],
+    plan: options.Plan,
+    task: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID", help="Release this checkpoint, or sign off its diff. Repeatable."),
+    ] = None,
+    edits: Annotated[
+        Literal["auto", "review"] | None,
+        typer.Option(help="The edit policy. The earlier one stays if left out."),
+    ] = None,
+    comments: Annotated[
+        Literal["notes", "drop"] | None,
+        typer.Option(help="Pass pending comments to the implementer, or drop them."),
+    ] = None,
+    note: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Guidance for every task's prompts.")
+    ] = None,
+    context: Annotated[
+        Literal["clean", "planning"],
+        typer.Option(help="Whether the implementer is given the planning exchange."),
+    ] = "clean",
+    run: Annotated[bool, typer.Option("--run", help="Start the run at once.")] = False,
+) -> int:
+    """Approve a plan as it now reads, or with --task one of its checkpoints or waiting diffs."""
+    from ralphterm.cli.planning import Planning
+    from ralphterm.engine.planning.holds import set_edit_policy
+    from ralphterm.engine.planning.task_answers import approve_tasks
+
+    planning = Planning(flags)
+    desk = planning.desk(plan)
+    if task:
+        if comments or context != "clean":
+            raise Refusal(
+                "--comments and --context belong to the plan's approval.", "Give them without --task."
+            )
+        planning.screen.say("\n".join(approve_tasks(desk, task, note)))
+        if edits:
+            set_edit_policy(desk.ledger, edits)
+    else:
+        desk.approve(edits, comments, note, context)
+        planning.screen.say(planning.approved(desk))
+    return planning.run(desk) if run else 0
+
+
+@with_agent_options
+def reject(
+    flags: dict[str, Any],
+    plan: options.Plan,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="What is wrong.")],
+    task: Annotated[
+        str | None, typer.Option(metavar="ID", help="Send this task's waiting diff back to the implementer.")
+    ] = None,
+) -> int:
+    """Reject a plan, which plans again, or with --task a diff that waits for sign-off."""
+    from ralphterm.cli.planning import Planning
+    from ralphterm.engine.planning import drafting
+    from ralphterm.engine.planning.task_answers import reject_task
+
+    if not reason.strip():
+        raise Refusal("The reason is empty.", "Say what is wrong, since the agent has nothing else to go on.")
+    planning = Planning(flags)
+    desk = planning.desk(plan)
+    if task:
+        reject_task(desk, task, reason)
+        planning.screen.say(f"Task {task} goes back to the implementer when the plan is run again.")
+        return 0
+    drafting.withdraw_approval(desk)
+    drafting.reject(planning.planner, desk, reason)
+    return planning.offer_review(desk, "Planned again:")

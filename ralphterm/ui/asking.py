@@ -1,0 +1,51 @@
+"""Questions at a terminal. With no answer, the last choice is taken, which must be the harmless one."""
+
+import os
+import sys
+import termios
+from pathlib import Path
+
+from ralphterm.config.settings import Settings
+from ralphterm.text import one_line, plain
+from ralphterm.ui.screen import Screen
+from ralphterm.vcs.patches import without_binary_data
+
+_TONES = {"+": "good", "-": "removed", "@": "quote", "d": "heading"}
+_MOST_LINES = 2000
+
+
+def has_person(settings: Settings) -> bool:
+    """Whether someone is there to be asked. A job in the background would be stopped if it asked."""
+    if settings.as_json or os.environ.get("CI") or os.environ.get("TERM") == "dumb" or not os.isatty(1):
+        return False
+    try:
+        return os.tcgetpgrp(0) == os.getpgrp()
+    except OSError:
+        return False
+
+
+def choose(question: str, *choices: str) -> str:
+    # Keys that were pressed during the run are no answer.
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)
+    listed = ", ".join(f"[{choice[0]}]{choice[1:]}" for choice in choices)
+    while typed := read_line(f"{one_line(question)} {listed}: ").lower():
+        for choice in choices:
+            if choice.startswith(typed):
+                return choice
+    return choices[-1]
+
+
+def read_line(prompt: str) -> str:
+    try:
+        return input(prompt).strip()
+    except EOFError:
+        print()
+        return ""
+
+
+def show_patch(screen: Screen, path: Path) -> None:
+    lines = plain(without_binary_data(path.read_bytes()).decode(errors="replace")).splitlines()
+    for line in lines[:_MOST_LINES] or ["The diff is empty."]:
+        screen.say(line, _TONES.get(line[:1], "plain"))
+    if len(lines) > _MOST_LINES:
+        screen.say(f"{len(lines) - _MOST_LINES:,} more lines are in {path}", "warning")

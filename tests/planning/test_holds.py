@@ -1,0 +1,141 @@
+"""What waits for a person, and what releases it."""
+
+import sys
+
+import pytest
+
+from tests.support.project import PASS, PLAN, WORK, plan_text
+from tests.support.terminal import AtTerminal
+
+
+def approve(project, *flags, **options):
+    return project.cli("plan", "approve", PLAN, *flags, **options)
+
+
+def test_always_holds_until_approval_which_is_bound_to_the_wording_and_not_the_ticks(project):
+    project.plan(2)
+    assert f"ralphterm plan approve {PLAN}" in project.run("--hold", "always", expect=3).stderr
+    assert (project.calls, project.summary["result"]) == ([], "held")
+
+    approve(project)
+    project.run("--hold", "always", "--task", "1")
+    project.write({PLAN: project.read(PLAN) + "More words.\n"})
+    assert "edited since its approval" in project.run(expect=3).stderr
+    project.run("--hold", "off")
+    project.run("--hold", "always")
+
+
+def test_changes_to_tracked_files_hold_the_run_but_not_those_of_the_plan_or_an_attempt(project):
+    project.write({PLAN: plan_text(2), "untracked.txt": "x\n"})
+    project.agents("echo more >> README.md", "echo REVIEW_FAIL")
+    project.run("--max-review-retries", "0", expect=1)
+    project.agents()
+    project.run("--task", "1")
+
+    project.write({"README.md": "mine\n"})
+    assert "uncommitted changes to README.md" in project.run(expect=3).stderr
+    project.run("--workspace-id", "w")
+    approve(project)
+    project.run()
+
+
+def test_a_profile_can_set_the_hold_and_a_flag_outranks_it(project):
+    worker = project.flags.pop("--agent-command")
+    project.commit(
+        {
+            ".ralphterm.toml": f'agent = "p"\nhold = "off"\n'
+            f'[profiles.p]\ncommand = "{worker}"\nhold = "always"\n'
+        }
+    )
+    project.run(expect=3)
+    project.run("--hold", "ask")
+
+
+def test_approving_the_plan_does_not_release_its_checkpoints(project):
+    project.commit(
+        {PLAN: plan_text(3).replace("Make thing 2", "Deploy it").replace("Thing 3", "Thing 3 [checkpoint]")}
+    )
+    assert "Checkpoint: task 2" in project.run(expect=3).stdout
+    assert project.calls == []
+    approve(project)
+    assert f"plan approve {PLAN} --task 2" in project.run(expect=3).stderr
+    assert [task["status"] for task in project.summary["tasks"]] == ["accepted", "held", "pending"]
+
+    approve(project, "--task", "2", "--task", "1", expect=2)
+    project.run(expect=3)
+    approve(project, "--task", "2", "--task", "3", "--note", "Use staging.")
+    project.run()
+    assert "For task 3: Use staging." in project.record("implementer.prompt.md", task="3")
+
+
+def test_off_skips_inferred_checkpoints_only_and_a_release_is_for_that_wording(project):
+    text = plan_text(2).replace("Make thing 1", "Delete it").replace("Thing 2", "Thing 2 [checkpoint]")
+    project.commit({PLAN: text})
+    approve(project, "--task", "2")
+    project.commit({PLAN: text.replace("thing 2", "thing two")})
+    assert "Task 2 is a checkpoint" in project.run("--hold", "off", expect=3).stderr
+    assert project.task_commits() == ["task: Thing 1"]
+
+
+def test_a_plan_that_is_rejected_during_the_run_gets_no_further_implementer(project):
+    project.plan(2)
+    reject = (
+        f"env -i HOME=$HOME PATH=$PATH {sys.executable} -m ralphterm plan reject {PLAN} --reason no "
+        "--agent-command false"
+    )
+    project.agents(WORK, f"{reject}; {PASS}")
+    assert "it is a draft" in project.run(expect=3).stderr
+    assert project.calls == ["implementer 1 1", "reviewer 1 1"]
+
+
+def test_an_agent_cannot_approve(project):
+    project.commit({PLAN: plan_text(2).replace("Thing 2", "Thing 2 [checkpoint]")})
+    project.agents(f"{sys.executable} -m ralphterm plan approve {PLAN} --task 2; {WORK}")
+    project.run("--hold", "off", expect=3)
+    assert "cannot answer for a person" in project.record("implementer.log")
+
+
+@pytest.mark.parametrize("jobs", ["1", "2"])
+def test_each_diff_waits_for_sign_off_and_no_call_is_repeated(project, jobs):
+    project.plan(2)
+    assert "`review`" in approve(project, "--edits", "review").stdout
+    flags = "--jobs", jobs, "--hold", "off"
+    assert "Task 1 has passed its gates, and waits for sign-off" in project.run(*flags, expect=3).stderr
+    assert (project.task_commits(), project.calls) == ([], ["implementer 1 1", "reviewer 1 1"])
+
+    approve(project, "--task", "1")
+    project.run(*flags, expect=3)
+    assert "`review`" in approve(project).stdout
+    approve(project, "--task", "2", "--run", *project.run_arguments(*flags)[2:])
+    assert project.task_commits() == ["task: Thing 1", "task: Thing 2"]
+    assert len(project.calls) == 4
+
+
+def test_a_sign_off_is_for_the_diff_that_was_shown(project):
+    project.run("--edits", "review", expect=3)
+    approve(project, "--task", "1")
+    project.write({"task-1.txt": "something else\n"})
+    assert "changed since it was approved" in project.run(expect=3).stderr
+    assert project.task_commits() == []
+
+
+def test_a_rejected_diff_goes_back_with_the_reason(project):
+    project.cli("plan", "reject", PLAN, "--task", "1", "--reason", "x", expect=2)
+    project.run("--edits", "review", expect=3)
+    project.cli("plan", "reject", PLAN, "--task", "1", "--reason", "Name it better.")
+    project.run("--edits", "review", "--max-review-retries", "0", expect=3)
+    assert "Name it better." in project.record("implementer.prompt.md")
+    assert len(project.calls) == 4
+
+
+def test_in_a_terminal_a_hold_asks_and_an_answer_resumes_at_once(project):
+    project.commit({PLAN: plan_text(2).replace("Thing 2", "Thing 2 [checkpoint]")})
+    with AtTerminal(project, *project.run_arguments("--hold", "off", "--edits", "review")) as terminal:
+        assert "+work 1" in terminal.answer("[l]ater: ", "r\n")
+        terminal.answer("change? ", "Shorter.\n")
+        terminal.answer("[l]ater: ", "a\n")
+        terminal.answer("Go ahead? [y]es, [n]o: ", "y\n")
+        terminal.answer("[l]ater: ", "\n")
+        assert terminal.exit_code() == 3
+    assert project.task_commits() == ["task: Thing 1"]
+    assert [call for call in project.calls if "implementer" in call] == [f"implementer {n} 1" for n in "112"]
