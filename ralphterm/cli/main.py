@@ -7,13 +7,15 @@ from typing import Annotated
 import typer
 
 from ralphterm import __version__
-from ralphterm.cli import pause, plan, run, workspace
+from ralphterm.cli import pause, plan, run, watch, workspace
 from ralphterm.cli.boundary import exit_code_of
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
 app.command()(run.run)
+app.command()(watch.status)
+app.command()(watch.logs)
 app.command()(pause.pause)
 app.add_typer(workspace.app, name="workspace")
 app.add_typer(plan.app, name="plan")

@@ -2,30 +2,24 @@
 
 import json
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ralphterm.secrets import Secrets
 from ralphterm.text import one_line, printable
 from ralphterm.ui.streams import send
+from ralphterm.ui.tones import STYLES
 
 if TYPE_CHECKING:
     from rich.console import Console
     from rich.text import Text
 
     from ralphterm.events import Event, Notice
+    from ralphterm.records.narration import Line
+    from ralphterm.records.run_records import Observer
     from ralphterm.records.summary import Summary
-
-_STYLES = {
-    "plain": "",
-    "heading": "bold",
-    "good": "green",
-    "bad": "bold red",
-    "removed": "red",
-    "warning": "yellow",
-    "quote": "dim",
-}
 
 
 class Screen:
@@ -33,24 +27,40 @@ class Screen:
         self.as_json = as_json
         self._stream = sys.stderr if as_json else sys.stdout
         self._secrets = Secrets(env)
-        self._in_colour = self._stream.isatty() and not env.get("NO_COLOR")
+        self._can_redraw = self._stream.isatty() and env.get("TERM", "") not in ("", "dumb", "unknown")
+        self._in_colour = self._can_redraw and not env.get("NO_COLOR")
+
+    @contextmanager
+    def watching(self) -> Iterator["Observer"]:
+        """Gives what shows a run's events: the live view in a terminal, and plain lines elsewhere."""
+        if not self._can_redraw:
+            yield self.follow
+            return
+        from ralphterm.ui.live.view import LiveView
+
+        with LiveView(self._stream, self._in_colour) as view:
+            yield view.follow
 
     def follow(self, event: "Event", summary: "Summary") -> None:
         from ralphterm.records.narration import narrate
 
         for line in narrate(event, summary):
-            self._write([(f"{line.clock} ", "dim"), (line.text, _STYLES[line.tone])])
+            self.tell(line)
+
+    def tell(self, line: "Line") -> None:
+        self._write([(f"{line.clock} ", "dim"), (line.text, STYLES[line.tone])])
 
     def notice(self, notice: "Notice") -> None:
         self.say(*((f"warning: {notice.text}", "warning") if notice.level == "warning" else (notice.text,)))
 
     def say(self, text: str, tone: str = "plain") -> None:
-        self._write([(printable(self._secrets.redact(text)), _STYLES[tone])])
+        self._write([(printable(self._secrets.redact(text)), STYLES[tone])])
 
     def ring(self, title: str, message: str) -> None:
         """The terminal's own notification, and its bell for a terminal that has none."""
         if self._stream.isatty():
-            send(self._stream, f"\x1b]9;{one_line(f'{title}. {message}', 240)}\x1b\\\x07")
+            notification = f"\x1b]9;{one_line(f'{title}. {message}', 240)}\x1b\\"
+            send(self._stream, notification * self._can_redraw + "\x07")
 
     def styled(self, lines: Iterable["Text"]) -> None:
         for line in lines:
@@ -71,7 +81,7 @@ class Screen:
         return Console(file=self._stream, soft_wrap=True)
 
     def _write(self, parts: list[tuple[str, str]]) -> None:
-        if not self._in_colour:
+        if not (self._in_colour and any(style for _, style in parts)):
             send(self._stream, "".join(text for text, _ in parts) + "\n")
             return
         from rich.text import Text

@@ -1,0 +1,54 @@
+"""`ralphterm status` and `ralphterm logs`."""
+
+import os
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ralphterm.cli import options
+
+if TYPE_CHECKING:
+    from ralphterm.ui.screen import Screen
+    from ralphterm.vcs.checkout import Checkout
+
+
+def status(json: options.Json = None) -> None:
+    """Show the repository's running, killed and held runs, or else how the last one ended."""
+    from ralphterm.records.overview import take_overview
+    from ralphterm.ui.status_view import show_status
+
+    show_status(take_overview(_repository()), _screen(json))
+
+
+def logs(
+    run: Annotated[
+        str | None, typer.Argument(metavar="[RUN]", help="A run's id, or its start (default: the latest).")
+    ] = None,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the run ends.")] = False,
+    task: Annotated[
+        str | None, typer.Option(metavar="ID", help="Only this task, with the output of its gates.")
+    ] = None,
+    json: options.Json = None,
+) -> None:
+    """Show a run's progress, or one task's transcripts."""
+    from ralphterm.records.run_reader import RunReader, find_run, run_to_follow
+    from ralphterm.ui.log_view import LogView
+
+    repository = _repository()
+    going_on = run_to_follow(repository) if follow and run is None else None
+    LogView(RunReader(repository, going_on or find_run(repository, run)), task, follow, _screen(json)).show()
+
+
+def _repository() -> "Checkout":
+    from ralphterm.cli.place import callers_checkout
+    from ralphterm.process.tags import new_token
+
+    return callers_checkout(new_token())
+
+
+def _screen(json: bool | None) -> "Screen":
+    from ralphterm.config.load import load_settings
+    from ralphterm.ui.screen import Screen
+
+    # Not the repository's config: during a call, or after a kill, it may hold an agent's edits.
+    return Screen(os.environ, load_settings({"json": json}, os.environ, None).as_json)

@@ -1,0 +1,74 @@
+"""What `status` shows. It reads the runs that matter now, and no other."""
+
+import shlex
+from dataclasses import dataclass, field
+
+from ralphterm.events import RunEnded, RunStarted
+from ralphterm.records.activity import Activity, ActivityFold
+from ralphterm.records.checkouts import checkout_states
+from ralphterm.records.run_reader import RunReader, latest_run
+from ralphterm.records.state import Hold, RunMark
+from ralphterm.records.summary import Summary, SummaryFold
+from ralphterm.vcs.checkout import Checkout
+
+
+@dataclass
+class OpenRun:
+    """A run that has not ended in good order, so far."""
+
+    mark: RunMark
+    # Both are None in the moment before the run's first event.
+    directory: str | None = None
+    summary: Summary | None = None
+    tasks: list[Activity] = field(default_factory=list)
+    has_ended: bool = False
+
+    @property
+    def remedy(self) -> str:
+        words = ["ralphterm", "run", self.mark.plan]
+        words += ["--workspace-id", self.mark.workspace_id] if self.mark.workspace_id else []
+        return f"To continue, repeat `{shlex.join(words)}` with the options that it had."
+
+
+@dataclass
+class Overview:
+    running: list[OpenRun] = field(default_factory=list)
+    killed: list[OpenRun] = field(default_factory=list)
+    # With the plan that each holds.
+    holds: list[tuple[str, Hold]] = field(default_factory=list)
+    # None if the latest run is one of the running or killed.
+    last_run: Summary | None = None
+
+
+def take_overview(repository: Checkout) -> Overview:
+    overview = Overview()
+    for state in checkout_states(repository):
+        overview.holds += state.holds.plans.items()
+        if state.mark:
+            run = _open_run(repository, state.mark)
+            if not run.has_ended:
+                (overview.running if state.is_running else overview.killed).append(run)
+    latest = latest_run(repository)
+    if latest and all(run.mark.run_id != latest for run in (*overview.running, *overview.killed)):
+        overview.last_run = _summary_of(RunReader(repository, latest))
+    return overview
+
+
+def _open_run(repository: Checkout, mark: RunMark) -> OpenRun:
+    run, summary, activity = OpenRun(mark), SummaryFold(), ActivityFold()
+    for event in RunReader(repository, mark.run_id).new_events():
+        summary(event)
+        activity(event)
+        if isinstance(event, RunStarted):
+            run.directory, run.summary = event.directory, summary.summary
+        run.has_ended |= isinstance(event, RunEnded)
+    run.tasks = list(activity.current.values())
+    return run
+
+
+def _summary_of(reader: RunReader) -> Summary | None:
+    """From the journal, because `summary.json` is written a moment after the run's last event."""
+    fold, events = SummaryFold(), list(reader.new_events())
+    for event in events:
+        fold(event)
+    return fold.summary if events else None

@@ -1,0 +1,106 @@
+"""`status`, for programs and for people."""
+
+import time
+
+from ralphterm.records.activity import Activity
+from ralphterm.records.overview import OpenRun, Overview
+from ralphterm.records.summary import Summary
+from ralphterm.records.summary_markdown import spent
+from ralphterm.text import counted, duration, one_line
+from ralphterm.ui.screen import Screen
+from ralphterm.ui.wording import clock, doing, tasks_done
+
+_LAST_RUN = {"run_id", "plan", "workspace", "result", "reason", "remedy", "started_at", "duration_s", "usage"}
+
+
+def show_status(overview: Overview, screen: Screen) -> None:
+    if screen.as_json:
+        screen.document(_document(overview))
+        return
+    now = time.time()
+    for run in overview.running:
+        _show_running(run, now, screen)
+    for run in overview.killed:
+        screen.say(f"Killed: {_name(run.mark.plan, run.mark.workspace_id, run.mark.run_id)}", "bad")
+        _detail(run.directory and f"in {run.directory}", screen)
+        for task in run.tasks:
+            _detail(f"Task {task.id}: {one_line(task.title)} ({task.gate}, attempt {task.attempt})", screen)
+        _detail(run.remedy, screen)
+    for plan, hold in overview.holds:
+        screen.say(f"Held: {_name(plan, hold.workspace_id, hold.run_id)}", "warning")
+        _detail(f"since {_moment(hold.since)}: {hold.reason}", screen)
+        _detail(hold.remedy, screen)
+    if not (overview.running or overview.killed or overview.holds):
+        _show_last(overview.last_run, screen)
+
+
+def _show_running(run: OpenRun, now: float, screen: Screen) -> None:
+    screen.say(f"Running: {_name(run.mark.plan, run.mark.workspace_id, run.mark.run_id)}", "heading")
+    if not run.summary:
+        _detail("It is starting.", screen)
+        return
+    _detail(f"in {run.directory}, process {run.mark.pid}", screen)
+    figures = (_progress(run.summary), clock(now - run.summary.started_at), spent(run.summary.usage))
+    _detail(", ".join(filter(None, figures)), screen)
+    for task in run.tasks:
+        _detail(f"Task {task.id}: {one_line(task.title)} ({doing(task, now)})", screen)
+
+
+def _show_last(summary: Summary | None, screen: Screen) -> None:
+    if not summary:
+        screen.say("This repository has no run yet. `ralphterm run PLAN` starts one.")
+        return
+    screen.say("No run is going on.")
+    tone = {"passed": "good", "failed": "bad"}.get(summary.result, "warning")
+    screen.say(f"Last run {summary.result}: {_name(summary.plan, None, summary.run_id)}", tone)
+    _detail(summary.workspace and f"in {summary.workspace}", screen)
+    ended = _moment(summary.started_at + summary.duration_s)
+    _detail(f"{_progress(summary)}, {duration(summary.duration_s)}, ended {ended}", screen)
+    for text in (spent(summary.usage), summary.reason, summary.remedy):
+        _detail(text, screen)
+
+
+def _detail(text: str | None, screen: Screen) -> None:
+    # Not `one_line`, which would change the spaces in a command that is meant to be copied.
+    if text:
+        screen.say("  " + "\n  | ".join(text.splitlines()))
+
+
+def _name(plan: str, workspace_id: str | None, run_id: str) -> str:
+    return one_line(plan) + (f" in workspace {workspace_id}" if workspace_id else "") + f" (run {run_id})"
+
+
+def _progress(summary: Summary) -> str:
+    return f"{tasks_done(summary)} of {counted(len(summary.tasks), 'task')} done"
+
+
+def _moment(at: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(at))
+
+
+def _document(overview: Overview) -> dict[str, object]:
+    last = overview.last_run
+    return {
+        "running": [_run_json(run) for run in overview.running],
+        "killed": [_run_json(run) | {"remedy": run.remedy} for run in overview.killed],
+        "holds": [{"plan": plan, **hold.model_dump()} for plan, hold in overview.holds],
+        "last_run": last and last.model_dump(include=_LAST_RUN),
+    }
+
+
+def _run_json(run: OpenRun) -> dict[str, object]:
+    summary = run.summary
+    return {
+        **run.mark.model_dump(include={"run_id", "plan", "workspace_id", "pid"}),
+        "directory": run.directory,
+        "started_at": summary and summary.started_at,
+        "tasks_done": summary and tasks_done(summary),
+        "tasks_total": summary and len(summary.tasks),
+        "usage": summary and summary.usage.model_dump(),
+        "tasks": [_task_json(task) for task in run.tasks],
+    }
+
+
+def _task_json(task: Activity) -> dict[str, object]:
+    waiting = task.waiting and task.waiting.model_dump(include={"agent", "until", "reason"})
+    return vars(task) | {"waiting": waiting}

@@ -1,0 +1,10 @@
+"""The style of each tone that a line can have."""
+
+STYLES = {
+    "plain": "",
+    "heading": "bold",
+    "good": "green",
+    "bad": "bold red",
+    "warning": "yellow",
+    "quote": "dim",
+}
