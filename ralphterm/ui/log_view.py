@@ -1,6 +1,7 @@
 """`logs`: a run's progress lines, or one task's with all that its agents and commands printed."""
 
 import os
+from collections.abc import Iterable
 
 from ralphterm.errors import Refusal
 from ralphterm.events import Event, GateStarted, RunEnded, RunStarted
@@ -30,8 +31,7 @@ class LogView:
                 self._take(event)
                 if self._reader_has_left():
                     return
-            for block in self._output.so_far(is_complete=not (is_running and self._follow)):
-                self._screen.say(block)
+            self._quote(self._output.so_far(is_complete=not (is_running and self._follow)))
             if self._has_ended or self._reader_has_left():
                 break
         state = "ended" if self._has_ended else "running" if is_running else "killed"
@@ -51,8 +51,7 @@ class LogView:
         if self._task_id not in (None, task_id):
             return
         if self._task_id and self._speaks:
-            for block in self._output.before(event):
-                self._screen.say(block)
+            self._quote(self._output.before(event))
             self._output.note(event, self._reader.folder)
         if isinstance(event, GateStarted) and event.log:
             path = str(log_path(self._reader.folder, event.log))
@@ -61,6 +60,12 @@ class LogView:
             self._lines.append({"at": event.at, "task_id": task_id, "text": line.text})
             if self._speaks:
                 self._screen.tell(line)
+
+    def _quote(self, blocks: Iterable[str]) -> None:
+        for block in blocks:
+            if self._reader_has_left():
+                return
+            self._screen.say(block)
 
     def _reader_has_left(self) -> bool:
         """As `head` does. The next write then puts the null device in the pipe's place."""
