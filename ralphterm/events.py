@@ -99,6 +99,7 @@ class Waiting(Stamped):
 
     type: Literal["waiting"] = "waiting"
     task_id: str
+    gate: Gate
     agent: str
     until: float
     reason: str

@@ -1,10 +1,12 @@
 import os
+from contextlib import closing
 from unittest import mock
 
 import pytest
 
 from tests.support.isolation import bare_environment, link_tools
 from tests.support.project import Project
+from tests.support.terminal import Terminal
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -32,3 +34,9 @@ def make_project(tmp_path, tools):
 def project(make_project):
     """A repository with a committed plan of one task. `agents()` gives it scripted agents."""
     return make_project()
+
+
+@pytest.fixture
+def terminal(project):
+    with closing(Terminal(project)) as terminal:
+        yield terminal

@@ -87,7 +87,11 @@ class Door:
             raise
         self._emit(
             Waiting(
-                task_id=request.task_id, agent=request.agent.label, until=outage.until, reason=outage.reason
+                task_id=request.task_id,
+                gate=request.gate,
+                agent=request.agent.label,
+                until=outage.until,
+                reason=outage.reason,
             )
         )
         await self._supervisor.sleep_until(outage.until)

@@ -36,8 +36,8 @@ def approve(
 ) -> int:
     """Approve a plan as it now reads, or with --task one of its checkpoints or waiting diffs."""
     from ralphterm.cli.planning import Planning
-    from ralphterm.engine.planning.holds import set_edit_policy
     from ralphterm.engine.planning.task_answers import approve_tasks
+    from ralphterm.records.mode import set_edit_policy
 
     planning = Planning(flags)
     desk = planning.desk(plan)

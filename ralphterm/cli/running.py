@@ -39,7 +39,8 @@ def _run_once(plan: str, flags: dict[str, Any]) -> int | None:
         if blueprint.settings.dry_run:
             show_dry_run(blueprint, screen)
             return 0
-        summary, error = asyncio.run(PlanRun(blueprint, token, screen.follow, notices).run())
+        with screen.watching(blueprint.mode) as observer:
+            summary, error = asyncio.run(PlanRun(blueprint, token, observer, notices).run())
     finally:
         for notice in notices:
             Screen(order.env, as_json=True).notice(notice)

@@ -102,6 +102,8 @@ class PlanRun:
             process_started=psutil.Process().create_time(),
             plan=self._blueprint.plan_name,
             workspace_id=self._blueprint.settings.workspace_id,
+            command=self._secrets.redact(self._blueprint.order.command_to_continue()),
+            policy=self._blueprint.mode.policy,
             temporary_folder=temporary,
         )
         site.store.write(mark)
@@ -176,6 +178,8 @@ class PlanRun:
                 since=time.time(),
                 reason=reason,
                 remedy=remedy,
+                is_of_plan=("plan", "") in error.asks,
+                policy=blueprint.mode.policy,
             )
             self._note_hold(site, hold)
         if all(work.is_settled for work in works):

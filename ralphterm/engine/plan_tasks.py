@@ -23,10 +23,8 @@ from ralphterm.engine.workspaces import lanes
 from ralphterm.engine.workspaces.opening import prepare_workspace
 from ralphterm.process.environment import unattended
 from ralphterm.process.supervisor import Supervisor
-from ralphterm.records.plan_state import PlanLedger
 from ralphterm.records.run_records import RunRecords
 from ralphterm.records.state import IgnoredAtStart
-from ralphterm.records.store import Store
 from ralphterm.secrets import Secrets
 from ralphterm.text import listing, one_line
 
@@ -48,10 +46,9 @@ async def run_tasks(
         nothing = "Nothing else is pending." if settings.skip else "Nothing is pending."
         target.say(f"Task {settings.task} is already done." if settings.task else nothing)
         return
-    ledger = PlanLedger(Store(blueprint.caller, blueprint.caller.root), plan_file.name)
     changed = await asyncio.to_thread(_users_tracked_changes, blueprint, target, backlog)
     holds = Holds(
-        settings, ledger, blueprint.order.plan, blueprint.callers_plan.text, blueprint.plan, changed
+        settings, blueprint.mode, blueprint.order.plan, blueprint.callers_plan.text, blueprint.plan, changed
     )
     run = Run(
         id=records.folder.name,

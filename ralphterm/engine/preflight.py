@@ -4,6 +4,7 @@ import os
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,9 @@ from ralphterm.plan.dependencies import open_dependencies
 from ralphterm.plan.load import find_plan, read_plan
 from ralphterm.plan.model import Plan, Task
 from ralphterm.process.environment import find_program
-from ralphterm.records.state import Doubted, RunMark
+from ralphterm.records.mode import RunMode
+from ralphterm.records.plan_state import PlanLedger
+from ralphterm.records.state import Doubted, RunMark, RunPolicy
 from ralphterm.records.store import Store
 from ralphterm.text import listing
 from ralphterm.vcs.checkout import Checkout
@@ -84,6 +87,21 @@ class Blueprint:
     @property
     def secret_sources(self) -> dict[str, str]:
         return secret_sources(self.order.env, self.agents)
+
+    @cached_property
+    def mode(self) -> RunMode:
+        store, settings = Store(self.caller, self.caller.root), self.settings
+        ledger = PlanLedger(store, self.plan_name)
+        changes = ledger.read().policy_changes
+        return RunMode(
+            ledger,
+            RunPolicy(
+                edits=settings.edits,
+                was_given=settings.edits_was_given,
+                changes_at_start=changes,
+                store_key=store.key,
+            ),
+        )
 
     @property
     def jobs(self) -> int:

@@ -35,7 +35,7 @@ class ActivityFold:
                 task.gate, task.subject, task.log = event.gate, event.subject, event.log
                 task.verdict = task.waiting = None
             case events.Waiting() if task := self.current.get(event.task_id):
-                task.waiting = event
+                task.gate, task.verdict, task.waiting = event.gate, None, event
             case events.GateEnded() if task := self.current.get(event.task_id):
                 task.gate, task.verdict = event.gate, event.status
                 task.subject = task.log = task.waiting = None

@@ -1,13 +1,15 @@
 """What `status` shows. It reads the runs that matter now, and no other."""
 
-import shlex
 from dataclasses import dataclass, field
 
 from ralphterm.events import RunEnded, RunStarted
 from ralphterm.records.activity import Activity, ActivityFold
 from ralphterm.records.checkouts import checkout_states
+from ralphterm.records.mode import Mode, RunMode, mode_of
+from ralphterm.records.plan_state import PlanLedger
 from ralphterm.records.run_reader import RunReader, latest_run
-from ralphterm.records.state import Hold, RunMark
+from ralphterm.records.state import Hold, RunMark, RunPolicy
+from ralphterm.records.store import Store
 from ralphterm.records.summary import Summary, SummaryFold
 from ralphterm.vcs.checkout import Checkout
 
@@ -17,6 +19,7 @@ class OpenRun:
     """A run that has not ended in good order, so far."""
 
     mark: RunMark
+    mode: Mode
     # Both are None in the moment before the run's first event.
     directory: str | None = None
     summary: Summary | None = None
@@ -25,9 +28,7 @@ class OpenRun:
 
     @property
     def remedy(self) -> str:
-        words = ["ralphterm", "run", self.mark.plan]
-        words += ["--workspace-id", self.mark.workspace_id] if self.mark.workspace_id else []
-        return f"To continue, repeat `{shlex.join(words)}` with the options that it had."
+        return f"To continue: {self.mark.command}"
 
 
 @dataclass
@@ -35,7 +36,7 @@ class Overview:
     running: list[OpenRun] = field(default_factory=list)
     killed: list[OpenRun] = field(default_factory=list)
     # With the plan that each holds.
-    holds: list[tuple[str, Hold]] = field(default_factory=list)
+    holds: list[tuple[str, Hold, Mode]] = field(default_factory=list)
     # None if the latest run is one of the running or killed.
     last_run: Summary | None = None
 
@@ -43,7 +44,10 @@ class Overview:
 def take_overview(repository: Checkout) -> Overview:
     overview = Overview()
     for state in checkout_states(repository):
-        overview.holds += state.holds.plans.items()
+        overview.holds += [
+            (plan, hold, _mode(repository, plan, hold.policy, hold.is_of_plan))
+            for plan, hold in state.holds.plans.items()
+        ]
         if state.mark:
             run = _open_run(repository, state.mark)
             if not run.has_ended:
@@ -54,8 +58,15 @@ def take_overview(repository: Checkout) -> Overview:
     return overview
 
 
+def _mode(repository: Checkout, plan: str, policy: RunPolicy, is_held: bool) -> Mode:
+    return mode_of(
+        is_held, RunMode(PlanLedger(Store.by_key(repository, policy.store_key), plan), policy).edits
+    )
+
+
 def _open_run(repository: Checkout, mark: RunMark) -> OpenRun:
-    run, summary, activity = OpenRun(mark), SummaryFold(), ActivityFold()
+    run = OpenRun(mark, _mode(repository, mark.plan, mark.policy, is_held=False))
+    summary, activity = SummaryFold(), ActivityFold()
     for event in RunReader(repository, mark.run_id).new_events():
         summary(event)
         activity(event)

@@ -62,6 +62,7 @@ class PlanState(Document):
     commented_text: str = ""
 
     edits: EditPolicy | None = None
+    policy_changes: int = 0
     approval: Approval | None = None
     # Digests of the wording of the checkpoints that may go ahead.
     released: list[str] = Field(default_factory=list)

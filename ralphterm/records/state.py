@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from ralphterm.events import Gate, Model
+from ralphterm.events import EditPolicy, Gate, Model
 from ralphterm.plan.model import Task, TasksBy
 from ralphterm.vcs.exact import Exact
 from ralphterm.vcs.fingerprints import Fingerprint
@@ -19,6 +19,16 @@ class Document(Model):
     version: int = FORMAT_VERSION
 
 
+class RunPolicy(Model):
+    """The edit policy that a run was started with."""
+
+    edits: EditPolicy
+    was_given: bool
+    changes_at_start: int
+    # The store that has the plan's state: that of the checkout where the run was started.
+    store_key: str
+
+
 class RunMark(Document):
     """Exists from a run's start until it has put everything in order."""
 
@@ -28,6 +38,8 @@ class RunMark(Document):
     process_started: float
     plan: str
     workspace_id: str | None
+    command: str
+    policy: RunPolicy
     temporary_folder: str
 
 
@@ -37,6 +49,9 @@ class Hold(Model):
     since: float
     reason: str
     remedy: str
+    # Whether the plan itself waits for approval.
+    is_of_plan: bool
+    policy: RunPolicy
 
 
 class Holds(Document):

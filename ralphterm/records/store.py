@@ -5,10 +5,11 @@ import hashlib
 import json
 import os
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import TextIO, TypeVar
 
 from ralphterm.errors import Refusal
 from ralphterm.files import write_whole
@@ -39,11 +40,18 @@ class Store:
         return cls(repository, repository.common_dir)
 
     @classmethod
-    def all_of(cls, repository: Checkout) -> Iterator["Store"]:
-        for folder in sorted((repository.data_dir / "checkouts").glob("*")):
-            store = cls.shared(repository)
-            store.key, store.folder, store.scratch = folder.name, folder, folder / "scratch"
-            yield store
+    def by_key(cls, repository: Checkout, key: str) -> "Store":
+        store = cls.shared(repository)
+        store.key, store.folder = key, store.folder.with_name(key)
+        store.scratch = store.folder / "scratch"
+        return store
+
+    @classmethod
+    def all_of(cls, repository: Checkout) -> list["Store"]:
+        return [
+            cls.by_key(repository, folder.name)
+            for folder in sorted((repository.data_dir / "checkouts").glob("*"))
+        ]
 
     def opened(self) -> "Store":
         self._data_dir.mkdir(mode=0o700, exist_ok=True)
@@ -55,7 +63,7 @@ class Store:
         """Hold the checkout. The system lets go when the process dies, so a lock is never stale."""
         with (self.opened().folder / "lock").open("a") as lock:
             try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                _lock(lock)
             except BlockingIOError:
                 mark = self.read(RunMark)
                 holder = f"Run {mark.run_id} of {mark.plan} (process {mark.pid})" if mark else "Another run"
@@ -108,6 +116,17 @@ class Store:
 
     def path_of(self, kind: type[Document], key: str | None = None) -> Path:
         return self.folder / (f"{kind.__name__}-{key}.json" if key else f"{kind.__name__}.json")
+
+
+def _lock(file: TextIO) -> None:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        # If this can be had, it was only someone asking `is_held`, who is gone in a moment.
+        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        fcntl.flock(file, fcntl.LOCK_UN)
+        time.sleep(0.05)
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 def _load(path: Path, kind: type[D]) -> D | None:

@@ -3,8 +3,6 @@
 from ralphterm.engine.planning.holds import why_held
 from ralphterm.engine.preflight import Blueprint
 from ralphterm.engine.scheduling.graph import Graph
-from ralphterm.records.plan_state import PlanLedger
-from ralphterm.records.store import Store
 from ralphterm.text import counted, one_line
 from ralphterm.ui.screen import Screen
 
@@ -20,7 +18,7 @@ def show_dry_run(blueprint: Blueprint, screen: Screen) -> None:
         *blueprint.warnings(),
         *dict.fromkeys(f"{each.cause} {each.remedy}".strip() for each in blueprint.obstacles),
     ]
-    state = PlanLedger(Store(blueprint.caller, blueprint.caller.root), blueprint.plan_name).read()
+    state = blueprint.mode.ledger.read()
     if reason := why_held(blueprint.settings, state, blueprint.callers_plan.text, blueprint.plan, set()):
         warnings.append(f"The plan would be held until it is approved, because {reason}.")
     if blueprint.settings.verify_only and len(tasks) > 1:

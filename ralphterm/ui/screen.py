@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from rich.text import Text
 
     from ralphterm.events import Event, Notice
+    from ralphterm.records.mode import RunMode
     from ralphterm.records.narration import Line
     from ralphterm.records.run_records import Observer
     from ralphterm.records.summary import Summary
@@ -31,14 +32,14 @@ class Screen:
         self._in_colour = self._can_redraw and not env.get("NO_COLOR")
 
     @contextmanager
-    def watching(self) -> Iterator["Observer"]:
+    def watching(self, mode: "RunMode") -> Iterator["Observer"]:
         """Gives what shows a run's events: the live view in a terminal, and plain lines elsewhere."""
         if not self._can_redraw:
             yield self.follow
             return
         from ralphterm.ui.live.view import LiveView
 
-        with LiveView(self._stream, self._in_colour) as view:
+        with LiveView(self._stream, self._in_colour, mode) as view:
             yield view.follow
 
     def follow(self, event: "Event", summary: "Summary") -> None:

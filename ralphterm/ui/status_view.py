@@ -26,8 +26,8 @@ def show_status(overview: Overview, screen: Screen) -> None:
         for task in run.tasks:
             _detail(f"Task {task.id}: {one_line(task.title)} ({task.gate}, attempt {task.attempt})", screen)
         _detail(run.remedy, screen)
-    for plan, hold in overview.holds:
-        screen.say(f"Held: {_name(plan, hold.workspace_id, hold.run_id)}", "warning")
+    for plan, hold, mode in overview.holds:
+        screen.say(f"Held: {_name(plan, hold.workspace_id, hold.run_id)}, mode {mode}", "warning")
         _detail(f"since {_moment(hold.since)}: {hold.reason}", screen)
         _detail(hold.remedy, screen)
     if not (overview.running or overview.killed or overview.holds):
@@ -35,7 +35,9 @@ def show_status(overview: Overview, screen: Screen) -> None:
 
 
 def _show_running(run: OpenRun, now: float, screen: Screen) -> None:
-    screen.say(f"Running: {_name(run.mark.plan, run.mark.workspace_id, run.mark.run_id)}", "heading")
+    screen.say(
+        f"Running: {_name(run.mark.plan, run.mark.workspace_id, run.mark.run_id)}, mode {run.mode}", "heading"
+    )
     if not run.summary:
         _detail("It is starting.", screen)
         return
@@ -83,7 +85,10 @@ def _document(overview: Overview) -> dict[str, object]:
     return {
         "running": [_run_json(run) for run in overview.running],
         "killed": [_run_json(run) | {"remedy": run.remedy} for run in overview.killed],
-        "holds": [{"plan": plan, **hold.model_dump()} for plan, hold in overview.holds],
+        "holds": [
+            {"plan": plan, "mode": mode, **hold.model_dump(exclude={"policy", "is_of_plan"})}
+            for plan, hold, mode in overview.holds
+        ],
         "last_run": last and last.model_dump(include=_LAST_RUN),
     }
 
@@ -92,6 +97,7 @@ def _run_json(run: OpenRun) -> dict[str, object]:
     summary = run.summary
     return {
         **run.mark.model_dump(include={"run_id", "plan", "workspace_id", "pid"}),
+        "mode": run.mode,
         "directory": run.directory,
         "started_at": summary and summary.started_at,
         "tasks_done": summary and tasks_done(summary),

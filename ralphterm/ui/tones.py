@@ -5,6 +5,7 @@ STYLES = {
     "heading": "bold",
     "good": "green",
     "bad": "bold red",
+    "removed": "red",
     "warning": "yellow",
     "quote": "dim",
 }

@@ -1,11 +1,11 @@
 """What waits for a person, and what releases it."""
 
+import json
 import sys
 
 import pytest
 
 from tests.support.project import PASS, PLAN, WORK, plan_text
-from tests.support.terminal import AtTerminal
 
 
 def approve(project, *flags, **options):
@@ -128,14 +128,34 @@ def test_a_rejected_diff_goes_back_with_the_reason(project):
     assert len(project.calls) == 4
 
 
-def test_in_a_terminal_a_hold_asks_and_an_answer_resumes_at_once(project):
+def test_in_a_terminal_a_hold_asks_and_an_answer_resumes_at_once(project, terminal):
     project.commit({PLAN: plan_text(2).replace("Thing 2", "Thing 2 [checkpoint]")})
-    with AtTerminal(project, *project.run_arguments("--hold", "off", "--edits", "review")) as terminal:
-        assert "+work 1" in terminal.answer("[l]ater: ", "r\n")
-        terminal.answer("change? ", "Shorter.\n")
-        terminal.answer("[l]ater: ", "a\n")
-        terminal.answer("Go ahead? [y]es, [n]o: ", "y\n")
-        terminal.answer("[l]ater: ", "\n")
-        assert terminal.exit_code() == 3
+    terminal.start("--hold", "off", "--edits", "review")
+    assert "+work 1" in terminal.answer("[l]ater: ", "r")
+    terminal.answer("change? ", "Shorter.")
+    terminal.answer("[l]ater: ", "a")
+    terminal.answer("Go ahead? [y]es, [n]o: ", "y")
+    terminal.answer("[l]ater: ", "")
+    assert terminal.exit_code() == 3
     assert project.task_commits() == ["task: Thing 1"]
     assert [call for call in project.calls if "implementer" in call] == [f"implementer {n} 1" for n in "112"]
+
+
+def test_a_key_switches_the_mode_that_the_view_and_status_show(project, terminal):
+    def status():
+        return json.loads(project.cli("status", "--json").stdout)
+
+    project.run("--hold", "always", expect=3)
+    assert [hold["mode"] for hold in status()["holds"]] == ["Plan"]
+    approve(project)
+    assert status()["holds"] == []
+
+    project.agents(f'until [ -e "$OUT/go" ]; do sleep 0.01; done; {WORK}')
+    terminal.start("--edits", "auto")
+    terminal.see("Auto", "m mode")
+    terminal.press("m")
+    terminal.see("Review")
+    assert [run["mode"] for run in status()["running"]] == ["Review"]
+    (project.outside / "go").touch()
+    terminal.answer("[l]ater: ", "a")
+    assert (terminal.exit_code(), project.task_commits()) == (0, ["task: Thing 1"])

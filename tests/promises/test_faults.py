@@ -10,6 +10,7 @@ import sys
 import pytest
 
 from tests.support.project import PASS, PLAN, WORK, is_running, wait_for
+from tests.support.terminal import Terminal
 
 # Each child says that it is ready, in the way that it is hardest to find or to stop.
 CHILDREN = """
@@ -88,18 +89,12 @@ def test_a_signal_stops_everything_and_writes_the_records(project, number, code)
 
 def test_a_closed_terminal_does_the_same(project):
     project.agents(HANG)
-    ours, theirs = os.openpty()
-    take_terminal = (
-        "import fcntl, os, sys, termios; fcntl.ioctl(0, termios.TIOCSCTTY, 0); os.execv(sys.argv[1], "
-        "sys.argv[1:])"
-    )
-    process = project.run_until(
-        "hanging", stdin=theirs, stdout=theirs, stderr=theirs, through=[sys.executable, "-c", take_terminal]
-    )
-    os.close(theirs)
-    os.close(ours)
+    terminal = Terminal(project)
+    terminal.start()
+    wait_for((project.outside / "hanging").exists)
+    terminal.close()
 
-    assert process.wait() == 143
+    assert terminal.process.wait() == 143
     assert survivors(project) == []
     assert project.summary["result"] == "interrupted"
 

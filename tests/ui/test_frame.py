@@ -52,7 +52,7 @@ def test_a_long_list_is_a_window_that_counts_the_rest():
 
 
 def test_a_wait_counts_down_until_the_next_gate():
-    wait = events.Waiting(task_id="1", agent="claude", until=100, reason="usage limit")
+    wait = events.Waiting(task_id="1", gate="completion", agent="claude", until=100, reason="usage limit")
     assert "waiting, 1m30s left, attempt 1, 10s: claude is" in text_of(frame(1, [1], wait, now=10))
     assert "waiting, 0s left" in text_of(frame(1, [1], wait, now=101))
     again = events.GateStarted(task_id="1", gate="completion", subject="claude")
@@ -63,7 +63,7 @@ def test_spend_shrinks_to_the_cost_in_a_narrow_terminal():
     usage = events.Usage(input_tokens=120_000, output_tokens=3000, cost_usd=1.5)
     call = events.AgentCalled(task_id="1", role="reviewer", agent="a", duration_s=1, usage=usage, denials=[])
     assert "120,000 tokens in, 3,000 out, $1.50" in text_of(frame(1, [1], call))
-    assert text_of(frame(1, [1], call), width=39).startswith("0/1 done  0s  $1.50")
+    assert text_of(frame(1, [1], call), width=39).startswith("0/1 done  0s  Auto  $1.50")
 
 
 def test_only_the_end_of_a_huge_line_is_read(tmp_path):

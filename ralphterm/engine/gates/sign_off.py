@@ -11,7 +11,7 @@ def require_sign_off(attempt: Attempt) -> None:
     holds, task = attempt.run.holds, attempt.task
     known = holds.ledger.read().sign_offs.get(task.id)
     # One that waits goes on waiting in a later run, unless that run is told otherwise.
-    if holds.edits == "auto" and (not known or holds.is_chosen):
+    if holds.mode.edits == "auto" and (not known or holds.mode.is_chosen):
         return
     patch = attempt.patch_digest()
     if known and known.state == "approved" and known.patch == patch:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from ralphterm.config.settings import Settings
-from ralphterm.engine.planning.holds import Mode, fingerprint, is_approved, mode_of, set_edit_policy, why_held
+from ralphterm.engine.planning.holds import fingerprint, is_approved, why_held
 from ralphterm.errors import Refusal
 from ralphterm.events import EditPolicy
 from ralphterm.files import shown, write_user_file
@@ -15,6 +15,7 @@ from ralphterm.plan.load import read_text
 from ralphterm.plan.model import Plan
 from ralphterm.plan.parse import parse_plan
 from ralphterm.plan.wording import changed_lines, follow_lines, lines_of
+from ralphterm.records.mode import Mode, mode_of, set_edit_policy
 from ralphterm.records.plan_state import Approval, Comment, PlanLedger, PlanState, StartingContext
 from ralphterm.records.state import Holds, RunMark
 from ralphterm.records.store import Store
@@ -59,7 +60,8 @@ class Desk:
 
     def mode(self) -> Mode:
         waits = (
-            any(self.name in holds.plans for holds in self._holds().values()) and self.status != "approved"
+            any(hold.is_of_plan for holds in self._holds().values() if (hold := holds.plans.get(self.name)))
+            and self.status != "approved"
         )
         return mode_of(
             waits or bool(why_held(self.settings, self.ledger.read(), self.text, self.parsed(), set())),

@@ -1,27 +1,14 @@
 """What keeps a plan, a checkpoint or a finished diff waiting for a person."""
 
 import shlex
-from typing import Literal
 
 from ralphterm.config.settings import Settings
 from ralphterm.errors import Held
-from ralphterm.events import EditPolicy
 from ralphterm.plan.model import Plan, Task
 from ralphterm.plan.wording import wording
-from ralphterm.records.plan_state import PlanLedger, PlanState
+from ralphterm.records.mode import RunMode
+from ralphterm.records.plan_state import PlanState
 from ralphterm.text import digest, listing
-
-Mode = Literal["Plan", "Review", "Auto"]
-
-
-def mode_of(is_held: bool, edits: EditPolicy) -> Mode:
-    return "Plan" if is_held else "Review" if edits == "review" else "Auto"
-
-
-def set_edit_policy(ledger: PlanLedger, edits: EditPolicy) -> None:
-    """The one way to change between Review and Auto."""
-    with ledger.editing() as state:
-        state.edits = edits
 
 
 def fingerprint(text: str) -> str:
@@ -58,33 +45,16 @@ class Holds:
     def __init__(
         self,
         settings: Settings,
-        ledger: PlanLedger,
+        mode: RunMode,
         typed_name: str,
         callers_text: str,
         plan: Plan,
         changed: set[str],
     ) -> None:
-        self.ledger, self._settings, self._plan, self._changed = ledger, settings, plan, changed
+        self.mode, self.ledger = mode, mode.ledger
+        self._settings, self._plan, self._changed = settings, plan, changed
         self._text, self._name = callers_text, shlex.quote(typed_name)
         self._last_checked: PlanState | None = None
-        # A flag holds for this run, until the policy is changed while it goes on.
-        self._stored_at_start = ledger.read().edits
-
-    @property
-    def edits(self) -> EditPolicy:
-        stored, settings = self.ledger.read().edits, self._settings
-        flag_holds = settings.edits_was_given and stored == self._stored_at_start
-        return settings.edits if flag_holds or not stored else stored
-
-    @property
-    def is_chosen(self) -> bool:
-        """Whether a person chose the policy, by flag or by approval, and it is not merely the config's."""
-        return self._settings.edits_was_given or self.ledger.read().edits is not None
-
-    def switch_edits(self) -> None:
-        wanted: EditPolicy = "auto" if self.edits == "review" else "review"
-        self._stored_at_start = None
-        set_edit_policy(self.ledger, wanted)
 
     def require_released(self) -> None:
         state = self.ledger.read()

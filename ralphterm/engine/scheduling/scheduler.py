@@ -63,7 +63,7 @@ class Scheduler:
         return not (
             run.settings.no_speculate
             or is_checkpoint(task, run.settings)
-            or run.holds.edits == "review"
+            or run.holds.mode.edits == "review"
             or run.holds.ledger.read().sign_offs
         )
 

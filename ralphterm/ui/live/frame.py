@@ -7,6 +7,7 @@ from pathlib import Path
 from rich.text import Text
 
 from ralphterm.records.activity import Activity
+from ralphterm.records.mode import Mode
 from ralphterm.records.summary import Summary, TaskSummary
 from ralphterm.records.summary_markdown import spent
 from ralphterm.records.tails import last_lines
@@ -33,6 +34,7 @@ class Choices:
 
     list_is_open: bool = True
     full_output: bool = False
+    mode: Mode = "Auto"
 
 
 @dataclass
@@ -100,6 +102,7 @@ class Frame:
     def _heading(self, width: int) -> Text:
         summary = self.summary
         figures = f"{tasks_done(summary)}/{len(summary.tasks)} done  {clock(self.now - summary.started_at)}"
+        figures += f"  {self.choices.mode}"
         spend = spent(summary.usage)
         if len(f"{figures}  {spend}") > width and summary.usage.cost_usd is not None:
             spend = f"${summary.usage.cost_usd:.2f}"
@@ -130,4 +133,4 @@ class Frame:
         tasks = "hide" if self.choices.list_is_open else "show"
         output = "latest" if self.choices.full_output else "full"
         hints = f"t {tasks} tasks  o {output} output"
-        return Text(f"{hints}  ctrl-c stop" if width >= 45 else hints, "dim")
+        return Text(f"{hints}  m mode" + "  ctrl-c stop" * (width >= 53), "dim")

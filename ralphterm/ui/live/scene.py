@@ -1,6 +1,7 @@
 """Turns events and keys into the lines that stay and the rows that are redrawn."""
 
 import time
+from contextlib import suppress
 
 from rich.text import Text
 
@@ -8,6 +9,7 @@ from ralphterm import events
 from ralphterm.events import Event
 from ralphterm.records.activity import ActivityFold
 from ralphterm.records.gate_output import GateOutput
+from ralphterm.records.mode import RunMode, mode_of
 from ralphterm.records.narration import narrate
 from ralphterm.records.summary import SummaryFold
 from ralphterm.ui.live.frame import Choices, Frame
@@ -18,7 +20,8 @@ _MOST_OUTPUT = 256 * 1024
 
 
 class Scene:
-    def __init__(self) -> None:
+    def __init__(self, mode: RunMode) -> None:
+        self._mode = mode
         # Folds of its own, because the run's summary changes in other threads.
         self._summary, self._activity, self._output = SummaryFold(), ActivityFold(), GateOutput(_MOST_OUTPUT)
         self._choices = Choices()
@@ -29,6 +32,9 @@ class Scene:
             self._choices.list_is_open = not self._choices.list_is_open
         elif key == "o":
             self._choices.full_output = not self._choices.full_output
+        elif key == "m":
+            with suppress(OSError):
+                self._mode.switch()
 
     def take(self, event: Event, rows_are_shown: bool) -> list[Text]:
         """The lines that stay of this event."""
@@ -53,6 +59,7 @@ class Scene:
         if not self._is_running:
             return []
         summary, current = self._summary.summary, self._activity.current
+        self._choices.mode = mode_of(False, self._mode.edits)
         return Frame(summary, current, self._choices, time.time(), has_keys, is_unicode).rows(*room)
 
 

@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from typing import Self, TextIO
 
 from ralphterm.events import Event
+from ralphterm.records.mode import RunMode
 from ralphterm.records.summary import Summary
 from ralphterm.ui.live.canvas import Canvas
 from ralphterm.ui.live.keyboard import Keyboard
@@ -18,8 +19,8 @@ _SECONDS_PER_PICTURE = 0.1
 
 
 class LiveView:
-    def __init__(self, stream: TextIO, in_colour: bool) -> None:
-        self._canvas, self._keyboard, self._scene = Canvas(stream, in_colour), Keyboard(), Scene()
+    def __init__(self, stream: TextIO, in_colour: bool, mode: RunMode) -> None:
+        self._canvas, self._keyboard, self._scene = Canvas(stream, in_colour), Keyboard(), Scene(mode)
         self._events: deque[Event] = deque()
         # Re-entrant, as a signal's handler can interrupt another's.
         self._terminal = threading.RLock()
