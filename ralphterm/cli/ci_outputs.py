@@ -1,0 +1,161 @@
+"""What a run gives a CI system: the JUnit file, and GitHub's groups, annotations and step summary."""
+
+import os
+import sys
+import time
+from contextlib import suppress
+
+from ralphterm.cli.output_file import OutputFile
+from ralphterm.config.load import load_settings
+from ralphterm.engine.preflight import Blueprint, Order
+from ralphterm.errors import RalphtermError, Refusal
+from ralphterm.events import Event, Notice, RunEnded, RunStarted, TaskEnded
+from ralphterm.plan.load import find_plan
+from ralphterm.records.history import History
+from ralphterm.records.run_records import Observer
+from ralphterm.records.state import RunMark
+from ralphterm.records.step_summary import LARGEST_SUMMARY, step_summary, step_summary_of_no_run
+from ralphterm.records.store import Store
+from ralphterm.records.summary import Summary
+from ralphterm.secrets import Secrets
+from ralphterm.ui.github_log import Groups, annotations, workflow_command
+from ralphterm.ui.screen import Screen
+from ralphterm.ui.streams import send
+from ralphterm.vcs.checkout import OWN_FOLDER, Checkout
+
+# Of the step summary, for `on_finish` and whatever else the step runs.
+_ROOM_FOR_OTHERS = 64 * 1024
+
+
+class CiOutputs:
+    def __init__(self, order: Order, caller: Checkout) -> None:
+        self._order, self._caller = order, caller
+        self._on_github = order.env.get("GITHUB_ACTIONS") == "true"
+        self._secrets, self._history = Secrets(order.env), History()
+        # The runner reads commands on both streams, but keeps their order only within one.
+        self._stream = sys.stderr
+        self._junit: OutputFile | None = None
+        self._next_junit = 0.0
+        self._groups: Groups | None = None
+        self._summary: Summary | None = None
+        self._lines: dict[str, int] = {}
+
+    def around(self, show: Observer, blueprint: Blueprint) -> Observer:
+        """The run's observer. Refuses a JUnit file that cannot be written."""
+        settings = blueprint.settings
+        if not (settings.junit or self._on_github):
+            return show
+        self._secrets = Secrets(blueprint.secret_sources)
+        self._stream = sys.stderr if settings.as_json else sys.stdout
+        # Annotations are shown on the plan as it was checked out, before any tick added a line.
+        self._lines = {task.id: task.line for task in blueprint.callers_plan.tasks}
+        if settings.junit:
+            self._claim_junit(settings.junit, "interrupted", "The run has not begun, or it was killed.", "")
+        if self._on_github:
+            self._groups = Groups(self._stream, show)
+            show = self._groups.follow
+
+        def observe(event: Event, summary: Summary) -> None:
+            show(event, summary)
+            self._follow(event, summary)
+
+        return observe
+
+    def stopped(self, stop: BaseException) -> None:
+        """For a refusal or a crash, after which an earlier run's green file must not be left standing."""
+        if self._history.has_ended:
+            return
+        if self._groups and self._summary:
+            self._groups.close(self._summary)
+        cause, remedy = (stop.cause, stop.remedy) if isinstance(stop, RalphtermError) else (repr(stop), "")
+        cause, remedy = self._secrets.redact(cause), self._secrets.redact(remedy)
+        # The stop itself is what the user must hear of.
+        with suppress(RalphtermError, OSError):
+            if junit := self._junit_asked_for():
+                self._claim_junit(junit, "refused" if isinstance(stop, Refusal) else "failed", cause, remedy)
+        if self._on_github:
+            send(self._stream, workflow_command("error", f"{cause}\n{remedy}".strip(), title="ralphterm"))
+            self._add_to_step_summary(step_summary_of_no_run(self._plan, cause, remedy))
+
+    @property
+    def _plan(self) -> str:
+        return self._secrets.redact(self._order.plan)
+
+    def _follow(self, event: Event, summary: Summary) -> None:
+        self._summary = summary
+        self._history(event)
+        is_last = isinstance(event, RunEnded)
+        if is_last or (isinstance(event, RunStarted | TaskEnded) and time.monotonic() >= self._next_junit):
+            self._write_junit(summary)
+        if is_last and self._on_github:
+            send(self._stream, "".join(annotations(summary, self._history, self._lines)))
+            room = self._room_in_step_summary() - _ROOM_FOR_OTHERS
+            self._add_to_step_summary(step_summary(summary, self._history, room))
+
+    def _junit_asked_for(self) -> str | None:
+        flags, caller = self._order.flags, self._caller
+        # While a run is going on or lies dead, the repository's config may hold an agent's edits.
+        root = None if Store(caller, caller.root).read(RunMark) else caller.root
+        try:
+            settings = load_settings(flags, self._order.env, root)
+        except Refusal:
+            return None if flags.get("dry_run") else flags.get("junit")
+        return None if settings.dry_run else settings.junit
+
+    def _claim_junit(self, given: str, kind: str, reason: str, remedy: str) -> None:
+        from ralphterm.records.junit import junit_xml_of_no_run
+
+        file = OutputFile(given, "--junit", self._caller)
+        if self._is_the_plan(file):
+            raise Refusal(f"--junit names the plan, {file.path}.", "Give it a file of its own.")
+        # A folder made for the file would stand where the link to the records, or a worktree, must go.
+        for own in (self._caller.root / OWN_FOLDER / name for name in ("runs", "workspaces")):
+            if (self._order.cwd / given).is_relative_to(own):
+                raise Refusal(
+                    f"--junit names a file in {own}, which ralphterm manages.", "Choose another folder."
+                )
+        file.require_untracked()
+        file.hide_from_git()
+        file.write([junit_xml_of_no_run(self._plan, kind, reason, remedy)])
+        self._junit = file
+
+    def _is_the_plan(self, file: OutputFile) -> bool:
+        try:
+            return find_plan(self._order.plan, self._order.cwd, self._caller.root).samefile(file.path)
+        except (Refusal, OSError):
+            return False
+
+    def _write_junit(self, summary: Summary) -> None:
+        if not self._junit:
+            return
+        from ralphterm.records.junit import junit_xml
+
+        started = time.monotonic()
+        try:
+            self._junit.write([junit_xml(summary, self._history)])
+        except Refusal as refusal:
+            self._warn(refusal.cause)
+        # It is kept current in case of a kill, but a thousand quick tasks must not pay for that.
+        if len(summary.tasks) > 100:
+            self._next_junit = started + 50 * (time.monotonic() - started)
+
+    def _room_in_step_summary(self) -> int:
+        try:
+            return LARGEST_SUMMARY - os.path.getsize(self._order.env.get("GITHUB_STEP_SUMMARY", ""))
+        except OSError:
+            return LARGEST_SUMMARY
+
+    def _add_to_step_summary(self, content: bytes) -> None:
+        if not (path := self._order.env.get("GITHUB_STEP_SUMMARY")):
+            return
+        if not 0 < len(content) <= self._room_in_step_summary():
+            self._warn("The step summary is full, so this run is not in it.")
+            return
+        try:
+            with open(path, "ab") as file:
+                file.write(content)
+        except OSError as error:
+            self._warn(f"Cannot write the step summary: {error.strerror}.")
+
+    def _warn(self, text: str) -> None:
+        Screen(self._order.env, as_json=True).notice(Notice(text=text))

@@ -1,0 +1,95 @@
+"""A file that a command was asked to write, which must never be taken for a task's work."""
+
+import os
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from ralphterm.errors import Refusal
+from ralphterm.records.checkouts import checkout_states
+from ralphterm.records.state import RunMark
+from ralphterm.records.store import Store
+from ralphterm.vcs.checkout import Checkout
+
+_ELSEWHERE = "Choose a path that git ignores, or one outside the working tree."
+
+
+class OutputFile:
+    def __init__(self, given: Path | str, flag: str, caller: Checkout | None) -> None:
+        """Refuses a path that cannot be written. It changes nothing."""
+        self.path = Path(os.path.realpath(os.path.expanduser(given)))
+        self._flag = flag
+        folder = next(parent for parent in (*self.path.parents, self.path) if os.path.lexists(parent))
+        if str(given).endswith("/") or (os.path.exists(self.path) and not self.path.is_file()):
+            raise self._unwritable("it is not a regular file")
+        if not folder.is_dir():
+            raise self._unwritable(f"{folder} is not a folder")
+        if not all(os.access(place, os.W_OK) for place in (folder, self.path) if os.path.exists(place)):
+            raise self._unwritable("permission denied")
+        # It may be in a workspace or a submodule, which has an index and ignore rules of its own.
+        self._checkout = None
+        if caller and caller.inside(self.path):
+            self._checkout = Checkout.around(folder, caller.git.env)
+
+    def require_untracked(self) -> None:
+        if self._checkout and self._checkout.git("ls-files", "--", str(self.path)):
+            raise Refusal(f"{self._flag} names {self.path}, which git tracks.", _ELSEWHERE)
+
+    def require_unwatched(self) -> None:
+        """During a call, and after a kill, a run takes any change in its checkout for the agent's."""
+        checkout = self._checkout
+        if (
+            checkout
+            and (mark := Store(checkout, checkout.root).read(RunMark))
+            and not self._is_ignored(checkout)
+        ):
+            raise Refusal(f"Run {mark.run_id} would take {self.path} for its agent's work.", _ELSEWHERE)
+
+    def hide_from_git(self) -> None:
+        """By `info/exclude`, which also holds for later runs that are not told of the file."""
+        checkout = self._checkout
+        if not checkout or self._is_ignored(checkout):
+            return
+        self.require_unwatched()
+        # Every run guards that list, and would blame its agent for the new line.
+        for state in checkout_states(checkout):
+            if state.mark and state.is_running:
+                raise Refusal(f"Cannot hide {self.path} from git during run {state.mark.run_id}.", _ELSEWHERE)
+        name, exclude = checkout.inside(self.path) or "", checkout.common_dir / "info/exclude"
+        line = os.fsencode("/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", name) + "\n")
+        listed = exclude.read_bytes() if exclude.exists() else b""
+        if name.isprintable() and line not in listed.splitlines(keepends=True):
+            exclude.parent.mkdir(exist_ok=True)
+            with exclude.open("ab") as file:
+                file.write(b"\n" * (listed[-1:] not in b"\n") + line)
+        # A `!` rule in a .gitignore outranks it.
+        if not self._is_ignored(checkout):
+            raise Refusal(f"git cannot be made to ignore {self.path}, so a task could commit it.", _ELSEWHERE)
+
+    def write(self, chunks: Iterable[bytes], mode: int = 0o666) -> None:
+        """Replaces the file at once, so that no reader finds half of it."""
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            draft = self._draft_folder() / f".ralphterm-{os.urandom(4).hex()}.tmp"
+            try:
+                with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+                    file.writelines(chunks)
+                os.replace(draft, self.path)
+            finally:
+                with suppress(OSError):
+                    draft.unlink()
+        except OSError as error:
+            raise self._unwritable((error.strerror or str(error)).lower()) from None
+
+    def _draft_folder(self) -> Path:
+        """Outside the working tree if it can be, where no snapshot finds the draft."""
+        if self._checkout and self._checkout.git_dir.stat().st_dev == self.path.parent.stat().st_dev:
+            return self._checkout.git_dir
+        return self.path.parent
+
+    def _is_ignored(self, checkout: Checkout) -> bool:
+        return checkout.git.ask("--no-literal-pathspecs", "check-ignore", "-q", str(self.path)) is not None
+
+    def _unwritable(self, why: str) -> Refusal:
+        return Refusal(f"Cannot write {self.path}: {why}.", f"Give {self._flag} a file that you can write.")

@@ -1,0 +1,79 @@
+"""What a run's journal says of it, whether it has ended, goes on or was killed."""
+
+import time
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from ralphterm.errors import Refusal
+from ralphterm.events import SCHEMA_VERSION, Event, Notice, RunEnded, RunStarted
+from ralphterm.records.history import History
+from ralphterm.records.summary import Summary, SummaryFold, TaskSummary
+
+# The reason that the next run gives, at its own time, when it ends the journal of a dead one.
+_KILLED = "The run was killed."
+
+
+@dataclass
+class Account:
+    folder: Path
+    summary: Summary
+    history: History
+    # The result, or `running`, or `killed`.
+    state: str
+    # What was said of each task, and under None of the run.
+    notices: dict[str | None, list[Notice]]
+
+    def status_of(self, task: TaskSummary) -> str:
+        if task.status == "pending" and task.attempts:
+            return "running" if self.state == "running" else "unfinished"
+        return "skipped" if task.skipped else task.status
+
+
+def read_account(folder: Path, running: Collection[str]) -> Account:
+    """`running` holds the ids of the runs that are going on."""
+    journal = folder / "events.jsonl"
+    events = _stream(journal)
+    first = next(events, None)
+    if not isinstance(first, RunStarted):
+        raise Refusal(f"{journal} does not begin with a run's start.", "Name another run.")
+    if first.schema_version > SCHEMA_VERSION:
+        raise Refusal(f"{journal} was written by a newer ralphterm.", "Upgrade ralphterm.")
+    fold, history, notices = SummaryFold(), History(), dict[str | None, list[Notice]]()
+    fold(first)
+    state, end = "running" if first.run_id in running else "killed", first.at
+    known = {None, *(task.id for task in first.tasks)}
+    for event in events:
+        if getattr(event, "task_id", None) not in known:
+            continue
+        fold(event)
+        history(event)
+        if isinstance(event, Notice):
+            notices.setdefault(event.task_id, []).append(event)
+        elif isinstance(event, RunEnded):
+            if event.reason == _KILLED:
+                break
+            state = event.result
+        end = max(end, event.at)
+    end = max(end, time.time()) if state == "running" else end
+    history.extend_unfinished(end)
+    summary = fold.summary
+    summary.duration_s = end - first.at
+    for task in summary.tasks:
+        # A task that never ended has no time in the summary.
+        spans = [span for attempt in history.attempts.get(task.id, ()) for span in attempt.spans]
+        if spans and not task.duration_s:
+            task.duration_s = max(span.end for span in spans) - spans[0].start
+    return Account(folder, summary, history, state, notices)
+
+
+def _stream(journal: Path) -> Iterator[Event]:
+    """A line at a time, since a long run's journal holds many reviews. Torn lines are passed over."""
+    adapter: TypeAdapter[Event] = TypeAdapter(Event)
+    with journal.open("rb") as lines:
+        for line in lines:
+            with suppress(ValueError):
+                yield adapter.validate_json(line)

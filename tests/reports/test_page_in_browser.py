@@ -1,0 +1,80 @@
+"""The report as Chromium shows it. Screenshots are left in each test's temporary folder."""
+
+from contextlib import closing
+
+import pytest
+
+from ralphterm.records.report.account import read_account
+from ralphterm.records.report.page import render_page
+from tests.reports.browser import CHROMIUM, Browser
+from tests.reports.journals import hostile_story, ordinary_story
+
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="chromium is not on PATH")
+OPEN_ALL = "document.querySelectorAll('details').forEach(each => each.open = true)"
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    with closing(Browser(tmp_path_factory.mktemp("browser"))) as browser:
+        yield browser
+
+
+def page_of(story, folder):
+    page = folder / "report.html"
+    page.write_bytes(b"".join(render_page(read_account(story.write(folder / "run"), ()))))
+    return page
+
+
+def test_it_fits_each_screen_and_scheme_and_loads_nothing(browser, tmp_path):
+    page = page_of(ordinary_story(), tmp_path)
+    for width, scheme, paper in (
+        (1200, "light", "255, 255, 255"),
+        (1200, "dark", "18, 22, 27"),
+        (360, "light", "255, 255, 255"),
+    ):
+        browser.open(page, width, scheme)
+        browser.ask("document.querySelectorAll('.exhibit').forEach(each => each.open = true)")
+        browser.screenshot(tmp_path / f"{scheme}-{width}.png")
+        browser.ask(OPEN_ALL)
+
+        assert browser.ask("getComputedStyle(document.body).backgroundColor") == f"rgb({paper})"
+        assert browser.ask("document.documentElement.scrollWidth") <= width
+        assert (browser.requests, browser.complaints) == ([page.as_uri()], [])
+
+
+def test_the_failure_shows_at_once_and_the_rest_on_a_click(browser, tmp_path):
+    browser.open(page_of(ordinary_story(), tmp_path))
+    assert "FAILED test_limits.py::test_header" in browser.visible_text
+    assert "1\timplementer\t2\t5m00s\t82,000\t4,600\t$0.84" in browser.visible_text
+    assert "All\treviewer\t2\t2m00s\t—\t—\t—" in browser.visible_text
+
+    for selector, text in (("#task-2 .exhibit summary", "return 429"), (".lane a", "never refills")):
+        assert text not in browser.visible_text
+        browser.click(selector)
+        assert text in browser.visible_text
+
+
+def test_a_bar_lies_where_its_gate_did_in_time(browser, tmp_path):
+    browser.open(page_of(ordinary_story(), tmp_path))
+    shares = browser.ask("""{
+        const bar = document.querySelector('.lane .review');
+        const box = bar.getBoundingClientRect(), lane = bar.closest('svg').getBoundingClientRect();
+        [(box.left - lane.left) / lane.width, box.width / lane.width]
+    }""")
+    assert shares == pytest.approx([240 / 800, 60 / 800], abs=0.002)
+
+
+def test_foreign_text_stays_text_and_the_policy_would_stop_a_script(browser, tmp_path):
+    page = page_of(hostile_story(), tmp_path)
+    browser.open(page)
+    browser.ask(OPEN_ALL)
+
+    assert browser.ask("document.querySelectorAll('script, img, [onerror]').length") == 0
+    assert "<script>document.title='taken'</script>" in browser.visible_text
+    assert not set(browser.visible_text) & set("\x00\x1b\u202e")
+    assert (browser.requests, browser.complaints) == ([page.as_uri()], [])
+
+    page.write_bytes(page.read_bytes().replace(b"<main>", b"<main><script>document.title='taken'</script>"))
+    browser.open(page)
+    assert browser.ask("document.title") != "taken"
+    assert "Content Security Policy" in browser.complaints[0]
