@@ -45,8 +45,8 @@ def test_it_fits_each_screen_and_scheme_and_loads_nothing(browser, tmp_path):
 def test_the_failure_shows_at_once_and_the_rest_on_a_click(browser, tmp_path):
     browser.open(page_of(ordinary_story(), tmp_path))
     assert "FAILED test_limits.py::test_header" in browser.visible_text
-    assert "1\timplementer\t2\t5m00s\t82,000\t4,600\t$0.84" in browser.visible_text
-    assert "All\treviewer\t2\t2m00s\t—\t—\t—" in browser.visible_text
+    assert "1\timplementer\t$0.84\t5m00s\t2\t82,000\t4,600" in browser.visible_text
+    assert "All\treviewer\t—\t2m00s\t2\t—\t—" in browser.visible_text
 
     for selector, text in (("#task-2 .exhibit summary", "return 429"), (".lane a", "never refills")):
         assert text not in browser.visible_text
