@@ -124,3 +124,11 @@ def test_the_summary_fits_its_room_and_says_what_it_left_out():
         content = step_summary(*folded, room)
         assert len(content) <= room and b"more tasks." in content and b"They all failed." in content
     assert step_summary(*folded, 10) == b""
+
+
+def test_showing_a_plan_gives_the_runner_no_command(project):
+    script = "## Validation Commands\n```sh\ncat <<END\n::error::forged\nEND\n```\n"
+    project.write({PLAN: f"{script}\n### Task 1: ::error::forged\n- [ ] Do it\n"})
+    project.agents()
+    for shown in (project.cli("plan", "show", PLAN), project.run("--dry-run")):
+        assert "forged" in shown.stdout and commands(shown.output) == []
