@@ -6,6 +6,8 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 SCHEMA_VERSION = 1
+# The reason that the next run gives when it ends the journal of a dead one.
+KILLED = "The run was killed."
 
 Gate = Literal["completion", "pre-commit", "validation", "review", "sign-off", "commit", "planning"]
 EditPolicy = Literal["auto", "review"]

@@ -12,7 +12,7 @@ import typer.main
 
 from ralphterm import events
 from ralphterm.agents.prompts import NAMES, OVERRIDES, Prompts
-from ralphterm.cli.main import app
+from ralphterm.cli.main import build_app
 from ralphterm.config.settings import Settings, WorkspaceSettings, keys_of, seconds
 from ralphterm.records.summary import Summary, TaskSummary
 
@@ -30,7 +30,7 @@ def commands_under(command, name):
     }
 
 
-COMMANDS = commands_under(typer.main.get_command(app), "ralphterm")
+COMMANDS = commands_under(typer.main.get_command(build_app()), "ralphterm")
 
 
 def table(page, heading):

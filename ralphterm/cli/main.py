@@ -1,24 +1,26 @@
-"""The entry point. Commands import what they need when they run, so that each starts quickly."""
+"""The entry point. Only the command that was typed is loaded, and it imports what it needs when it runs."""
 
 import gc
 import sys
+from collections.abc import Collection
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from ralphterm import __version__
-from ralphterm.cli import pause, plan, run, watch, workspace
 from ralphterm.cli.boundary import exit_code_of
 
-app = typer.Typer(
-    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
-)
-app.command()(run.run)
-app.command()(watch.status)
-app.command()(watch.logs)
-app.command()(pause.pause)
-app.add_typer(workspace.app, name="workspace")
-app.add_typer(plan.app, name="plan")
+# For each command, its module in this package and its function or group there.
+COMMANDS = {
+    "run": ("run", "run"),
+    "plan": ("plan", "app"),
+    "workspace": ("workspace", "app"),
+    "status": ("watch", "status"),
+    "logs": ("watch", "logs"),
+    "pause": ("pause", "pause"),
+    "report": ("report", "report"),
+}
 
 
 def _show_version(asked: bool) -> None:
@@ -27,7 +29,6 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def ralphterm(
     version: Annotated[
         bool, typer.Option("--version", is_eager=True, callback=_show_version, help="Show the version.")
@@ -36,9 +37,29 @@ def ralphterm(
     """Run a Markdown plan through coding agents, and commit only what was validated and reviewed."""
 
 
+def build_app(names: Collection[str] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        callback=ralphterm,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for name in names:
+        module, attribute = COMMANDS[name]
+        command = getattr(import_module(f"ralphterm.cli.{module}"), attribute)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
 def main() -> None:
     # Start-up makes many objects and little garbage, and the collector would go over them again and again.
     gc.set_threshold(100_000)
-    code = exit_code_of(lambda: app(prog_name="ralphterm", standalone_mode=False))
+    typed = sys.argv[1] if len(sys.argv) > 1 else ""
+    names = [typed] if typed in COMMANDS else [] if typed == "--version" else list(COMMANDS)
+    code = exit_code_of(lambda: build_app(names)(prog_name="ralphterm", standalone_mode=False))
     gc.freeze()
     sys.exit(code)

@@ -90,3 +90,4 @@ VerifyOnly = Annotated[
     bool | None, Option(help="Run the gates on the current task's work as it stands, with no implementer.")
 ]
 Note = Annotated[str | None, Option(metavar="TEXT", help="Guidance for this run's prompts.")]
+Junit = Annotated[str | None, Option(metavar="FILE", help="Write JUnit XML, with a test case per task.")]

@@ -26,8 +26,8 @@ def report(
     from ralphterm.process.tags import new_token
     from ralphterm.records.checkouts import checkout_states
     from ralphterm.records.report.account import read_account
-    from ralphterm.records.report.choice import choose_run, is_run_folder
     from ralphterm.records.report.page import render_page
+    from ralphterm.records.run_choice import choose_run, is_run_folder
     from ralphterm.ui.screen import Screen
 
     screen = Screen(os.environ, load_settings({"json": json}, os.environ, None).as_json)

@@ -17,6 +17,7 @@ def run(
     skip: options.Skip = None,
     verify_only: options.VerifyOnly = None,
     note: options.Note = None,
+    junit: options.Junit = None,
     json: options.Json = None,
 ) -> int:
     """Implement, validate, review and commit each pending task of a plan."""

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ralphterm.cli.boundary import report
+from ralphterm.cli.ci_outputs import CiOutputs
 from ralphterm.cli.place import callers_checkout
 from ralphterm.config.load import load_settings
 from ralphterm.engine.aftermath import Aftermath, announcement
@@ -30,6 +31,7 @@ def _run_once(plan: str, flags: dict[str, Any]) -> int | None:
     token, notices = new_token(), list[Notice]()
     caller = callers_checkout(token)
     order = Order(plan, flags, Path.cwd(), dict(os.environ))
+    ci = CiOutputs(order, caller)
     try:
         # Not the repository's config: after a kill it may still hold an agent's edits.
         if not load_settings(flags, order.env, None).dry_run:
@@ -40,7 +42,12 @@ def _run_once(plan: str, flags: dict[str, Any]) -> int | None:
             show_dry_run(blueprint, screen)
             return 0
         with screen.watching(blueprint.mode) as observer:
-            summary, error = asyncio.run(PlanRun(blueprint, token, observer, notices).run())
+            summary, error = asyncio.run(
+                PlanRun(blueprint, token, ci.around(observer, blueprint), notices).run()
+            )
+    except BaseException as stop:
+        ci.stopped(stop)
+        raise
     finally:
         for notice in notices:
             Screen(order.env, as_json=True).notice(notice)

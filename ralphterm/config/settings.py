@@ -122,6 +122,7 @@ class Settings(_Table):
     skip: Texts = ()
     verify_only: bool = False
     note: str | None = None
+    junit: Text | None = None
     as_json: bool = Field(default=False, alias="json")
 
     commit_message: Annotated[Text, AfterValidator(_message)] = "task: {title}"

@@ -8,7 +8,7 @@ from ralphterm.engine.preflight import Blueprint
 from ralphterm.errors import Interrupted, RalphtermError
 from ralphterm.events import Notice
 from ralphterm.plan.shell import shell_arguments
-from ralphterm.process.environment import unattended
+from ralphterm.process.environment import STEP_FILE_VARIABLES, unattended
 from ralphterm.process.supervisor import Supervisor
 from ralphterm.process.terminal import Command
 from ralphterm.process.transcript import Transcript
@@ -36,7 +36,9 @@ class Aftermath:
     def finish(self) -> None:
         settings = self._blueprint.settings
         if settings.on_finish:
-            asyncio.run(self._run("on_finish", settings.on_finish, self._variables(), settings.timeout))
+            env = self._blueprint.order.env
+            variables = self._variables() | {name: env[name] for name in STEP_FILE_VARIABLES if name in env}
+            asyncio.run(self._run("on_finish", settings.on_finish, variables, settings.timeout))
 
     def notify(self) -> None:
         settings, (title, message) = self._blueprint.settings.notify, announcement(self._summary)

@@ -14,7 +14,7 @@ from ralphterm.engine.landing import finish_landing
 from ralphterm.engine.recording import end_records, run_patch, with_unfinished
 from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.errors import RalphtermError
-from ralphterm.events import Notice, RunEnded, TaskEnded
+from ralphterm.events import KILLED, Notice, RunEnded, TaskEnded
 from ralphterm.process.leftovers import end_dead_run
 from ralphterm.records.run_records import RunRecords
 from ralphterm.records.state import IgnoredAtStart, RunMark, Work
@@ -125,4 +125,4 @@ def _end_records(site: Site, mark: RunMark, works: list[Work]) -> None:
         if any(isinstance(event, RunEnded) for event in records.earlier_events):
             records.write(patch)
         else:
-            end_records(records, patch, head, "interrupted", RalphtermError("The run was killed."))
+            end_records(records, patch, head, "interrupted", RalphtermError(KILLED))

@@ -38,6 +38,9 @@ _PARENT_AGENT_VARIABLES = {
     "RALPHTERM_TASK_ID",
 }
 
+# Files through which a GitHub Actions step writes on the job's page and steers the steps after it.
+STEP_FILE_VARIABLES = ("GITHUB_ENV", "GITHUB_OUTPUT", "GITHUB_PATH", "GITHUB_STATE", "GITHUB_STEP_SUMMARY")
+
 _NEVER_WAIT = {
     **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER", "GH_PAGER", "SYSTEMD_PAGER"), "cat"),
     **dict.fromkeys(("EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "true"),
@@ -49,7 +52,7 @@ _NEVER_WAIT = {
 
 
 def unattended(env: Mapping[str, str]) -> dict[str, str]:
-    dropped = {*GIT_LOCATION_VARIABLES, *_PARENT_AGENT_VARIABLES}
+    dropped = {*GIT_LOCATION_VARIABLES, *_PARENT_AGENT_VARIABLES, *STEP_FILE_VARIABLES}
     return {name: value for name, value in env.items() if name not in dropped} | _NEVER_WAIT
 
 

@@ -1,6 +1,5 @@
 """Finds a run's records and reads its journal from another process, also while it grows."""
 
-import glob
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,9 +9,9 @@ from pydantic import TypeAdapter
 from ralphterm.errors import Refusal
 from ralphterm.events import Event, RunStarted
 from ralphterm.records.checkouts import checkout_states
+from ralphterm.records.run_choice import choose_run
 from ralphterm.records.state import RunMark
 from ralphterm.records.store import Store
-from ralphterm.text import listing, one_line
 from ralphterm.vcs.checkout import Checkout
 
 _POLL_SECONDS = 0.1
@@ -30,23 +29,12 @@ def run_to_follow(repository: Checkout) -> str | None:
 
 
 def find_run(repository: Checkout, name: str | None) -> str:
-    """The id of the run with this id, or with this start of one."""
+    """The id of the run that this word means."""
     runs = repository.data_dir / "runs"
-    if name in (None, "latest"):
-        if latest := latest_run(repository):
-            return latest
-        raise Refusal("This repository has no run yet.", "Start one with `ralphterm run PLAN`.")
-    found: list[str] = []
-    if name and name.isascii() and name.replace("-", "").isalnum() and len(name) < 100:
-        found = [name] if (runs / name).is_dir() else glob.glob(f"{name}*/", root_dir=runs)
-    found = [each.rstrip("/") for each in found if each != "latest/"]
-    if len(found) > 1:
-        raise Refusal(f"{name} is the start of several runs: {listing(found, 5)}.", "Give more of the id.")
-    if not found:
-        raise Refusal(
-            f"There is no run {one_line(name or '', 60)!r}.", "The ids are the names in .ralphterm/runs/."
-        )
-    return found[0]
+    folder = choose_run(name or "latest", runs)
+    if folder.parent != runs.resolve():
+        raise Refusal(f"{folder} is no run of this repository.", "Read it with `ralphterm report`.")
+    return folder.name
 
 
 class RunReader:

@@ -22,6 +22,12 @@ def new_run_id() -> str:
     return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(3).hex()}"
 
 
+def attempt_place(task_id: str, attempt: int) -> str:
+    """An attempt's folder, from the run's."""
+    name = quote(task_id, safe="")[:200]
+    return f"tasks/{name if name.strip('.') else f'_{name}'}/attempt-{attempt}"
+
+
 class RunRecords:
     def __init__(
         self, data_dir: Path, run_id: str, secrets: Secrets, observer: Observer | None = None
@@ -45,8 +51,7 @@ class RunRecords:
         return self._fold.summary
 
     def attempt_folder(self, task_id: str, attempt: int) -> Path:
-        name = quote(task_id, safe="")[:200]
-        folder = self.folder / "tasks" / (name if name.strip(".") else f"_{name}") / f"attempt-{attempt}"
+        folder = self.folder / attempt_place(task_id, attempt)
         folder.mkdir(parents=True, exist_ok=True)
         return folder
 

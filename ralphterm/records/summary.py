@@ -98,7 +98,9 @@ class SummaryFold:
             case events.RunEnded():
                 for name in ("result", "reason", "remedy", "head_commit", "test_marks"):
                     setattr(self.summary, name, getattr(event, name))
-        self.summary.duration_s = round(event.at - self.summary.started_at, 3)
+        # A dead run's journal is ended by the next run, which may be days later.
+        if not (isinstance(event, events.RunEnded) and event.reason == events.KILLED):
+            self.summary.duration_s = round(event.at - self.summary.started_at, 3)
 
     def _start(self, event: events.RunStarted) -> None:
         self._no_gate_run: dict[str, GateStatus] = {

@@ -71,7 +71,7 @@ def _task_line(task: Task, width: int) -> Text:
 
 def _command_lines(command: str) -> list[str]:
     first, *rest = command.split("\n")
-    return [f"$ {first.removeprefix('$ ')}", *(f"  {line}" for line in rest)]
+    return [f"$ {first.removeprefix('$ ')}", *(f"| {line}" for line in rest)]
 
 
 def _section(title: str, entries: list[str], style: str = "bold") -> list[Text]:

@@ -52,7 +52,9 @@ class Screen:
         self._write([(f"{line.clock} ", "dim"), (line.text, STYLES[line.tone])])
 
     def notice(self, notice: "Notice") -> None:
-        self.say(*((f"warning: {notice.text}", "warning") if notice.level == "warning" else (notice.text,)))
+        # No line may start with text that is not ours, since a CI runner could take it for a command.
+        text = printable(self._secrets.redact(notice.text)).replace("\n", "\n  | ")
+        self.say(*((f"warning: {text}", "warning") if notice.level == "warning" else (text,)))
 
     def say(self, text: str, tone: str = "plain") -> None:
         self._write([(printable(self._secrets.redact(text)), STYLES[tone])])

@@ -10,8 +10,8 @@ from ralphterm import events
 from ralphterm.errors import Refusal
 from ralphterm.records.report import exhibits
 from ralphterm.records.report.account import read_account
-from ralphterm.records.report.choice import choose_run
 from ralphterm.records.report.page import render_page
+from ralphterm.records.run_choice import choose_run
 from ralphterm.records.run_records import RunRecords
 from ralphterm.secrets import Secrets
 from tests.reports.journals import Story, large_story, ordinary_story
@@ -133,7 +133,7 @@ def test_a_thousand_tasks_share_the_pages_room(tmp_path):
 
 
 def test_choosing_a_run(tmp_path):
-    with pytest.raises(Refusal, match="no run to report on"):
+    with pytest.raises(Refusal, match="no run yet"):
         choose_run("latest", tmp_path)
     first, second = (Story({}).write(tmp_path / name) for name in ("20240101-aaa", "20240202-bbb"))
 

@@ -9,12 +9,9 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from ralphterm.errors import Refusal
-from ralphterm.events import SCHEMA_VERSION, Event, Notice, RunEnded, RunStarted
+from ralphterm.events import KILLED, SCHEMA_VERSION, Event, Notice, RunEnded, RunStarted
 from ralphterm.records.history import History
 from ralphterm.records.summary import Summary, SummaryFold, TaskSummary
-
-# The reason that the next run gives, at its own time, when it ends the journal of a dead one.
-_KILLED = "The run was killed."
 
 
 @dataclass
@@ -54,7 +51,7 @@ def read_account(folder: Path, running: Collection[str]) -> Account:
         if isinstance(event, Notice):
             notices.setdefault(event.task_id, []).append(event)
         elif isinstance(event, RunEnded):
-            if event.reason == _KILLED:
+            if event.reason == KILLED:
                 break
             state = event.result
         end = max(end, event.at)

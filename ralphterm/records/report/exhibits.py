@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
-from urllib.parse import quote
 
+from ralphterm.records.run_records import attempt_place
 from ralphterm.text import plain, printable
 
 # In bytes: the most of one file, of all together, and what a file keeps however many there are.
@@ -65,8 +65,7 @@ class Exhibit:
 
 def exhibits_of(run: Path, task_id: str, attempt: int) -> list[Exhibit]:
     """Found by the folder's layout. A path in the journal may be another machine's, or made up."""
-    task = quote(task_id, safe="")[:200]
-    place = f"tasks/{task if task.strip('.') else f'_{task}'}/attempt-{attempt}"
+    place = attempt_place(task_id, attempt)
     folder = run / place
     # A link could lead to any file of the reader's, and put it on a page that is then shared.
     if os.path.realpath(folder) != str(folder) or not os.path.isdir(folder):

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from ralphterm.errors import Refusal
-from ralphterm.text import listing
+from ralphterm.text import listing, one_line
 
 
 def is_run_folder(path: Path) -> bool:
@@ -24,15 +24,15 @@ def choose_run(word: str, runs: Path | None) -> Path:
         else []
     )
     if not known:
-        raise Refusal(
-            "This repository has no run to report on.", "Run a plan first, or name the folder of a run."
-        )
+        raise Refusal("This repository has no run yet.", "Start one with `ralphterm run PLAN`.")
     if word == "latest":
         return known[-1]
     matches = [path for path in known if path.name.startswith(word) or path.name.endswith(word)]
     if not matches:
         newest = listing(path.name for path in known[-3:])
-        raise Refusal(f"There is no run `{word}`.", f"Name a run's folder or its id, such as {newest}.")
+        raise Refusal(
+            f"There is no run `{one_line(word, 60)}`.", f"Name a run's folder or its id, such as {newest}."
+        )
     if len(matches) > 1:
         names = listing((path.name for path in matches), 5)
         raise Refusal(f"`{word}` fits several runs: {names}.", "Give more of the id.")
