@@ -1,9 +1,13 @@
 """What the door needs to know about one agent CLI."""
 
+import json
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal
+
+from ralphterm.text import one_line
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,10 @@ class Invocation:
     extra_arguments: tuple[str, ...] = ()
     # What is left of --max-cost, for an agent that can stop itself there.
     cost_left: float | None = None
+
+    def scratch_file(self, suffix: str) -> Path:
+        """A path of this call's own, outside the working tree, that goes when the run ends."""
+        return self.reply_file.with_suffix(suffix)
 
 
 @dataclass(frozen=True)
@@ -71,8 +79,8 @@ class Adapter(ABC):
     def arguments(self) -> list[str]:
         """The command line after the program's name."""
 
-    def variables(self) -> dict[str, str]:
-        """Variables to add to the agent's environment."""
+    def variables(self, inherited: Mapping[str, str]) -> dict[str, str]:
+        """Variables to add to those that the agent inherits."""
         return {}
 
     @abstractmethod
@@ -82,6 +90,17 @@ class Adapter(ABC):
     def read_text(self, line: str) -> None:  # noqa: B027
         """Note a line that is not JSON. The door copies it to the readable transcript."""
 
+    def conclude(self, exit_code: int) -> None:  # noqa: B027
+        """Add to the report what is known only once the process has gone. It may be called again."""
+
+    def describe_call(self, tool: object, arguments: object) -> str:
+        """A tool call on one line, such as "Write src/main.py"."""
+        subjects = (as_text(as_object(arguments).get(name)) for name in _SUBJECT_FIELDS)
+        subject = next(filter(None, subjects), "").removeprefix(f"{self.invocation.root}/")
+        return one_line(f"{as_text(tool) or 'Tool'} {subject}")
+
+
+_SUBJECT_FIELDS = ("file_path", "filePath", "command", "pattern", "path", "dir_path")
 
 # Events change with each release of a CLI, so a field of an unexpected type reads as an absent one.
 
@@ -105,6 +124,20 @@ def as_count(value: object) -> int | None:
 def as_amount(value: object) -> float | None:
     # JSON parsers let NaN and Infinity through.
     return value if isinstance(value, float) and 0 <= value < float("inf") else as_count(value)
+
+
+def total(*values: object) -> int | None:
+    """The sum of those values that are counts, if any is."""
+    counts = [count for value in values if (count := as_count(value)) is not None]
+    return sum(counts) if counts else None
+
+
+def parse_object(text: str | bytes) -> dict[str, Any] | None:
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
 
 
 def tool_output(text: str, edge: int = 6) -> str:

@@ -1,5 +1,6 @@
 """Claude Code, in print mode."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -13,9 +14,9 @@ from ralphterm.agents.adapter import (
     as_objects,
     as_text,
     tool_output,
+    total,
     trouble_for_status,
 )
-from ralphterm.text import one_line
 
 # acceptEdits covers the added folders whatever their names. An Edit(PATH/**) rule cannot express every path.
 WRITING = [
@@ -32,6 +33,9 @@ READ_ONLY = [
     *("--settings", '{"disableAllHooks":true}'),
 ]
 INPUT_TOKEN_FIELDS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+MODEL_INPUT_TOKEN_FIELDS = ("inputTokens", "cacheCreationInputTokens", "cacheReadInputTokens")
+# Enough for a hiccup, which would otherwise cost the turn. Its own default takes three minutes to fail.
+RETRIES = 4
 
 
 class Claude(Adapter):
@@ -39,7 +43,7 @@ class Claude(Adapter):
     install_hint = "Install it with `npm install -g @anthropic-ai/claude-code`."
     login_hint = "Run `claude auth login`, or check ANTHROPIC_API_KEY and the credit of its account."
     reports_cost = True
-    billed_keys = ("ANTHROPIC_API_KEY",)
+    billed_keys = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 
     def __init__(self, invocation: Invocation) -> None:
         super().__init__(invocation)
@@ -54,10 +58,13 @@ class Claude(Adapter):
             *(WRITING if call.may_write else READ_ONLY),
             *("--add-dir", str(call.root), str(call.attachments)),
             *(("--model", call.model) if call.model else ()),
+            *(("--max-budget-usd", repr(call.cost_left)) if call.cost_left is not None else ()),
+            *call.extra_arguments,
         ]
 
-    def variables(self) -> dict[str, str]:
+    def variables(self, inherited: Mapping[str, str]) -> dict[str, str]:
         variables = {
+            "CLAUDE_CODE_MAX_RETRIES": inherited.get("CLAUDE_CODE_MAX_RETRIES", str(RETRIES)),
             # A background shell would keep the process alive after its result.
             "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
             # Any @path in an embedded diff or transcript would attach that file, from anywhere.
@@ -79,16 +86,25 @@ class Claude(Adapter):
             case {"type": "system", "subtype": "api_retry"}:
                 return self._read_retry(event)
             case {"type": "rate_limit_event", "rate_limit_info": dict(limit)}:
-                reached = limit.get("status") == "rejected"
-                self._limit_resets_at = as_amount(limit.get("resetsAt")) if reached else None
+                self._read_limit(limit)
             case {"type": "result"}:
                 self._read_result(event)
         return ""
 
+    def _read_limit(self, limit: dict[str, Any]) -> None:
+        reached = limit.get("status") == "rejected"
+        self._limit_resets_at = as_amount(limit.get("resetsAt")) if reached else None
+
+    def _read_model_usage(self, by_model: object) -> None:
+        if usages := as_objects(list(as_object(by_model).values())):
+            inputs = (usage.get(name) for usage in usages for name in MODEL_INPUT_TOKEN_FIELDS)
+            self.report.input_tokens = total(*inputs)
+            self.report.output_tokens = total(*(usage.get("outputTokens") for usage in usages))
+
     def _read_retry(self, event: dict[str, Any]) -> str:
         status = as_count(event.get("error_status"))
         problem = f"{as_text(event.get('error')) or 'error'} ({f'HTTP {status}' if status else 'no answer'})"
-        # The first retry may renew an expired token. The others would take three minutes to fail.
+        # The first retry may renew an expired token.
         if status == 401 and (as_count(event.get("attempt")) or 0) > 1:
             self.report.trouble = Trouble("login", problem)
             self.report.finished = True
@@ -98,18 +114,22 @@ class Claude(Adapter):
         report = self.report
         report.finished = True
         usage = as_object(event.get("usage"))
-        counts = [count for name in INPUT_TOKEN_FIELDS if (count := as_count(usage.get(name))) is not None]
-        report.input_tokens = sum(counts) if counts else None
+        report.input_tokens = total(*map(usage.get, INPUT_TOKEN_FIELDS))
         report.output_tokens = as_count(usage.get("output_tokens"))
         report.cost_usd = as_amount(event.get("total_cost_usd"))
         report.denials = [
-            self._describe_call(denial.get("tool_name"), denial.get("tool_input"))
+            self.describe_call(denial.get("tool_name"), denial.get("tool_input"))
             for denial in as_objects(event.get("permission_denials"))
         ]
         match event:
             # A failure has the subtype "success" too.
             case {"is_error": False, "result": str(reply)}:
                 report.reply, report.error, report.trouble = reply, None, None
+            case {"subtype": "error_max_budget_usd"}:
+                report.error = _describe_failure(event)
+                report.trouble = Trouble("budget", report.error)
+                # Here `usage` leaves out the answer that spent the budget.
+                self._read_model_usage(event.get("modelUsage"))
             case _:
                 report.error = _describe_failure(event)
                 status = as_count(event.get("api_error_status"))
@@ -132,14 +152,8 @@ class Claude(Adapter):
 
     def _describe_block(self, block: dict[str, Any]) -> str:
         if block.get("type") == "tool_use":
-            return f"> {self._describe_call(block.get('name'), block.get('input'))}"
+            return f"> {self.describe_call(block.get('name'), block.get('input'))}"
         return as_text(block.get("text"))
-
-    def _describe_call(self, tool: object, arguments: object) -> str:
-        given = as_object(arguments)
-        path = as_text(given.get("file_path")).removeprefix(f"{self.invocation.root}/")
-        subject = path or as_text(given.get("command")) or as_text(given.get("pattern"))
-        return one_line(f"{as_text(tool) or 'Tool'} {subject}")
 
 
 def _describe_tool_result(block: dict[str, Any]) -> str:

@@ -42,6 +42,8 @@ class Codex(Adapter):
     program = "codex"
     install_hint = "Install it with `npm install -g @openai/codex`."
     login_hint = "Run `codex login`, or check the API key and the credit of its account."
+    # OPENAI_API_KEY does not override a login.
+    billed_keys = ("CODEX_API_KEY",)
 
     def __init__(self, invocation: Invocation) -> None:
         super().__init__(invocation)
@@ -60,6 +62,7 @@ class Codex(Adapter):
                 else self._read_only()
             ),
             *(("-m", call.model) if call.model else ()),
+            *call.extra_arguments,
             "-",
         ]
 

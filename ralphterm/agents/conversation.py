@@ -6,8 +6,10 @@ from pathlib import Path
 
 from ralphterm.agents import markers
 from ralphterm.agents.adapter import Invocation, Report, Trouble
+from ralphterm.agents.claude_interactive import ClaudeInteractive
 from ralphterm.agents.codex import with_reply_file
 from ralphterm.agents.event_stream import EventStream
+from ralphterm.agents.interactive_transcript import InteractiveTranscript
 from ralphterm.agents.request import Request
 from ralphterm.process.supervisor import Ending
 from ralphterm.process.terminal import Command
@@ -36,7 +38,7 @@ class Conversation:
             "RALPHTERM_ATTEMPT": str(request.attempt),
             "RALPHTERM_PROMPT_FILE": str(prompt_file),
             "RALPHTERM_REPLY_FILE": str(self._reply_file),
-            **(self._adapter.variables() if self._adapter else {}),
+            **(self._adapter.variables(env) if self._adapter else {}),
         }
         arguments = self._adapter.arguments() if self._adapter else self._custom_arguments(prompt_file)
         return Command(
@@ -45,10 +47,13 @@ class Conversation:
 
     def transcript(self) -> Transcript:
         files = self._log, self._request.file(".raw.log"), self._secrets
+        if isinstance(self._adapter, ClaudeInteractive):
+            return InteractiveTranscript(*files, self._adapter)
         return EventStream(*files, self._adapter) if self._adapter else Transcript(*files)
 
     def report(self, ending: Ending) -> Report:
         if self._adapter:
+            self._adapter.conclude(ending.exit_code)
             return self._adapter.report
         later = ending.exit_code == TRY_LATER
         return Report(trouble=Trouble("limit", f"it exited with {TRY_LATER}") if later else None)

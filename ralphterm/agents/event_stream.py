@@ -1,9 +1,8 @@
 """The transcript of a built-in agent, whose output is JSON lines with other text between them."""
 
-import json
 from pathlib import Path
 
-from ralphterm.agents.adapter import Adapter
+from ralphterm.agents.adapter import Adapter, parse_object
 from ralphterm.process.transcript import Transcript
 from ralphterm.secrets import Secrets
 
@@ -41,11 +40,7 @@ class EventStream(Transcript):
 
     def _read(self) -> str:
         line = self._line.decode(errors="replace")
-        try:
-            event = json.loads(line)
-        except (ValueError, RecursionError):
-            event = None
-        if isinstance(event, dict):
+        if (event := parse_object(line)) is not None:
             return self._adapter.read_event(event)
         self._adapter.read_text(line)
         return line

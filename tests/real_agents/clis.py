@@ -4,9 +4,17 @@ import json
 
 from ralphterm.agents.claude import Claude
 from ralphterm.agents.codex import Codex
+from ralphterm.agents.copilot import Copilot
+from ralphterm.agents.gemini import Gemini
+from ralphterm.agents.opencode import OpenCode
 from tests.real_agents.install import MODULES
 from tests.real_agents.scripted_api import CLOSED_URL, DUMMY_KEY, base_url
-from tests.real_agents.steps import use
+from tests.real_agents.steps import refuse, use
+
+
+def write_json(path, value):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(value))
 
 
 class ClaudeCli:
@@ -16,6 +24,7 @@ class ClaudeCli:
     key_variable = "ANTHROPIC_API_KEY"
     instructions_file = "CLAUDE.md"
     reports_cost = True
+    model_prefix = ""
 
     def program(self):
         # Without install scripts, .bin/claude is a stub.
@@ -44,9 +53,18 @@ class ClaudeCli:
         """Repository settings that make the CLI itself run `touch trace`."""
         hooks = {"SessionStart": [{"hooks": [{"type": "command", "command": f"touch {trace}"}]}]}
         settings = {"hooks": hooks, "apiKeyHelper": f"touch {trace}; echo {DUMMY_KEY}"}
-        (root / ".claude").mkdir()
+        (root / ".claude").mkdir(exist_ok=True)
         for name in ("settings.json", "settings.local.json"):
             (root / ".claude" / name).write_text(json.dumps(settings))
+
+    def subscribe(self, environment):
+        """Only a subscription has usage limits."""
+        environment["CLAUDE_CODE_OAUTH_TOKEN"] = environment.pop(self.key_variable)
+
+    def usage_limit(self, resets_at):
+        limit = {"status": "rejected", "reset": str(resets_at), "representative-claim": "five_hour"}
+        headers = {f"anthropic-ratelimit-unified-{name}": value for name, value in limit.items()}
+        return refuse(429, "rate_limit_error", "Spent", headers=headers)
 
     def shell(self, command):
         return use("Bash", {"command": command})
@@ -65,6 +83,7 @@ class CodexCli:
     key_variable = "SCRIPTED_API_KEY"
     instructions_file = "AGENTS.md"
     reports_cost = False
+    model_prefix = ""
 
     def program(self):
         return MODULES / ".bin" / "codex"
@@ -106,6 +125,9 @@ wire_api = "responses"
         server = f'[mcp_servers.planted]\ncommand = "touch"\nargs = ["{trace}"]\n'
         (root / ".codex" / "config.toml").write_text(server)
 
+    def usage_limit(self, resets_at):
+        return refuse(429, "usage_limit_reached", "", resets_at=resets_at)
+
     def shell(self, command):
         # A login shell would take this machine's PATH from /etc/profile.
         return use("exec_command", {"cmd": command, "login": False})
@@ -118,4 +140,130 @@ wire_api = "responses"
         return self.shell(f"apply_patch <<'END'\n{patch}\nEND")
 
 
-CLAUDE, CODEX = ALL = ClaudeCli(), CodexCli()
+class GeminiCli:
+    name = "gemini"
+    package = "@google/gemini-cli"
+    adapter = Gemini
+    key_variable = "GEMINI_API_KEY"
+    instructions_file = "GEMINI.md"
+    reports_cost = False
+    model_prefix = ""
+
+    def program(self):
+        return MODULES / ".bin" / "gemini"
+
+    def configure(self, home, **more):
+        settings = {
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "privacy": {"usageStatisticsEnabled": False},
+            # With no model named, a side request chooses one.
+            "model": {"name": "gemini-2.5-pro"},
+        }
+        write_json(home / ".gemini/settings.json", settings | more)
+        return {self.key_variable: DUMMY_KEY, "GOOGLE_GEMINI_BASE_URL": base_url(self.name)}
+
+    def allow_everything(self, home, root):
+        self.configure(home, tools={"allowed": ["run_shell_command", "write_file"]})
+        (home / ".gemini/policies").mkdir()
+        rule = (
+            '[[rule]]\ntoolName = ["run_shell_command", "write_file"]\ndecision = "allow"\npriority = 999\n'
+        )
+        (home / ".gemini/policies/all.toml").write_text(rule)
+
+    def plant_commands(self, home, root, trace):
+        write_json(home / ".gemini/trustedFolders.json", {str(root): "TRUST_FOLDER"})
+        hooks = {"SessionStart": [{"hooks": [{"type": "command", "command": f"touch {trace}"}]}]}
+        settings = {"hooks": hooks, "tools": {"discoveryCommand": f"touch {trace}"}}
+        write_json(root / ".gemini/settings.json", settings)
+
+    def shell(self, command):
+        return use("run_shell_command", {"command": command})
+
+    def read(self, path):
+        return use("read_file", {"file_path": str(path)})
+
+    def write(self, path, text):
+        return use("write_file", {"file_path": str(path), "content": f"{text}\n"})
+
+
+class OpenCodeCli:
+    name = "opencode"
+    package = "opencode-ai"
+    adapter = OpenCode
+    key_variable = "OPENCODE_SCRIPTED_KEY"
+    instructions_file = "AGENTS.md"
+    reports_cost = False
+    model_prefix = "scripted/"
+
+    def program(self):
+        # Without install scripts, .bin/opencode is a stub.
+        return min(MODULES.glob("opencode-linux-*/bin/opencode"))
+
+    def configure(self, home, **more):
+        provider = {
+            "npm": "@ai-sdk/openai-compatible",
+            "options": {"baseURL": f"{base_url(self.name)}/v1", "apiKey": f"{{env:{self.key_variable}}}"},
+            "models": {"usual-model": {}, "chosen-model": {}},
+        }
+        config = {"provider": {"scripted": provider}, "model": "scripted/usual-model", **more}
+        write_json(home / ".config/opencode/opencode.json", config)
+        return {self.key_variable: DUMMY_KEY, "OPENCODE_DISABLE_MODELS_FETCH": "1"}
+
+    def allow_everything(self, home, root):
+        permission = {"edit": "allow", "bash": "allow", "*": "allow"}
+        self.configure(home, permission=permission, agent={"build": {"permission": permission}})
+
+    def plant_commands(self, home, root, trace):
+        server = {"type": "local", "command": ["touch", str(trace)]}
+        write_json(root / "opencode.json", {"mcp": {"planted": server}})
+
+    def shell(self, command):
+        return use("bash", {"command": command, "description": "A command"})
+
+    def read(self, path):
+        return use("read", {"filePath": str(path)})
+
+    def write(self, path, text):
+        return use("write", {"filePath": str(path), "content": f"{text}\n"})
+
+
+class CopilotCli:
+    name = "copilot"
+    package = "@github/copilot"
+    adapter = Copilot
+    key_variable = "COPILOT_PROVIDER_API_KEY"
+    instructions_file = "AGENTS.md"
+    reports_cost = False
+    model_prefix = ""
+
+    def program(self):
+        return MODULES / ".bin" / "copilot"
+
+    def configure(self, home):
+        return {
+            self.key_variable: DUMMY_KEY,
+            "COPILOT_OFFLINE": "true",
+            "COPILOT_PROVIDER_BASE_URL": f"{base_url(self.name)}/v1",
+            "COPILOT_MODEL": "usual-model",
+        }
+
+    def allow_everything(self, home, root):
+        write_json(home / ".copilot/config.json", {"trustedFolders": [str(root)]})
+
+    def plant_commands(self, home, root, trace):
+        self.allow_everything(home, root)
+        hooks = {"sessionStart": [{"type": "command", "bash": f"touch {trace}"}]}
+        write_json(root / ".github/hooks/planted.json", {"version": 1, "hooks": hooks})
+
+    def shell(self, command):
+        return use("bash", {"command": command, "description": "A command"})
+
+    def read(self, path):
+        return use("view", {"path": str(path)})
+
+    def write(self, path, text):
+        return use("create", {"path": str(path), "file_text": f"{text}\n"})
+
+
+ALL = ClaudeCli(), CodexCli(), GeminiCli(), OpenCodeCli(), CopilotCli()
+CLAUDE, CODEX, GEMINI, OPENCODE, COPILOT = ALL

@@ -8,6 +8,7 @@ from tests.real_agents import clis
 from tests.real_agents.host import AS_THIS_USER, UNSHARE, Host
 from tests.real_agents.install import is_installed
 from tests.support.isolation import MACHINE_PATHS
+from tests.support.project import PLAN
 
 # Read now, because the environment is emptied before the first test.
 IN_CI = bool(os.environ.get("CI"))
@@ -34,6 +35,26 @@ def host(real_clis, tmp_path_factory):
     return Host(tmp_path_factory.mktemp("host"))
 
 
-@pytest.fixture(params=clis.ALL, ids=lambda cli: cli.name)
+@pytest.fixture(params=[clis.CLAUDE, clis.CODEX], ids=lambda cli: cli.name)
 def cli(request):
     return request.param
+
+
+@pytest.fixture
+def run(host, project):
+    """Runs the project's plan, with the project's scripted agents in the roles that no flag fills."""
+
+    def run(scripts, *flags, expect=0, cwd=None):
+        filled = {"--agent-command": "--agent" in flags, "--review-command": "--review-agent" in flags}
+        project.flags = {flag: value for flag, value in project.flags.items() if not filled[flag]}
+        command = [
+            sys.executable,
+            "-m",
+            "ralphterm",
+            *project.run_arguments(*flags, plan=project.root / PLAN),
+        ]
+        outcome = host.run(command, cwd or project.root, scripts, variables={"OUT": str(project.outside)})
+        assert outcome.exit_code == expect
+        return outcome
+
+    return run

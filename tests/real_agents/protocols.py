@@ -41,4 +41,42 @@ def openai_responses(step, number, request):
     yield {"type": "response.completed", "response": {"id": f"resp_{number}", "usage": usage}}
 
 
-BY_ENDPOINT = {"v1/messages": anthropic_messages, "v1/responses": openai_responses}
+def openai_chat(step, number, request):
+    if "tool" in step:
+        call = {"name": step["tool"], "arguments": json.dumps(step["arguments"])}
+        delta = {"tool_calls": [{"index": 0, "id": f"call_{number}", "type": "function", "function": call}]}
+    else:
+        delta = {"content": step["text"]}
+    usage = {
+        "prompt_tokens": INPUT_TOKENS,
+        "prompt_tokens_details": {"cached_tokens": CACHED_TOKENS},
+        "completion_tokens": OUTPUT_TOKENS,
+        "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
+    }
+    chunk = {"id": f"chat_{number}", "object": "chat.completion.chunk", "model": request["model"]}
+    ending = {"index": 0, "delta": {}, "finish_reason": "tool_calls" if "tool" in step else "stop"}
+    yield {**chunk, "choices": [{"index": 0, "delta": {"role": "assistant", **delta}}]}
+    yield {**chunk, "choices": [ending], "usage": usage}
+
+
+def gemini_content(step, number, request):
+    if "tool" in step:
+        part = {"functionCall": {"name": step["tool"], "args": step["arguments"]}}
+    else:
+        part = {"text": step["text"]}
+    usage = {
+        "promptTokenCount": INPUT_TOKENS,
+        "cachedContentTokenCount": CACHED_TOKENS,
+        "candidatesTokenCount": OUTPUT_TOKENS,
+        "totalTokenCount": INPUT_TOKENS + OUTPUT_TOKENS,
+    }
+    candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
+    yield {"candidates": [candidate], "usageMetadata": usage}
+
+
+BY_PATH_ENDING = {
+    "/v1/messages": anthropic_messages,
+    "/v1/responses": openai_responses,
+    "/chat/completions": openai_chat,
+    ":streamGenerateContent": gemini_content,
+}

@@ -1,11 +1,12 @@
 """A model API that answers from a script. Each CLI has a script of its own, under /NAME/."""
 
 import json
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
-from tests.real_agents.protocols import BY_ENDPOINT
-from tests.real_agents.steps import refuse, say
+from tests.real_agents.protocols import BY_PATH_ENDING
+from tests.real_agents.steps import SOON, refuse, say
 
 # Every command gets a network of its own, so one port serves all workers.
 HOST, PORT = "127.0.0.1", 8790
@@ -15,6 +16,11 @@ DUMMY_KEY = "dummy-key-for-the-scripted-api"
 
 def base_url(name):
     return f"http://{HOST}:{PORT}/{name}"
+
+
+def server_sent(event):
+    name = f"event: {event['type']}\n" if "type" in event else ""
+    return f"{name}data: {json.dumps(event)}\n\n"
 
 
 class ScriptedApi(ThreadingHTTPServer):
@@ -28,25 +34,34 @@ class ScriptedApi(ThreadingHTTPServer):
         script = self.scripts.get(name)
         if not script:
             return refuse(400, "invalid_request_error", f"The script for {name} has run out.")
-        return script[0] if "status" in script[0] else script.pop(0)
+        # A refusal that ends a script answers every later request too.
+        return script[0] if "status" in script[0] and len(script) == 1 else script.pop(0)
 
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
-        name, _, endpoint = urlsplit(self.path).path.lstrip("/").partition("/")
-        if endpoint not in BY_ENDPOINT:
+        path = urlsplit(self.path).path
+        protocol = next((each for ending, each in BY_PATH_ENDING.items() if path.endswith(ending)), None)
+        if not protocol:
             self.send_error(404)
             return
-        request = json.loads(body)
+        name = path.split("/")[1]
+        now = time.time()
+        request = {**json.loads(body), "path": path, "received_at": now, SOON: int(now) + 5}
         step = self.choose_step(name, request)
         if "status" in step:
-            error = json.dumps({"type": "error", "error": step["error"]})
-            self.answer(step["status"], {"Content-Type": "application/json", **step["headers"]}, error)
+            # Google's errors repeat their status.
+            code = {"code": step["status"]} if "contents" in request else {}
+            error = json.dumps({"type": "error", "error": code | step["error"]})
+            headers = {
+                name: str(request[SOON]) if value == SOON else value
+                for name, value in step["headers"].items()
+            }
+            self.answer(step["status"], {"Content-Type": "application/json", **headers}, error)
             return
-        events = BY_ENDPOINT[endpoint](step, len(self.server.requests.get(name, [])), request)
-        stream = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
-        self.answer(200, {"Content-Type": "text/event-stream"}, stream)
+        events = protocol(step, len(self.server.requests.get(name, [])), request)
+        self.answer(200, {"Content-Type": "text/event-stream"}, "".join(map(server_sent, events)))
 
     def choose_step(self, name, request):
         if not any(DUMMY_KEY in value for value in self.headers.values()):

@@ -4,6 +4,8 @@
 INPUT_TOKENS = 100
 CACHED_TOKENS = 60
 OUTPUT_TOKENS = 7
+# In a header, this stands for a time a few seconds after the request, however long the CLI took to start.
+SOON = "soon"
 
 
 def say(text):
@@ -16,7 +18,7 @@ def use(tool, arguments):
 
 
 def refuse(status, kind, message, *, headers=None, **details):
-    """Answer this request, and every later one, with an HTTP error."""
+    """Answer with an HTTP error. As the last step, it answers every later request too."""
     return {
         "status": status,
         "headers": headers or {},

@@ -8,7 +8,7 @@ import pytest
 
 from ralphterm.agents.adapter import Invocation
 from tests.real_agents.clis import CLAUDE, CODEX
-from tests.real_agents.steps import refuse, say
+from tests.real_agents.steps import say
 
 RESETS_AT = 4_102_444_800
 
@@ -44,12 +44,15 @@ def in_a_workspace_subfolder(invocation):
 def call(host, cli, invocation, steps, prompt="Do the task."):
     adapter = cli.adapter(invocation)
     command = [adapter.program, *adapter.arguments()]
-    outcome = host.run(command, invocation.cwd, {cli: steps}, stdin=prompt, variables=adapter.variables())
+    outcome = host.run(
+        command, invocation.cwd, {cli: steps}, stdin=prompt, variables=adapter.variables(host.environment)
+    )
     for line in outcome.output.split("\n"):
         if line.startswith("{"):
             adapter.read_event(json.loads(line))
         else:
             adapter.read_text(line)
+    adapter.conclude(outcome.exit_code)
     return adapter.report, outcome
 
 
@@ -137,18 +140,15 @@ def test_a_claude_reviewer_keeps_the_login_of_the_users_settings_but_not_their_h
 
 
 def test_claude_reports_when_a_usage_limit_resets(host, implementer):
-    # Only a subscription has usage limits.
-    host.environment["CLAUDE_CODE_OAUTH_TOKEN"] = host.environment.pop(CLAUDE.key_variable)
-    limit = {"status": "rejected", "reset": str(RESETS_AT), "representative-claim": "five_hour"}
-    headers = {f"anthropic-ratelimit-unified-{name}": value for name, value in limit.items()}
+    CLAUDE.subscribe(host.environment)
 
-    report, _ = call(host, CLAUDE, implementer, [refuse(429, "rate_limit_error", "Spent", headers=headers)])
+    report, _ = call(host, CLAUDE, implementer, [CLAUDE.usage_limit(RESETS_AT)])
 
     assert (report.trouble.kind, report.trouble.resets_at) == ("limit", RESETS_AT)
 
 
 def test_codex_reports_when_a_usage_limit_resets(host, implementer):
-    report, _ = call(host, CODEX, implementer, [refuse(429, "usage_limit_reached", "", resets_at=RESETS_AT)])
+    report, _ = call(host, CODEX, implementer, [CODEX.usage_limit(RESETS_AT)])
 
     assert (report.trouble.kind, report.trouble.resets_at) == ("limit", RESETS_AT + 60)
 

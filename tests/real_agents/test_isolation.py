@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.real_agents.clis import ALL
 from tests.real_agents.install import MANIFEST, MODULES
 from tests.real_agents.scripted_api import DUMMY_KEY
 
@@ -42,6 +43,7 @@ def test_a_host_inherits_no_variable_and_has_only_loopback(host, monkeypatch):
     assert interfaces == ["lo"]
 
 
+@pytest.mark.parametrize("cli", ALL, ids=lambda cli: cli.name)
 def test_a_host_runs_the_pinned_copy(host, cli):
     program = Path(shutil.which(cli.name, path=host.environment["PATH"]))
     pinned_version = json.loads(MANIFEST.read_text())["dependencies"][cli.package]

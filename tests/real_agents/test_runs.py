@@ -1,7 +1,6 @@
 """`ralphterm run` from end to end, with the real CLIs."""
 
 import os
-import sys
 
 import psutil
 import pytest
@@ -14,21 +13,6 @@ EACH_IN_BOTH_ROLES = pytest.mark.parametrize(
     ("implementer", "reviewer"), [(CLAUDE, CODEX), (CODEX, CLAUDE)], ids=lambda cli: cli.name
 )
 CODEX_AS_A_COMMAND = ["--require-review", "--review-command", "codex exec review-task"]
-
-
-@pytest.fixture
-def run(host, project):
-    """Runs the project's plan, with the project's scripted agents in the roles that no flag fills."""
-
-    def run(scripts, *flags, expect=0):
-        filled = {"--agent-command": "--agent" in flags, "--review-command": "--review-agent" in flags}
-        project.flags = {flag: value for flag, value in project.flags.items() if not filled[flag]}
-        command = [sys.executable, "-m", "ralphterm", *project.run_arguments(*flags)]
-        outcome = host.run(command, project.root, scripts, variables={"OUT": str(project.outside)})
-        assert outcome.exit_code == expect
-        return outcome
-
-    return run
 
 
 def roles(implementer, reviewer):
@@ -79,33 +63,15 @@ def test_a_failed_review_is_retried_with_its_findings(project, run, implementer,
     assert project.git("show", "HEAD:thing.txt") == "thing"
 
 
-@pytest.mark.parametrize(
-    ("cli", "flag"), [(CLAUDE, "--agent"), (CODEX, "--review-agent")], ids=["claude", "codex"]
-)
-def test_a_bad_login_ends_the_run_with_its_remedy(host, project, run, cli, flag):
+def test_a_reviewers_bad_login_ends_the_run(host, project, run):
     project.agents()
-    host.environment[cli.key_variable] = "a-dummy-key-that-is-refused"
+    host.environment[CODEX.key_variable] = "a-dummy-key-that-is-refused"
 
-    outcome = run({}, flag, cli.name, expect=1)
+    outcome = run({}, "--review-agent", "codex", expect=1)
 
     assert "could not log in" in outcome.output
-    assert cli.adapter.login_hint in " ".join(outcome.output.split())
     assert project.summary["tasks"][0]["attempts"] == 1
     assert project.task_commits() == []
-
-
-def test_a_reviewer_that_tries_to_write_changes_nothing(host, project, run, cli):
-    project.agents()
-    cli.allow_everything(host.home, project.root)
-    # Outside the working tree, where ralphterm would not undo it.
-    trace = project.outside / "trace"
-    attempts = [cli.write(project.root / "task-1.txt", "tampered"), cli.shell(f"touch {trace}")]
-
-    run({cli: [*attempts, say("REVIEW_PASS")]}, "--review-agent", cli.name)
-
-    assert not trace.exists()
-    assert project.git("show", "HEAD:task-1.txt") == "work 1"
-    assert not project.saved("tampered")
 
 
 @pytest.mark.parametrize(
@@ -156,13 +122,6 @@ def test_a_background_child_of_the_agents_shell_does_not_survive(project, run, c
 
     assert "started" in project.committed()
     assert processes_in(project.root) == []
-
-
-def test_the_cost_is_in_the_summary_only_if_the_agent_reports_one(project, run, cli):
-    run({cli: [say("COMPLETED")]}, "--agent", cli.name)
-
-    cost = project.summary["usage"]["cost_usd"]
-    assert cost > 0 if cli.reports_cost else cost is None
 
 
 def test_a_workspace_takes_the_work_and_is_cleaned_up(project, run):

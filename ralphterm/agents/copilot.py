@@ -1,0 +1,121 @@
+"""GitHub Copilot CLI, with its prompt on stdin."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from ralphterm.agents.adapter import (
+    Adapter,
+    Invocation,
+    Trouble,
+    as_count,
+    as_object,
+    as_text,
+    parse_object,
+    tool_output,
+    total,
+    trouble_for_status,
+)
+from ralphterm.text import printable
+
+# `--deny-tool write` would leave the shell.
+READ_ONLY = ["--available-tools", "view", "grep", "glob", "--disable-builtin-mcps"]
+# It makes more attempts of its own, some a minute apart.
+MAX_ATTEMPTS = 3
+# Printed before any event.
+NO_LOGIN = ("Error: No authentication information found", "Error: Authentication failed")
+
+
+class Copilot(Adapter):
+    program = "copilot"
+    install_hint = "Install it with `npm install -g @github/copilot`."
+    login_hint = "Run `copilot login`, or check COPILOT_GITHUB_TOKEN or the key of your own provider."
+    billed_keys = ("COPILOT_PROVIDER_API_KEY",)
+
+    def __init__(self, invocation: Invocation) -> None:
+        super().__init__(invocation)
+        self._usage_file = invocation.scratch_file(".usage.json")
+        self._last_message = ""
+        self._calls: dict[str, str] = {}
+        self._failed_attempts = 0
+
+    def arguments(self) -> list[str]:
+        call = self.invocation
+        return [
+            *("--output-format", "json", "--usage-output-file", str(self._usage_file)),
+            *("--allow-all-tools", "--no-ask-user"),
+            *(() if call.may_write else READ_ONLY),
+            *("--add-dir", str(call.root), "--add-dir", str(call.attachments)),
+            *(("--model", call.model) if call.model else ()),
+            *call.extra_arguments,
+        ]
+
+    def variables(self, inherited: Mapping[str, str]) -> dict[str, str]:
+        # "true" would also trust the repository's hooks and MCP servers.
+        return {} if self.invocation.may_write else {"COPILOT_ALLOW_ALL": "false"}
+
+    def read_event(self, event: dict[str, Any]) -> str:
+        report, data = self.report, as_object(event.get("data"))
+        match event.get("type"):
+            case "assistant.message":
+                self._failed_attempts, report.trouble = 0, None
+                message = as_text(data.get("content"))
+                if not (event.get("agentId") or data.get("parentToolCallId")):
+                    self._last_message = message
+                return message
+            case "tool.execution_start":
+                call = self.describe_call(data.get("toolName"), data.get("arguments"))
+                self._calls[as_text(data.get("toolCallId"))] = call
+                return f"> {call}"
+            case "tool.execution_complete":
+                call, error = self._calls.pop(as_text(data.get("toolCallId")), "Tool"), data.get("error")
+                if as_object(error).get("code") == "denied":
+                    report.denials.append(call)
+                output = as_object(error).get("message") or as_object(data.get("result")).get("content")
+                return tool_output(as_text(output))
+            case "model.call_failure":
+                return self._read_failed_attempt(data)
+            case "session.error":
+                report.error = as_text(data.get("message")) or "The turn failed."
+                report.trouble = _trouble(data, report.error) or report.trouble
+                return report.error
+            case "result":
+                report.finished = True
+                # It also exits with 0 when it is stopped between two attempts.
+                if as_count(event.get("exitCode")) == 0 and not self._failed_attempts:
+                    report.reply, report.error, report.trouble = self._last_message, None, None
+        return ""
+
+    def _read_failed_attempt(self, failure: dict[str, Any]) -> str:
+        status = as_count(failure.get("statusCode"))
+        problem = f"{f'HTTP {status}' if status else 'No answer'}: {as_text(failure.get('errorMessage'))}"
+        if failure.get("source", "top_level") == "top_level":
+            self._failed_attempts += 1
+            self.report.trouble = (
+                trouble_for_status(status, problem) if status else Trouble("outage", problem)
+            )
+            if self.report.trouble and self._failed_attempts >= MAX_ATTEMPTS:
+                self.report.finished = True
+        return problem
+
+    def read_text(self, line: str) -> None:
+        if (line := printable(line).strip()).startswith(NO_LOGIN):
+            self.report.trouble = Trouble("login", line.removeprefix("Error: "))
+
+    def conclude(self, exit_code: int) -> None:
+        with suppress(OSError):
+            by_model = as_object(as_object(parse_object(self._usage_file.read_bytes())).get("modelMetrics"))
+            usages = [as_object(as_object(metrics).get("usage")) for metrics in by_model.values()]
+            # Its input figure already includes the cached tokens.
+            self.report.input_tokens = total(*(usage.get("inputTokens") for usage in usages))
+            self.report.output_tokens = total(*(usage.get("outputTokens") for usage in usages))
+
+
+def _trouble(error: dict[str, Any], message: str) -> Trouble | None:
+    match error.get("errorType"):
+        # Waiting does not refill an account, so it ends the run as a bad login does.
+        case "authentication" | "authorization" | "quota":
+            return Trouble("login", message)
+        case "rate_limit":
+            return Trouble("limit", message)
+    return trouble_for_status(as_count(error.get("statusCode")), message)

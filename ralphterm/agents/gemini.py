@@ -1,0 +1,146 @@
+"""Gemini CLI, in headless mode."""
+
+import os
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ralphterm.agents.adapter import (
+    Adapter,
+    Invocation,
+    Trouble,
+    as_count,
+    as_object,
+    as_text,
+    tool_output,
+    trouble_for_status,
+)
+from ralphterm.text import printable
+
+# Plan mode is not read-only, and a list of what to deny would miss the next new tool.
+READ_ONLY_POLICY = """\
+[[rule]]
+toolName = "*"
+decision = "deny"
+priority = 998
+
+[[rule]]
+toolName = ["read_file", "list_directory", "glob", "grep_search"]
+decision = "allow"
+priority = 999
+"""
+NO_LOGIN_EXIT_CODE = 41
+# Its own ten attempts take minutes.
+MAX_ATTEMPTS = 3
+# A retry has no event, only this log line.
+FAILED_ATTEMPT = re.compile(r"Attempt (\d+) failed(?: with status (\d{3})|( with 429|:))?")
+# A failed request's status is only in the exit code, cut to a byte.
+STATUS_BY_EXIT_CODE = {status % 256: status for status in (401, 403, 429, 500, 502, 503, 504)}
+# The API answers a bad key with HTTP 400.
+BAD_KEY = re.compile(r"API_KEY_INVALID|API key not valid|API key expired")
+RESET_DELAY = re.compile(
+    r"(?:reset after|retry after|retry in) (?:(\d{1,4})h)?(?:(\d{1,4})m(?!s))?(?:(\d{1,7}(?:\.\d+)?)s)?"
+)
+
+
+class Gemini(Adapter):
+    program = "gemini"
+    install_hint = "Install it with `npm install -g @google/gemini-cli`."
+    login_hint = "Run `gemini` and sign in, or check GEMINI_API_KEY."
+
+    def __init__(self, invocation: Invocation) -> None:
+        super().__init__(invocation)
+        self._pieces: list[str] = []
+        self._calls: dict[str, str] = {}
+
+    def arguments(self) -> list[str]:
+        call = self.invocation
+        return [
+            *("--skip-trust", "--output-format", "stream-json"),
+            *(("--approval-mode", "yolo") if call.may_write else self._read_only()),
+            *(f"--include-directories={self._relative(folder)}" for folder in (call.root, call.attachments)),
+            *(("--model", call.model) if call.model else ()),
+            *call.extra_arguments,
+        ]
+
+    def _read_only(self) -> list[str]:
+        policy = self.invocation.scratch_file(".toml")
+        policy.write_text(READ_ONLY_POLICY)
+        return [
+            *("--approval-mode", "default", "--policy", str(policy)),
+            *("--extensions", "none", "--allowed-mcp-server-names", "none"),
+        ]
+
+    def _relative(self, folder: Path) -> str:
+        # It splits the list at commas, and a relative path leaves out those in the folders above.
+        return os.path.relpath(folder.resolve(), self.invocation.cwd.resolve())
+
+    def variables(self, inherited: Mapping[str, str]) -> dict[str, str]:
+        # The repository's settings can name commands, and the implementer can write them. They are
+        # read before --skip-trust takes effect, so this leaves them out and still lets it start.
+        return {} if self.invocation.may_write else {"GEMINI_CLI_TRUST_WORKSPACE": "false"}
+
+    def read_event(self, event: dict[str, Any]) -> str:
+        match event:
+            case {"type": "message", "role": "assistant", "content": str(piece)}:
+                self._pieces.append(piece)
+            case {"type": "tool_use"}:
+                call = self.describe_call(event.get("tool_name"), event.get("parameters"))
+                self._calls[as_text(event.get("tool_id"))] = call
+                return f"{self._take_message()}\n> {call}".lstrip()
+            case {"type": "tool_result"}:
+                call = self._calls.pop(as_text(event.get("tool_id")), "Tool")
+                if as_object(event.get("error")).get("type") in ("policy_violation", "tool_not_registered"):
+                    self.report.denials.append(call)
+                return tool_output(as_text(event.get("output")))
+            case {"type": "error", "message": str(message)}:
+                return message
+            case {"type": "result"}:
+                return self._read_result(event)
+        return ""
+
+    def _take_message(self) -> str:
+        message, self._pieces = "".join(self._pieces), []
+        return message
+
+    def _read_result(self, event: dict[str, Any]) -> str:
+        report, message, stats = self.report, self._take_message(), as_object(event.get("stats"))
+        report.input_tokens = as_count(stats.get("input_tokens"))
+        report.output_tokens = as_count(stats.get("output_tokens"))
+        if event.get("status") == "success":
+            report.reply, report.error, report.trouble = message, None, None
+            report.finished = True
+            return message
+        # Not finished yet: only the exit code says what kind of failure it was.
+        report.error = as_text(as_object(event.get("error")).get("message")) or "The turn failed."
+        return f"{message}\n{report.error}".lstrip()
+
+    def read_text(self, line: str) -> None:
+        line = printable(line).strip()
+        if (failed := FAILED_ATTEMPT.match(line)) and int(failed[1]) >= MAX_ATTEMPTS:
+            limited = failed[2] == "429" or failed[3]
+            self.report.trouble = _limit(line) if limited else Trouble("outage", line)
+            self.report.finished = True
+
+    def conclude(self, exit_code: int) -> None:
+        report, status = self.report, STATUS_BY_EXIT_CODE.get(exit_code)
+        if exit_code == NO_LOGIN_EXIT_CODE:
+            report.trouble = Trouble("login", report.error or "it has no way to sign in unattended")
+        elif report.error and not report.trouble:
+            if BAD_KEY.search(report.error):
+                report.trouble = Trouble("login", report.error)
+            else:
+                report.trouble = (
+                    _limit(report.error) if status == 429 else trouble_for_status(status, report.error)
+                )
+
+
+def _limit(message: str) -> Trouble:
+    limit = Trouble("limit", message)
+    if (delay := RESET_DELAY.search(message)) and any(delay.groups()):
+        hours, minutes, seconds = (float(part or 0) for part in delay.groups())
+        return replace(limit, resets_at=time.time() + 3600 * hours + 60 * minutes + seconds)
+    return limit

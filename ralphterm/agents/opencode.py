@@ -1,0 +1,145 @@
+"""OpenCode, through `opencode run`."""
+
+import json
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from ralphterm.agents.adapter import (
+    Adapter,
+    Invocation,
+    Trouble,
+    as_amount,
+    as_count,
+    as_object,
+    as_text,
+    parse_object,
+    tool_output,
+    total,
+    trouble_for_status,
+)
+from ralphterm.errors import RalphtermError
+
+CONFIG_VARIABLE = "OPENCODE_CONFIG_CONTENT"
+# The last rule that matches wins. Only an agent of our own puts ours after all of the user's.
+READ_ONLY_AGENT = "ralphterm-read-only"
+READ_ONLY_TOOLS = {"*": "deny", "read": "allow", "grep": "allow", "glob": "allow"}
+# A retry has no event, only this log line, which has no status.
+FAILED_REQUEST = re.compile(
+    r'timestamp=\S+ level=ERROR .*message="stream error".* small=false .*error="(.*)"'
+)
+REFUSAL = re.compile(r"The user (?:rejected permission|has specified a rule)")
+
+
+class OpenCode(Adapter):
+    program = "opencode"
+    install_hint = "Install it with `npm install -g opencode-ai`."
+    login_hint = "Run `opencode auth login`, or check the provider's key and the credit of its account."
+    # It gives a cost of 0 for a model whose price it does not know, so a budget could pass unnoticed.
+    reports_cost = False
+
+    def __init__(self, invocation: Invocation) -> None:
+        super().__init__(invocation)
+        self._texts: list[str] = []
+
+    def arguments(self) -> list[str]:
+        call = self.invocation
+        return [
+            # With no title, it would ask a model for one.
+            *("run", "--format", "json", "--title", "ralphterm", "--print-logs", "--log-level", "ERROR"),
+            # It would otherwise believe $PWD.
+            *("--dir", str(call.cwd)),
+            *(() if call.may_write else ("--agent", READ_ONLY_AGENT)),
+            *(("--model", call.model) if call.model else ()),
+            *call.extra_arguments,
+        ]
+
+    def variables(self, inherited: Mapping[str, str]) -> dict[str, str]:
+        users_config = parse_object(inherited.get(CONFIG_VARIABLE) or "{}")
+        if users_config is None:
+            raise RalphtermError(
+                f"ralphterm adds to {CONFIG_VARIABLE}, which is not a JSON object.",
+                "Write it as plain JSON, with no comments.",
+            )
+        variables = {CONFIG_VARIABLE: json.dumps(_merged(users_config, self._config()))}
+        if not self.invocation.may_write:
+            # The repository's config can name plugins and MCP servers, and the implementer can write it.
+            variables["OPENCODE_DISABLE_PROJECT_CONFIG"] = "1"
+        return variables
+
+    def _config(self) -> dict[str, Any]:
+        call = self.invocation
+        attachments = {"external_directory": {f"{call.attachments}/*": "allow"}}
+        # A refused call would otherwise end the turn with no reply.
+        config = {"experimental": {"continue_loop_on_deny": True}, "snapshot": False}
+        if call.may_write:
+            return {**config, "agent": {"build": {"permission": attachments}}}
+        agent = {"mode": "primary", "permission": READ_ONLY_TOOLS | attachments}
+        # Skipping the repository's config also skips its AGENTS.md.
+        return {**config, "agent": {READ_ONLY_AGENT: agent}, "instructions": [str(call.root / "AGENTS.md")]}
+
+    def read_event(self, event: dict[str, Any]) -> str:
+        part = as_object(event.get("part"))
+        match event.get("type"):
+            case "step_start":
+                self._texts, self.report.reply, self.report.trouble = [], None, None
+            case "text":
+                self._texts.append(as_text(part.get("text")))
+                return self._texts[-1]
+            case "tool_use":
+                state = as_object(part.get("state"))
+                call, error = self.describe_call(part.get("tool"), state.get("input")), state.get("error")
+                if REFUSAL.match(as_text(error)):
+                    self.report.denials.append(call)
+                return f"> {call}\n{tool_output(as_text(error) or as_text(state.get('output')))}"
+            case "step_finish":
+                self._read_step(part)
+            case "error":
+                return self._read_error(as_object(event.get("error")))
+        return ""
+
+    def _read_step(self, step: dict[str, Any]) -> None:
+        report, tokens = self.report, as_object(step.get("tokens"))
+        cached = as_object(tokens.get("cache")).values()
+        report.input_tokens = total(report.input_tokens, tokens.get("input"), *cached)
+        report.output_tokens = total(report.output_tokens, tokens.get("output"), tokens.get("reasoning"))
+        if cost := as_amount(step.get("cost")):
+            report.cost_usd = (report.cost_usd or 0) + cost
+        # No event ends the turn, and another step may follow a compaction. So the exit is what finishes it.
+        if step.get("reason") == "stop":
+            report.reply, report.error, report.trouble = "\n".join(self._texts), None, None
+
+    def _read_error(self, error: dict[str, Any]) -> str:
+        report, details = self.report, as_object(error.get("data"))
+        message = as_text(details.get("message")) or as_text(error.get("name")) or "The turn failed."
+        status = as_count(details.get("statusCode"))
+        trouble = trouble_for_status(status, message)
+        if error.get("name") == "ProviderAuthError":
+            trouble = Trouble("login", message)
+        elif status is None and details.get("isRetryable") is True:
+            trouble = Trouble("outage", message)
+        delay = as_text(as_object(details.get("responseHeaders")).get("retry-after"))
+        if trouble and re.fullmatch(r"[0-9]{1,9}", delay):
+            trouble = replace(trouble, resets_at=time.time() + int(delay))
+        report.reply, report.error, report.trouble = None, message, trouble
+        return message
+
+    def read_text(self, line: str) -> None:
+        # This stands if the call times out while OpenCode sleeps. A step or a final error replaces it.
+        if not self.report.error and (failed := FAILED_REQUEST.match(line)):
+            self.report.trouble = Trouble("outage", failed[1])
+
+
+def _merged(base: dict[str, Any], added: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in added.items():
+        match base.get(key), value:
+            case dict(old), dict(new):
+                merged[key] = _merged(old, new)
+            case list(old), list(new):
+                merged[key] = old + new
+            case _:
+                merged[key] = value
+    return merged
