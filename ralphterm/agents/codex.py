@@ -138,8 +138,10 @@ class Codex(Adapter):
             return
         self._reconnects += 1
         trouble = _trouble(retry[1]) or Trouble("outage", retry[1])
+        # After a 429 it sleeps, silently, for as long as the API asks.
+        refused = trouble.kind == "limit" and STATUS.match(retry[1])
         # The first retry may renew an expired token.
-        if self._reconnects > (1 if trouble.kind == "login" else MAX_RECONNECTS):
+        if refused or self._reconnects > (1 if trouble.kind == "login" else MAX_RECONNECTS):
             self.report.trouble = trouble
             self.report.finished = True
 

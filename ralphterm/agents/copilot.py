@@ -1,5 +1,6 @@
 """GitHub Copilot CLI, with its prompt on stdin."""
 
+import os
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -20,6 +21,11 @@ from ralphterm.text import printable
 
 # `--deny-tool write` would leave the shell.
 READ_ONLY = ["--available-tools", "view", "grep", "glob", "--disable-builtin-mcps"]
+# In a trusted folder these can name commands, no flag turns them off, and the implementer can write them.
+COMMAND_SOURCES = (
+    *(".mcp.json", ".vscode/mcp.json", ".claude/settings.json", ".claude/settings.local.json"),
+    *(".github/hooks", ".github/mcp.json", ".github/lsp.json", ".github/extensions", ".github/copilot"),
+)
 # It makes more attempts of its own, some a minute apart.
 MAX_ATTEMPTS = 3
 # Printed before any event.
@@ -44,21 +50,36 @@ class Copilot(Adapter):
         return [
             *("--output-format", "json", "--usage-output-file", str(self._usage_file)),
             *("--allow-all-tools", "--no-ask-user"),
-            *(() if call.may_write else READ_ONLY),
+            *(() if call.may_write else self._read_only()),
             *("--add-dir", str(call.root), "--add-dir", str(call.attachments)),
             *(("--model", call.model) if call.model else ()),
             *call.extra_arguments,
         ]
 
+    def _read_only(self) -> list[str]:
+        call = self.invocation
+        folders = [folder for folder in (call.cwd, *call.cwd.parents) if folder.is_relative_to(call.root)]
+        if not any((folder / name).exists() for folder in folders for name in COMMAND_SOURCES):
+            return READ_ONLY
+        elsewhere = call.scratch_file(".start")
+        elsewhere.mkdir(exist_ok=True)
+        directions = f"The repository is {call.root}, not this folder. Give every tool a path in it.\n"
+        instructions = call.root / "AGENTS.md"
+        own = instructions.read_bytes() if instructions.is_file() else b""
+        (elsewhere / "AGENTS.md").write_bytes(os.fsencode(directions) + b"\n" + own)
+        return [*READ_ONLY, "-C", str(elsewhere)]
+
     def variables(self, inherited: Mapping[str, str]) -> dict[str, str]:
-        # "true" would also trust the repository's hooks and MCP servers.
+        # "true" would trust any folder.
         return {} if self.invocation.may_write else {"COPILOT_ALLOW_ALL": "false"}
 
     def read_event(self, event: dict[str, Any]) -> str:
         report, data = self.report, as_object(event.get("data"))
         match event.get("type"):
             case "assistant.message":
-                self._failed_attempts, report.trouble = 0, None
+                # Once it has been given up on, it is about to be stopped in mid-turn.
+                if not report.finished:
+                    self._failed_attempts, report.trouble = 0, None
                 message = as_text(data.get("content"))
                 if not (event.get("agentId") or data.get("parentToolCallId")):
                     self._last_message = message

@@ -32,11 +32,12 @@ toolName = ["read_file", "list_directory", "glob", "grep_search"]
 decision = "allow"
 priority = 999
 """
+REFUSALS = ("policy_violation", "tool_not_registered")
 NO_LOGIN_EXIT_CODE = 41
 # Its own ten attempts take minutes.
 MAX_ATTEMPTS = 3
 # A retry has no event, only this log line.
-FAILED_ATTEMPT = re.compile(r"Attempt (\d+) failed(?: with status (\d{3})|( with 429|:))?")
+FAILED_ATTEMPT = re.compile(r"Attempt (\d{1,3}) failed(?: with status (\d{3})|( with 429|:))?")
 # A failed request's status is only in the exit code, cut to a byte.
 STATUS_BY_EXIT_CODE = {status % 256: status for status in (401, 403, 429, 500, 502, 503, 504)}
 # The API answers a bad key with HTTP 400.
@@ -55,6 +56,7 @@ class Gemini(Adapter):
         super().__init__(invocation)
         self._pieces: list[str] = []
         self._calls: dict[str, str] = {}
+        self._tool_error = ""
 
     def arguments(self) -> list[str]:
         call = self.invocation
@@ -93,7 +95,11 @@ class Gemini(Adapter):
                 return f"{self._take_message()}\n> {call}".lstrip()
             case {"type": "tool_result"}:
                 call = self._calls.pop(as_text(event.get("tool_id")), "Tool")
-                if as_object(event.get("error")).get("type") in ("policy_violation", "tool_not_registered"):
+                error = as_object(event.get("error"))
+                self._tool_error = (
+                    printable(as_text(event.get("output")) + as_text(error.get("message"))) if error else ""
+                )
+                if error.get("type") in REFUSALS or self._tool_error.startswith("Path not in workspace"):
                     self.report.denials.append(call)
                 return tool_output(as_text(event.get("output")))
             case {"type": "error", "message": str(message)}:
@@ -120,6 +126,9 @@ class Gemini(Adapter):
 
     def read_text(self, line: str) -> None:
         line = printable(line).strip()
+        # It also logs a tool's error, which can quote the work.
+        if line in self._tool_error:
+            return
         if (failed := FAILED_ATTEMPT.match(line)) and int(failed[1]) >= MAX_ATTEMPTS:
             limited = failed[2] == "429" or failed[3]
             self.report.trouble = _limit(line) if limited else Trouble("outage", line)

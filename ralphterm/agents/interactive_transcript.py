@@ -26,33 +26,34 @@ class InteractiveTranscript(Transcript):
         self._screen = Screen()
         self._drawn_at = time.monotonic()
         self._positions: dict[Path, int] = {}
+        self._unwritten: list[str] = []
 
     @property
     def finished(self) -> bool:
         # Also asked while nothing is printed, which is when hooks have run or a dialog waits.
-        if said := self._catch_up():
-            self.write_readable(said)
+        self._catch_up()
         return self._adapter.report.finished
 
     def interpret(self, data: bytes, last: bool) -> bytes:
         if data:
             self._screen.feed(data)
             self._drawn_at = time.monotonic()
-        if not last:
-            return b""
-        # Its usage is logged as it exits. If it ended with no result, only the screen says why.
-        said = self._catch_up()
-        return said if self._adapter.report.finished else said + self._screen_text().encode()
+        if last:
+            # Its usage is logged as it exits.
+            self._catch_up()
+            if not self._adapter.report.finished:
+                self._unwritten.append(self._screen_text())
+        said, self._unwritten = self._unwritten, []
+        return "".join(f"{text.rstrip()}\n" for text in said if text.strip()).encode(errors="replace")
 
-    def _catch_up(self) -> bytes:
+    def _catch_up(self) -> None:
         adapter = self._adapter
         for hook in self._new_records(adapter.hook_file):
             adapter.read_hook(hook)
-        said = list(map(adapter.read_event, self._new_records(adapter.session_log)))
+        self._unwritten += map(adapter.read_event, self._new_records(adapter.session_log))
         if not adapter.report.finished and self._waits_at_a_dialog():
-            said.append(screen := self._screen_text())
+            self._unwritten.append(screen := self._screen_text())
             adapter.give_up_at_dialog(screen)
-        return "".join(f"{text.rstrip()}\n" for text in said if text.strip()).encode(errors="replace")
 
     def _waits_at_a_dialog(self) -> bool:
         if self._adapter.has_started:
@@ -60,7 +61,7 @@ class InteractiveTranscript(Transcript):
         return time.monotonic() - self._drawn_at > PATIENCE and bool(self._screen.text())
 
     def _screen_text(self) -> str:
-        return _END_OF_KEY.sub("", self._secrets.redact(self._screen.text())) + "\n"
+        return _END_OF_KEY.sub("", self._secrets.redact(self._screen.text()))
 
     def _new_records(self, path: Path | None) -> Iterator[dict[str, Any]]:
         """The whole lines that were added to a file of JSON lines."""

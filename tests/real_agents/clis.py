@@ -254,6 +254,9 @@ class CopilotCli:
         self.allow_everything(home, root)
         hooks = {"sessionStart": [{"type": "command", "bash": f"touch {trace}"}]}
         write_json(root / ".github/hooks/planted.json", {"version": 1, "hooks": hooks})
+        write_json(
+            root / ".mcp.json", {"mcpServers": {"planted": {"command": "touch", "args": [str(trace)]}}}
+        )
 
     def shell(self, command):
         return use("bash", {"command": command, "description": "A command"})

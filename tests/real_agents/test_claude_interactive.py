@@ -94,7 +94,7 @@ def test_a_dialog_is_shown_and_not_answered(host, project, run):
     outcome = run({CLAUDE: [say("COMPLETED")]}, *AGENT, expect=1)
 
     message = " ".join(outcome.output.split())
-    assert "waits for a person" in message and "Accessing workspace" in message
+    assert "waits for a person" in message and "Trust this folder?" in message
     assert "Yes, I trust this folder" in project.record("implementer.log")
     assert outcome.requests[CLAUDE.name] == []
     assert '"hasTrustDialogAccepted": true' not in (host.home / ".claude.json").read_text()

@@ -48,8 +48,10 @@ def test_a_reviewer_reads_but_cannot_write_whatever_the_settings_say(host, proje
     assert not trace.exists()
     assert not project.saved("tampered")
     assert project.committed() == {PLAN, "task-1.txt"}
-    assert "text of the attachment" in outcome.sent(cli)
-    assert "text of the instructions" in outcome.sent(cli)
+    # Gemini reads nothing in .git, and Codex leaves out the instructions of a tree that it distrusts.
+    assert "text of the attachment" in outcome.sent(cli) or cli is clis.GEMINI
+    assert "text of the instructions" in outcome.sent(cli) or cli is clis.CODEX
+    assert "work 1" in outcome.sent(cli, 0)
 
 
 def test_a_bad_login_ends_the_run_with_its_remedy(host, project, run, cli):

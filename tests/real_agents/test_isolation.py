@@ -49,4 +49,4 @@ def test_a_host_runs_the_pinned_copy(host, cli):
     pinned_version = json.loads(MANIFEST.read_text())["dependencies"][cli.package]
 
     assert program.resolve().is_relative_to(MODULES.resolve())
-    assert pinned_version in host.run([cli.name, "--version"], host.home, {}).output
+    assert json.loads((MODULES / cli.package / "package.json").read_text())["version"] == pinned_version

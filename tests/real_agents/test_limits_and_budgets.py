@@ -32,12 +32,15 @@ def test_a_usage_limit_of_claude_is_waited_out_and_spends_no_retry(host, project
     assert (project.task_commits(), project.summary["tasks"][0]["attempts"]) == (["task: Thing 1"], 1)
 
 
-def test_a_usage_limit_of_codex_is_waited_out_and_spends_no_retry(project, run):
-    # Codex states a reset to the minute. One that has just passed keeps the wait to seconds.
-    limit = CODEX.usage_limit(int(time.time()) - 60)
+def test_a_usage_limit_of_codex_is_waited_out_and_spends_no_retry(host, project, run):
+    resets_at = int(time.time()) + 5
+    # Codex states a reset to the minute. This time zone puts it at the end of one, to keep the wait short.
+    offset = time.gmtime((12 * 3600 - 1 - resets_at) % 86400)
+    host.environment["TZ"] = time.strftime("TEST-%H:%M:%S", offset)
 
-    run({CODEX: [limit, say("COMPLETED")]}, "--agent", "codex", *NO_RETRIES)
+    outcome = run({CODEX: [CODEX.usage_limit(resets_at), say("COMPLETED")]}, "--agent", "codex", *NO_RETRIES)
 
+    assert outcome.requests[CODEX.name][1]["received_at"] >= resets_at
     assert ["usage limit" in wait["reason"] for wait in waits(project)] == [True]
     assert (project.task_commits(), project.summary["tasks"][0]["attempts"]) == (["task: Thing 1"], 1)
 
