@@ -9,10 +9,21 @@ from pathlib import Path
 
 from ralphterm.agents.adapter import Adapter
 from ralphterm.agents.claude import Claude
+from ralphterm.agents.claude_interactive import ClaudeInteractive
 from ralphterm.agents.codex import Codex
+from ralphterm.agents.copilot import Copilot
+from ralphterm.agents.gemini import Gemini
+from ralphterm.agents.opencode import OpenCode
 from ralphterm.errors import Refusal
 
-BUILT_IN: dict[str, type[Adapter]] = {"claude": Claude, "codex": Codex}
+BUILT_IN: dict[str, type[Adapter]] = {
+    "claude": Claude,
+    "claude-interactive": ClaudeInteractive,
+    "codex": Codex,
+    "copilot": Copilot,
+    "gemini": Gemini,
+    "opencode": OpenCode,
+}
 _INTERPRETER = re.compile(r"(ba|da|z)?sh|python[\d.]*|node|bun|deno|ruby|perl|uv|env")
 
 

@@ -7,6 +7,8 @@ from ralphterm.process.terminal import Terminal
 
 # Seconds that a process has to exit after it gave its final result.
 LINGER = 2.0
+# Seconds between looks at a silent process, whose end may be known from something other than its output.
+POLL = 0.25
 
 Cut = Literal["timeout", "idle", "lingered", "interrupted"]
 
@@ -50,12 +52,18 @@ class Pump:
         except Exception as error:  # A full disk, say. The event loop would only log it.
             self.error = error
             self.cut("interrupted")
+        self._check_finished()
+
+    def _check_finished(self) -> None:
         if self._output.finished and "lingered" not in self._timers:
             self._timers["lingered"] = self._loop.call_later(LINGER, self.cut, "lingered")
 
     def _check_idle(self) -> None:
+        self._check_finished()
         deadline = self._last_output + self._idle_timeout
         if self._loop.time() >= deadline:
             self.cut("idle")
         else:
-            self._timers["idle"] = self._loop.call_at(deadline, self._check_idle)
+            self._timers["idle"] = self._loop.call_at(
+                min(deadline, self._loop.time() + POLL), self._check_idle
+            )
