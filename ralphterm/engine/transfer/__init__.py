@@ -1,0 +1,1 @@
+"""Carries runs to another clone in one file."""

@@ -1,0 +1,121 @@
+"""`state import`: every check is made first, on objects in quarantine, and only then is anything changed."""
+
+import zipfile
+from contextlib import ExitStack
+from pathlib import Path
+
+from ralphterm.engine.custody.site import Site
+from ralphterm.engine.recovery import Notify
+from ralphterm.engine.transfer.archive import PACK, damaged, opened_archive
+from ralphterm.engine.transfer.arrival import Arrival
+from ralphterm.engine.transfer.forwarding import DEEPEN, destination
+from ralphterm.engine.transfer.holding import hold, site_of
+from ralphterm.engine.transfer.lineage import Lineage
+from ralphterm.engine.transfer.manifest import CarriedCheckout, Manifest
+from ralphterm.engine.transfer.packing import is_complete, quarantine, unpack
+from ralphterm.engine.transfer.run_folders import known_runs, receive_runs
+from ralphterm.engine.workspaces.workspace import Workspace
+from ralphterm.errors import Refusal
+from ralphterm.vcs.checkout import Checkout
+from ralphterm.vcs.git import GitFailed
+from ralphterm.vcs.merge import prefixes
+from ralphterm.vcs.objects import SYMLINK
+from ralphterm.vcs.worktrees import worktrees
+
+
+def import_state(caller: Checkout, path: Path, notify: Notify) -> int:
+    """Returns how many runs were new to this clone."""
+    with opened_archive(path, caller.common_dir) as (archive, manifest), ExitStack() as stack:
+        for workspace in [_workspace(caller, carried) for carried in manifest.checkouts]:
+            hold(stack, caller, workspace, notify)
+        lineage = Lineage(known_runs(caller), manifest.runs)
+        checkouts = [carried for carried in manifest.checkouts if _is_wanted(caller, carried, lineage)]
+        with quarantine(caller) as trial, ExitStack() as trying:
+            _unpack(trial, archive, path)
+            for carried in checkouts:
+                workspace = _workspace(trial, carried)
+                site = site_of(trying, trial, workspace, notify)
+                _check_objects(site, carried, path)
+                if workspace and not workspace.exists:
+                    _check_room(site, workspace, carried)
+                else:
+                    Arrival(site, carried, manifest, lineage)
+        _unpack(caller, archive, path)
+        caller.open_own_folder()
+        for carried in checkouts:
+            _bring_in(caller, carried, manifest, lineage, notify)
+        # Last, since they are what says that this import has been made.
+        return receive_runs(archive, manifest, caller)
+
+
+def _workspace(caller: Checkout, carried: CarriedCheckout) -> Workspace | None:
+    return None if carried.workspace_id is None else Workspace.for_user(caller, carried.workspace_id)
+
+
+def _is_wanted(caller: Checkout, carried: CarriedCheckout, lineage: Lineage) -> bool:
+    """A workspace that was imported and then cleaned up does not come back."""
+    workspace = _workspace(caller, carried)
+    return not workspace or workspace.exists or not lineage.knows(workspace.id) or bool(lineage.news(carried))
+
+
+def _unpack(checkout: Checkout, archive: zipfile.ZipFile, path: Path) -> None:
+    try:
+        with archive.open(PACK) as pack:
+            unpack(checkout.git, pack)
+    except GitFailed as error:
+        raise damaged(path, error.cause) from None
+
+
+def _check_objects(site: Site, carried: CarriedCheckout, path: Path) -> None:
+    if not is_complete(site.git, carried):
+        shallow = (site.checkout.common_dir / "shallow").exists()
+        raise Refusal(
+            f"{path} is from another repository, or builds on commits that this clone lacks.",
+            DEEPEN if shallow else "Run `git fetch` in a clone of the repository that it came from.",
+        )
+    objects = site.objects
+    if site.git("cat-file", "-t", carried.tip) != "commit" or any(
+        objects.tree_of(tree) != tree for tree in carried.trees
+    ):
+        raise damaged(path, "it names an object of the wrong kind")
+    for tree in filter(None, (objects.tree_of(carried.tip), carried.accepted)):
+        for name in carried.plans:
+            *folders, file = (objects.lookup(tree, prefix) for prefix in prefixes(name))
+            if any(folders) or (file and file.mode == SYMLINK):
+                raise damaged(path, "a plan in it lies behind a link")
+
+
+def _check_room(site: Site, workspace: Workspace, carried: CarriedCheckout) -> None:
+    """For a workspace that has no worktree here."""
+    if any(not work.is_empty and not work.parked for work in workspace.store.unfinished()):
+        raise Refusal(
+            f"Workspace {workspace.id} has unfinished work here, and its folder is gone.",
+            f"Rebuild it with `ralphterm workspace create {workspace.id}`, and import again.",
+        )
+    if workspace.state.stage != "creating" and workspace.path.exists() and any(workspace.path.iterdir()):
+        raise Refusal(f"{workspace.path} is in the way, and is not a worktree.", "Move it away.")
+    for worktree in worktrees(site.caller):
+        if worktree.branch == f"refs/heads/{workspace.branch}" and worktree.path != workspace.path:
+            raise Refusal(
+                f"{workspace.branch} is checked out in {worktree.path}.", "Switch to another branch there."
+            )
+    if own := workspace.tip():
+        destination(site, own, carried.tip, workspace.branch)
+
+
+def _bring_in(
+    caller: Checkout, carried: CarriedCheckout, manifest: Manifest, lineage: Lineage, notify: Notify
+) -> None:
+    workspace = _workspace(caller, carried)
+    if workspace and not workspace.exists:
+        if not workspace.tip():
+            caller.git("branch", "--no-track", workspace.branch, carried.tip)
+        workspace.create()
+    with ExitStack() as stack:
+        site = site_of(stack, caller, workspace, notify)
+        Arrival(site, carried, manifest, lineage).carry_out()
+        if workspace and lineage.news(carried):
+            workspace.state.carried |= carried.carried
+            workspace.state.disposable |= carried.disposable
+            workspace.save()
+            site.say(f"Workspace {workspace.id} is at {workspace.path}.")

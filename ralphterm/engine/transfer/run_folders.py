@@ -1,0 +1,112 @@
+"""The records of runs on their way out and in, with their paths pointed at the new clone."""
+
+import json
+import os
+import re
+import shutil
+import tempfile
+import zipfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ralphterm.engine.transfer.archive import member_name
+from ralphterm.engine.transfer.manifest import CarriedRun, Manifest, is_inside
+from ralphterm.files import point_link
+from ralphterm.vcs.checkout import Checkout
+
+
+def known_runs(caller: Checkout) -> list[CarriedRun]:
+    runs = []
+    for journal in sorted(caller.data_dir.glob("runs/[0-9]*/events.jsonl")):
+        with suppress(ValueError, LookupError, TypeError), journal.open("rb") as file:
+            started = json.loads(file.readline())
+            workspace_id = started["workspace"] and Path(started["workspace"]).name
+            runs.append(CarriedRun(id=journal.parent.name, plan=started["plan"], workspace_id=workspace_id))
+    return runs
+
+
+def files_of(folder: Path) -> list[str]:
+    """Without links, which could lead to any file of the user's."""
+    paths = (Path(place, name) for place, _, names in os.walk(folder) for name in names)
+    names = (str(path.relative_to(folder)) for path in paths if path.is_file() and not path.is_symlink())
+    return sorted(filter(is_inside, names))
+
+
+def latest_run(caller: Checkout) -> str | None:
+    link = caller.data_dir / "runs/latest"
+    return os.readlink(link) if link.is_symlink() and link.exists() else None
+
+
+def within_runs(path: str | None) -> str:
+    """A record's path from the folder of all runs, or nothing if it is not in there."""
+    _, found, rest = (path or "").rpartition("/ralphterm/runs/")
+    return rest if found and is_inside(rest) else ""
+
+
+class Relocation:
+    def __init__(self, manifest: Manifest, caller: Checkout) -> None:
+        self.runs = caller.data_dir / "runs"
+        self._new = {manifest.root: str(caller.root), manifest.data_dir: str(caller.data_dir)}
+        old = "|".join(map(re.escape, sorted(self._new, key=len, reverse=True)))
+        self._old = re.compile(rf"(?<![\w./-])({old})(?![\w-]|\.\w)")
+
+    def text(self, text: str) -> str:
+        return self._old.sub(lambda found: self._new[found[0]], text)
+
+    def record(self, name: str | None) -> str:
+        return str(self.runs / name) if name else ""
+
+    def value(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            # A log is opened by whoever reads the journal, so it may only be one of the records.
+            return {
+                key: (self.record(within_runs(str(item))) or None) if key == "log" else self.value(item)
+                for key, item in value.items()
+            }
+        if isinstance(value, list):
+            return list(map(self.value, value))
+        return self.text(value) if isinstance(value, str) else value
+
+    def document(self, content: bytes, indent: int | None = None) -> bytes:
+        try:
+            return json.dumps(self.value(json.loads(content)), indent=indent).encode() + b"\n"
+        except (ValueError, RecursionError):
+            # Such as the line that a kill cut short.
+            return content
+
+
+def receive_runs(archive: zipfile.ZipFile, manifest: Manifest, caller: Checkout) -> int:
+    """Add the runs that this clone lacks, each one whole, and say how many those were."""
+    relocation, ids = Relocation(manifest, caller), {run.id for run in manifest.runs}
+    new = [run for run in manifest.runs if not os.path.lexists(relocation.runs / run.id)]
+    for run in new:
+        with tempfile.TemporaryDirectory(dir=caller.data_dir, prefix="import-") as temporary:
+            draft = Path(temporary, run.id)
+            draft.mkdir(mode=0o700)
+            for name in run.files:
+                (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                _receive_file(archive, run, name, draft / name, relocation)
+            draft.rename(relocation.runs / run.id)
+    own = latest_run(caller)
+    if (
+        manifest.latest
+        and manifest.latest in ids
+        and (not own or (new and (own in ids or own < manifest.latest)))
+    ):
+        point_link(relocation.runs / "latest", manifest.latest)
+    return len(new)
+
+
+def _receive_file(
+    archive: zipfile.ZipFile, run: CarriedRun, name: str, path: Path, relocation: Relocation
+) -> None:
+    with archive.open(member_name(run, name)) as member, path.open("xb") as file:
+        if name == "events.jsonl":
+            file.writelines(map(relocation.document, member))
+        elif name == "summary.json":
+            file.write(relocation.document(b"".join(member), indent=2))
+        elif name == "summary.md":
+            file.writelines(os.fsencode(relocation.text(os.fsdecode(line))) for line in member)
+        else:
+            shutil.copyfileobj(member, file)

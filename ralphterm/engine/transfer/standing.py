@@ -1,0 +1,25 @@
+"""Unfinished work as the next run would find it, with the user's edits to it. No file is touched."""
+
+from ralphterm.engine.custody.site import Site
+from ralphterm.engine.custody.unfinished import resume
+from ralphterm.engine.workspaces.workspace import Workspace
+from ralphterm.records.state import Work
+
+
+def is_without_commits(site: Site, work: Work) -> bool:
+    """Whether it was begun on top of work that was accepted under --no-commit."""
+    return work.base != site.objects.tree_of(work.head)
+
+
+def as_it_stands(site: Site, stored: Work) -> Work:
+    work = stored.model_copy(deep=True)
+    if work.lane:
+        lane, objects = Workspace(site.caller, work.lane), site.objects
+        if lane.exists and lane.owner == site.root:
+            current = site.lane(lane.checkout()).current_tree()
+            if current != work.after:
+                not_work = [work.plan, *objects.changes(work.base, work.before)]
+                work.candidate = objects.take_from(current, work.base, not_work)
+    elif not work.parked:
+        resume(site, work, is_without_commits(site, work))
+    return work

@@ -1,0 +1,186 @@
+"""A run goes on in another clone as it would have in its own."""
+
+import json
+import shutil
+import zipfile
+
+from tests.support.clones import clone, publish
+from tests.support.project import PASS, PLAN, WORK, plan_text
+
+FAILS_TASK_2 = """
+    if [ "$RALPHTERM_TASK_ID" = 2 ] && [ ! -e "$OUT/mended" ]; then echo 'Name it better'; echo REVIEW_FAIL
+    else echo REVIEW_PASS; fi
+"""
+APPENDS = 'echo "more" >> "task-$RALPHTERM_TASK_ID.txt"; echo COMPLETED'
+ONCE = ("--max-review-retries", "0")
+
+
+def carry(source, target, **options):
+    file = source.outside / "state.zip"
+    source.cli("state", "export", file, **options)
+    return target.cli("state", "import", file)
+
+
+def fail_at_task_2(project, *flags):
+    project.agents(APPENDS, FAILS_TASK_2)
+    project.run(*ONCE, *flags, expect=1)
+    (project.outside / "mended").touch()
+
+
+def everything_in(project):
+    """The state file's members and git objects, unpacked."""
+    store = project.outside / "unpacked.git"
+    project.git("init", "-q", "--bare", str(store))
+    with zipfile.ZipFile(project.outside / "state.zip") as archive:
+        members = b"".join(map(archive.read, archive.namelist())).decode(errors="replace")
+        project.git("unpack-objects", cwd=store, stdin=archive.read("objects.pack"))
+    return members + project.git("cat-file", "--batch-all-objects", "--batch", cwd=store)
+
+
+def test_commits_work_feedback_and_records_reach_a_shallow_detached_clone(project):
+    project.plan(2)
+    publish(project)
+    project.write({"notes.txt": "private thoughts", "README.md": "private edit"})
+    fail_at_task_2(project)
+    project.write({"task-2.txt": "more\nby hand\n"})
+    before, other = project.status(), clone(project, detached=True)
+    other.write({"mine.txt": "mine"})
+    carry(project, other)
+    assert project.status() == before
+    assert "private" not in everything_in(project)
+    assert other.summary["run_id"] == project.summary["run_id"]
+    assert str(project.root) not in (other.records / "events.jsonl").read_text()
+    assert "no run that is new" in other.cli("state", "import", project.outside / "state.zip").output
+
+    shutil.rmtree(project.root)
+    other.git("gc", "-q", "--prune=now")
+    other.run(*ONCE)
+    assert "Name it better" in other.record("implementer.prompt.md", "2")
+    assert other.git("show", "HEAD:task-2.txt") == "more\nby hand\nmore"
+    assert other.task_commits() == ["task: Thing 1", "task: Thing 2"]
+
+    head = other.git("rev-parse", "HEAD")
+    other.cli("state", "import", project.outside / "state.zip")
+    assert (other.git("rev-parse", "HEAD"), other.status()) == (head, "?? mine.txt")
+    assert other.summary["result"] == "passed"
+    assert not list(other.root.glob(".git/ralphterm/checkouts/*/Work-*"))
+    other.git("fsck", "--full")
+
+
+def test_a_killed_run_repeats_no_finished_call(project):
+    publish(project)
+    project.pipe("never")
+    waits = '[ -e "$OUT/reviewing" ] || { touch "$OUT/reviewing"; cat "$OUT/never"; }; ' + PASS
+    project.agents("echo 'my own words'; " + WORK, waits)
+    process = project.run_until("reviewing")
+    other = clone(project)
+    assert "is using" in project.cli("state", "export", project.outside / "early.zip", expect=2).stderr
+    process.kill()
+    process.wait()
+    carry(project, other)
+    shutil.rmtree(project.root)
+    other.run()
+    assert other.calls == ["implementer 1 1", "reviewer 1 1", "reviewer 1 1"]
+    assert "my own words" in other.record("reviewer.prompt.md")
+    assert other.committed() == {PLAN, "task-1.txt"}
+
+
+def test_the_work_in_a_kept_worktree_of_jobs_with_the_users_edit(project):
+    project.plan(2)
+    publish(project)
+    fail_at_task_2(project, "--jobs", "2")
+    kept = project.root / project.summary["tasks"][1]["workspace"]
+    (kept / "task-2.txt").write_text("by hand\n")
+    other = clone(project)
+    carry(project, other)
+    assert (kept / "task-2.txt").exists()
+    other.run("--jobs", "2")
+    assert other.git("show", "HEAD:task-2.txt") == "by hand\nmore"
+
+
+def test_a_workspace_with_an_ignored_plan_and_a_hold(project):
+    project.git("rm", "-q", PLAN)
+    project.git("commit", "-q", "-m", "setup")
+    project.commit({".gitignore": "docs/\n"})
+    publish(project)
+    project.write({PLAN: plan_text(2).replace("Thing 2", "Thing 2 [checkpoint]")})
+    project.agents()
+    project.run("--workspace-id", "w", expect=3)
+    other = clone(project)
+    carry(project, other)
+    (holds,) = (
+        json.loads(path.read_text())
+        for path in other.root.glob(".git/ralphterm/**/Holds.json")
+        if "run_id" in path.read_text()
+    )
+    assert holds["plans"][PLAN]["workspace_id"] == "w"
+    other.run("--workspace-id", "w", "--task", "2")
+    assert len(other.task_commits("ralphterm/w")) == 2
+    assert other.calls == ["implementer 1 1", "reviewer 1 1", "implementer 2 1", "reviewer 2 1"]
+    assert (other.task_commits(), other.status()) == ([], "")
+
+
+def test_ticks_under_no_commit_come_with_their_work_and_keep_the_users_wording(project):
+    project.plan(2)
+    publish(project)
+    fail_at_task_2(project, "--no-commit")
+    other = clone(project)
+    other.write({PLAN: plan_text(2) + "A remark of mine.\n"})
+    carry(project, other)
+    assert other.read("task-1.txt") == "more\n"
+    other.run("--no-commit")
+    assert other.read(PLAN) == plan_text(2).replace("[ ]", "[x]") + "A remark of mine.\n"
+    assert other.read("task-2.txt") == "more\nmore\n"
+    assert other.calls.count("implementer 1 1") == 1
+
+
+def test_there_and_back_replaces_only_work_that_the_file_went_on_from(project):
+    project.plan(2)
+    publish(project)
+    fail_at_task_2(project)
+    other = clone(project)
+    carry(project, other)
+    other.run()
+    file = project.outside / "back.zip"
+    other.cli("state", "export", file)
+    project.write({"task-2.txt": "more\nnewer\n"})
+    assert "that the file lacks" in project.cli("state", "import", file, expect=2).stderr
+    assert project.read("task-2.txt") == "more\nnewer\n"
+    project.write({"task-2.txt": "more\n"})
+    project.cli("state", "import", file)
+    assert (project.git("rev-parse", "HEAD"), project.status()) == (other.git("rev-parse", "HEAD"), "")
+
+
+def test_a_clone_of_commits_that_were_pushed_after_the_export_passes_the_work_on(project):
+    project.plan(2)
+    publish(project)
+    fail_at_task_2(project)
+    project.cli("state", "export", project.outside / "state.zip")
+    publish(project)
+    other = clone(project)
+    other.cli("state", "import", project.outside / "state.zip")
+    third = clone(project, "third")
+    carry(other, third)
+    third.run()
+    assert third.read("task-2.txt") == "more\nmore\n"
+
+
+def test_a_secret_is_cut_from_unfinished_work_and_refused_in_a_commit(project):
+    secret = {"MY_TOKEN": "a-value-of-some-length"}
+    publish(project)
+    project.agents('printf "keep\\n$MY_TOKEN\\n" > leak.txt; echo COMPLETED')
+    project.run("--max-fix-retries", "0", env=secret, expect=1)
+    project.cli("state", "export", project.outside / "state.zip", env=secret)
+    content = everything_in(project)
+    assert secret["MY_TOKEN"] not in content and "keep\n[redacted:MY_TOKEN]" in content
+    assert secret["MY_TOKEN"] in project.read("leak.txt")
+
+    project.commit({"leak.txt": secret["MY_TOKEN"]})
+    refusal = project.cli("state", "export", project.outside / "second.zip", env=secret, expect=2)
+    assert "$MY_TOKEN is in leak.txt" in refusal.stderr
+    assert not (project.outside / "second.zip").exists()
+
+
+def test_an_export_replaces_no_other_file(project):
+    assert "not an earlier export" in project.cli("state", "export", PLAN, expect=2).stderr
+    assert project.status() == ""
