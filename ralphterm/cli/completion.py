@@ -1,0 +1,38 @@
+"""What the shell offers for plans and workspace ids. It reads folders only, since it runs on every Tab."""
+
+import os
+from pathlib import Path
+
+
+def plans(incomplete: str) -> list[str]:
+    """With no match the shell offers files, so a path completes as usual."""
+    from ralphterm.plan.load import PLANS_FOLDER
+
+    files = (file for base in (Path.cwd(), _root()) for file in _names(base / PLANS_FOLDER))
+    return _offer([file[:-3] for file in files if file.lower().endswith(".md")], incomplete)
+
+
+def workspace_ids(incomplete: str) -> list[str]:
+    return _offer(_names(_root() / ".ralphterm/workspaces"), incomplete)
+
+
+def workspace_ids_to_run_in(incomplete: str) -> list[str]:
+    return [name for name in workspace_ids(incomplete) if not name.startswith("jobs.")]
+
+
+def _root() -> Path:
+    cwd = Path.cwd()
+    return next((folder for folder in (cwd, *cwd.parents) if (folder / ".git").exists()), cwd)
+
+
+def _names(folder: Path) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except OSError:
+        return []
+
+
+def _offer(names: list[str], incomplete: str) -> list[str]:
+    # Typer's scripts put a name on the command line unquoted, and zsh's evaluates it.
+    harmless = {name for name in names if all(letter.isalnum() or letter in "._-+" for letter in name)}
+    return sorted(name for name in harmless if name.startswith(incomplete))

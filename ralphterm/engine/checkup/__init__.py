@@ -1,0 +1,1 @@
+"""Gets a repository ready for its first run, and finds what would spoil one."""

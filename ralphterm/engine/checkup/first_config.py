@@ -1,0 +1,89 @@
+"""The config that `init` writes."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from ralphterm.agents.agent import BUILT_IN
+from ralphterm.config.load import CONFIG_NAME
+from ralphterm.engine.suggestion import suggest_validation
+from ralphterm.errors import Refusal
+from ralphterm.process.environment import find_program
+from ralphterm.vcs.checkout import Checkout
+
+# For each kind of project, its lock files with the command that installs from each.
+_INSTALLERS = (
+    {
+        "pnpm-lock.yaml": "pnpm install --frozen-lockfile",
+        "yarn.lock": "yarn install",
+        "bun.lock": "bun install --frozen-lockfile",
+        "package-lock.json": "npm ci",
+    },
+    {"uv.lock": "uv sync", "poetry.lock": "poetry install"},
+    {"Gemfile.lock": "bundle install"},
+    {"composer.lock": "composer install"},
+    {"mix.lock": "mix deps.get"},
+)
+_LOCAL_FILES = (".env", ".env.local", ".env.test")
+
+
+def write_first_config(checkout: Checkout, env: Mapping[str, str]) -> tuple[Path, str]:
+    path = checkout.root / CONFIG_NAME
+    sections = (_agents(checkout.root, env), _validation(checkout.root), _workspace(checkout))
+    text = "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
+    try:
+        with path.open("x") as file:
+            file.write(text)
+    except FileExistsError:
+        raise Refusal(f"{path} exists already.", "Edit it, or move it away and run this again.") from None
+    return path, text
+
+
+def _agents(root: Path, env: Mapping[str, str]) -> list[str]:
+    # Two agents that are one program would not review each other independently.
+    by_program: dict[Path, str] = {}
+    for name, adapter in BUILT_IN.items():
+        if program := find_program(adapter.program, root, env):
+            by_program.setdefault(program, name)
+    found = list(by_program.values())
+    if not found:
+        return [
+            f"# No built-in agent is on PATH. Install one ({', '.join(BUILT_IN)}),",
+            "# or name any program:",
+            '# agent_command = "my-agent --yes"',
+        ]
+    if len(found) == 1:
+        return [
+            _setting("agent", found[0]),
+            "# No second agent is on PATH. For a review, install one, or give this one another model:",
+            f"# {_setting('review_agent', found)}",
+            '# review_model = "MODEL"',
+            "# require_review = true",
+        ]
+    return [_setting("agent", found[0]), _setting("review_agent", found[1:2]), "require_review = true"]
+
+
+def _validation(root: Path) -> list[str]:
+    if command := suggest_validation(root):
+        return ["# Runs after every task, after the plan's own commands.", _setting("validate", [command])]
+    return [
+        "# No test command was found. Without one here or in the plan, nothing tests the work.",
+        '# validate = ["make test"]',
+    ]
+
+
+def _workspace(checkout: Checkout) -> list[str]:
+    root = checkout.root
+    setup = ["git submodule update --init --recursive"] * (root / ".gitmodules").exists()
+    for installers in _INSTALLERS:
+        setup += [command for lock, command in installers.items() if (root / lock).exists()][:1]
+    copy = [name for name in _LOCAL_FILES if (root / name).is_file() and not checkout.git("ls-files", name)]
+    lines = [_setting(key, values) for key, values in (("copy", copy), ("setup", setup)) if values]
+    return (
+        ["# Prepares each new worktree of --workspace-id and --jobs.", "[workspace]", *lines] if lines else []
+    )
+
+
+def _setting(key: str, value: str | list[str]) -> str:
+    # JSON's strings and arrays are TOML's too.
+    return f"{key} = {json.dumps(value)}"

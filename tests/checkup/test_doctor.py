@@ -1,0 +1,83 @@
+"""`doctor`, with stand-ins for the agents on an otherwise emptied PATH."""
+
+import json
+import shutil
+
+import pytest
+
+from tests.support.project import PLAN, files_under, is_running
+
+
+@pytest.fixture
+def doctor(project):
+    project.script(project.outside / "bin/claude", 'echo "9.9.9 for $1"')
+    project.env["PATH"] = f"{project.outside}/bin:{project.env['PATH']}"
+
+    def findings(*arguments, expect, **options):
+        report = json.loads(project.cli("doctor", "--json", *arguments, expect=expect, **options).stdout)
+        assert report["ok"] == (expect == 0)
+        assert all(each["remedy"] for each in report["findings"] if each["status"] != "ok")
+        return {(each["check"], each["status"]): each["text"] + each["output"] for each in report["findings"]}
+
+    return findings
+
+
+def test_a_healthy_repository_is_left_as_it_is(project, doctor):
+    before = files_under(project.root)
+    assert "9.9.9 for --version" in doctor(expect=0)["implementer", "ok"]
+    assert "0 faults, 1 warning." in project.cli("doctor").stdout
+    assert files_under(project.root) == before
+
+
+def test_faults_do_not_hide_each_other(project, doctor):
+    project.git("config", "--unset", "user.email")
+    project.write({".ralphterm.toml": "agnet = 'claude'"})
+    assert {("identity", "fault"), ("config", "fault")} <= doctor(expect=1).keys()
+
+
+def test_no_repository_and_no_git(project, doctor):
+    assert "not inside" in doctor(expect=1, cwd=project.outside)["git", "fault"]
+    assert "Cannot run git" in doctor(expect=1, env={"PATH": str(project.outside)})["git", "fault"]
+
+
+def test_an_agent_that_hangs_and_one_that_is_missing(project, doctor):
+    project.pipe("never")
+    project.script(project.outside / "bin/claude", 'cat "$OUT/never"')
+    found = doctor(expect=1, env={"RALPHTERM_TIMEOUT": "200ms", "RALPHTERM_REVIEW_AGENT": "codex"})
+    assert "gave no answer" in found["implementer", "fault"]
+    assert "not on PATH" in found["reviewer", "fault"]
+
+
+def test_validation_runs_on_the_untouched_code_in_a_prepared_worktree(project, doctor):
+    project.plan(validation=("test -e prepared && test ! -e dirty && touch litter", "echo it is red; false"))
+    project.write({"dirty": "", ".ralphterm.toml": "[workspace]\nsetup = ['touch prepared']"})
+    before = project.status(), project.git("for-each-ref"), project.git("worktree", "list")
+    found = doctor(PLAN, expect=1)
+    assert "touch litter` passes" in found["validation", "ok"]
+    assert "code.it is red" in found["validation", "fault"]
+
+    project.write({".ralphterm.toml": "[workspace]\nsetup = ['echo no network; false']"})
+    assert "with 1.no network" in doctor(PLAN, expect=1)["setup", "fault"]
+    assert (project.status(), project.git("for-each-ref"), project.git("worktree", "list")) == before
+    assert not list(project.root.glob(".ralphterm/workspaces/*"))
+
+
+def test_a_killed_run_its_process_and_a_vanished_worktree(project, doctor):
+    project.cli("workspace", "create", "gone")
+    shutil.rmtree(project.root / ".ralphterm/workspaces/gone")
+    project.pipe("never")
+    project.agents('trap "" HUP; echo $$ > "$OUT/pid"; touch "$OUT/working"; exec cat "$OUT/never"')
+    process = project.run_until("working")
+    process.kill()
+    process.wait()
+    try:
+        found = doctor(PLAN, expect=1)
+        assert "was killed" in found["runs", "fault"]
+        assert project.out("pid") in found["processes", "fault"]
+        assert "gone has vanished" in found["worktrees", "warning"]
+        assert is_running(project.out("pid"))
+        assert ("validation", "ok") not in found
+    finally:
+        project.agents()
+        project.run()
+    assert ("runs", "fault") not in doctor(expect=0)

@@ -1,0 +1,38 @@
+"""`init`, with stand-ins for the agents on an otherwise emptied PATH."""
+
+import tomllib
+
+from ralphterm.config.load import load_settings
+
+
+def init(project, *agents):
+    for name in agents:
+        project.script(project.outside / "bin" / name, 'touch "$OUT/started"')
+    project.cli(
+        "init", env={"PATH": f"{project.outside}/bin:{project.env['PATH']}"}, cwd=project.root / "docs"
+    )
+    load_settings({}, project.env, project.root)
+    assert not (project.outside / "started").exists()
+    return tomllib.loads(project.read(".ralphterm.toml"))
+
+
+def test_two_agents_a_test_command_and_a_setup(project):
+    project.write({"package.json": '{"scripts": {"test": "jest"}}', "package-lock.json": "{}", ".env": "A=1"})
+    assert init(project, "claude", "codex") == {
+        "agent": "claude",
+        "review_agent": ["codex"],
+        "require_review": True,
+        "validate": ["npm test"],
+        "workspace": {"copy": [".env"], "setup": ["npm ci"]},
+    }
+
+
+def test_one_agent_does_not_review_itself(project):
+    assert init(project, "claude") == {"agent": "claude"}
+
+
+def test_nothing_is_guessed_and_nothing_overwritten(project):
+    assert init(project) == {}
+    project.write({".ralphterm.toml": "mine"})
+    assert "exists already" in project.cli("init", expect=2).stderr
+    assert project.read(".ralphterm.toml") == "mine"
