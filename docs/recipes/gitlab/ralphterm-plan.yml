@@ -1,0 +1,36 @@
+# Runs the plan that PLAN names, and continues it in a second job if it is held.
+.ralphterm:
+  image: node:22-bookworm
+  timeout: 6h
+  rules:
+    - if: $PLAN
+  before_script:
+    - apt-get update && apt-get install --yes pipx
+    - PIPX_BIN_DIR=/usr/local/bin pipx install "${RALPHTERM_SOURCE:?Set it to a path or git+URL of ralphterm}"
+    - npm install --global @anthropic-ai/claude-code @openai/codex
+    # Install what your validation commands need here.
+  script:
+    - |
+      if [ -f .ralphterm/ci/exit-code ] && [ "$(cat .ralphterm/ci/exit-code)" != 3 ]; then
+        echo "The run is not held, so there is nothing to continue."
+        exit "$(cat .ralphterm/ci/exit-code)"
+      fi
+    # The budget ends the run in good order before the job's own limit does.
+    - code=0; env -u PUSH_URL bash .ci/run-plan.sh "$PLAN" .ralphterm/ci --max-time 5h || code=$?
+    - if [ "$code" != 0 ]; then exit "$code"; fi
+    - git push "${PUSH_URL:?Set it to a URL that can push to this repository}" HEAD
+  artifacts:
+    when: always
+    # Artifacts must be inside the checkout, and ralphterm keeps this folder out of git.
+    paths: [.ralphterm/ci/]
+    reports:
+      junit: .ralphterm/ci/junit.xml
+
+ralphterm-start:
+  extends: .ralphterm
+  allow_failure:
+    exit_codes: 3
+
+ralphterm-continue:
+  extends: .ralphterm
+  needs: [ralphterm-start]
