@@ -6,7 +6,8 @@ import copy
 def publish(project):
     remote = project.outside / "remote.git"
     if not remote.exists():
-        project.git("init", "-q", "--bare", "--template=", "-b", "main", str(remote))
+        hashes = f"--object-format={project.git('rev-parse', '--show-object-format')}"
+        project.git("init", "-q", "--bare", "--template=", "-b", "main", hashes, str(remote))
         project.git("remote", "add", "origin", remote.as_uri())
     project.git("push", "-q", "origin", "main")
     return remote

@@ -5,7 +5,7 @@ import shutil
 import zipfile
 
 from tests.support.clones import clone, publish
-from tests.support.project import PASS, PLAN, WORK, plan_text
+from tests.support.project import PASS, PLAN, WORK, plan_text, wait_for
 
 FAILS_TASK_2 = """
     if [ "$RALPHTERM_TASK_ID" = 2 ] && [ ! -e "$OUT/mended" ]; then echo 'Name it better'; echo REVIEW_FAIL
@@ -184,3 +184,36 @@ def test_a_secret_is_cut_from_unfinished_work_and_refused_in_a_commit(project):
 def test_an_export_replaces_no_other_file(project):
     assert "not an earlier export" in project.cli("state", "export", PLAN, expect=2).stderr
     assert project.status() == ""
+
+
+def test_a_killed_run_of_several_jobs_in_a_workspace_with_an_untracked_plan(make_project):
+    project = make_project("--object-format=sha256")
+    publish(project)
+    plan = {"new.md": plan_text(2)}
+    project.write(plan)
+    project.pipe("never")
+    waits = '[ -e "$OUT/go" ] || { touch "$OUT/reviewing-$RALPHTERM_TASK_ID"; cat "$OUT/never"; }; '
+    project.agents(reviewer=waits + PASS)
+    flags = ("--jobs", "3", "--workspace-id", "w")
+    process = project.start(*project.run_arguments(*flags, plan="new.md"))
+    wait_for(lambda: len(list(project.outside.glob("reviewing-*"))) == 2)
+    process.kill()
+    process.wait()
+    other = clone(project)
+    carry(project, other)
+    (project.outside / "go").touch()
+    other.run(*flags, plan="new.md")
+    assert [call for call in other.calls if "implementer" in call] == ["implementer 1 1", "implementer 2 1"]
+    assert other.committed("ralphterm/w~") == {"new.md", "task-1.txt"}
+    assert other.committed("ralphterm/w") == {"new.md", "task-2.txt"}
+
+
+def test_an_untracked_plan_that_both_clones_have_and_the_run_committed(project):
+    publish(project)
+    other = clone(project)
+    for each in (project, other):
+        each.write({"new.md": plan_text(1)})
+    project.agents()
+    project.run(plan="new.md")
+    carry(project, other)
+    assert (other.read("new.md"), other.status()) == (project.read("new.md"), "")
