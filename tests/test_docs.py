@@ -97,7 +97,7 @@ def test_the_commands_in_examples_parse(line):
     words = shlex.split(line, comments=True)
     (name,) = (name for name in COMMANDS if words[: len(name.split())] == name.split())
     given = COMMANDS[name].make_context(name, words[len(name.split()) :]).params
-    assert "plan" not in given or (ROOT / given["plan"]).is_file()
+    assert not given.get("plan") or (ROOT / given["plan"]).is_file()
 
 
 @pytest.mark.parametrize("block", code_blocks("toml"))

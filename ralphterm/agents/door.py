@@ -151,7 +151,10 @@ class Door:
         if not report.trouble:
             self._availability.note_success(agent, started)
             return conversation.reply(ending)
-        who, message = f"The {request.role} ({one_line(agent.label, 60)})", one_line(report.trouble.message)
+        who, message = (
+            f"The {request.role} ({one_line(agent.label, 60)})",
+            one_line(report.trouble.message, 600),
+        )
         if report.trouble.kind == "budget":
             self._held = self._budget.out_of_money()
         elif report.trouble.kind == "dialog":

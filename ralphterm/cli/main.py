@@ -20,6 +20,9 @@ COMMANDS = {
     "logs": ("watch", "logs"),
     "pause": ("pause", "pause"),
     "report": ("report", "report"),
+    "state": ("state", "app"),
+    "init": ("init", "init"),
+    "doctor": ("doctor", "doctor"),
 }
 
 
@@ -41,7 +44,6 @@ def build_app(names: Collection[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
         callback=ralphterm,
         no_args_is_help=True,
-        add_completion=False,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )

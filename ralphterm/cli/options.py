@@ -4,8 +4,16 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from ralphterm.cli import completion
+
 Plan = Annotated[
-    str, Argument(metavar="PLAN", help="A path, or a unique name in docs/plans/.", show_default=False)
+    str,
+    Argument(
+        metavar="PLAN",
+        help="A path, or a unique name in docs/plans/.",
+        show_default=False,
+        autocompletion=completion.plans,
+    ),
 ]
 Line = Annotated[int, Argument(metavar="LINE", help="A line of the plan, counted from 1.")]
 Json = Annotated[
@@ -76,7 +84,12 @@ Planner = Annotated[
     Option(metavar="NAME", help="The planner: a built-in agent or a profile (default: the implementer)."),
 ]
 WorkspaceId = Annotated[
-    str | None, Option(metavar="ID", help="Run in a worktree of its own, on the branch ralphterm/ID.")
+    str | None,
+    Option(
+        metavar="ID",
+        help="Run in a worktree of its own, on the branch ralphterm/ID.",
+        autocompletion=completion.workspace_ids_to_run_in,
+    ),
 ]
 DryRun = Annotated[bool | None, Option(help="Show what would happen, and change nothing.")]
 NoCommit = Annotated[

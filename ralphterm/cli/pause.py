@@ -5,12 +5,18 @@ from typing import Annotated
 
 import typer
 
+from ralphterm.cli import completion
 from ralphterm.errors import Refusal
 
 
 def pause(
     workspace_id: Annotated[
-        str | None, typer.Option(metavar="ID", help="Only the run in this workspace.")
+        str | None,
+        typer.Option(
+            metavar="ID",
+            help="Only the run in this workspace.",
+            autocompletion=completion.workspace_ids_to_run_in,
+        ),
     ] = None,
 ) -> None:
     """Hold the repository's runs once their current attempts have ended."""

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ralphterm.cli import options
+from ralphterm.cli import completion, options
 from ralphterm.cli.boundary import report
 from ralphterm.errors import Refusal
 
@@ -59,7 +59,10 @@ def list_(json: options.Json = None) -> None:
 @app.command()
 def cleanup(
     workspace_id: Annotated[
-        str | None, typer.Argument(metavar="[ID]", help="The workspace to remove.")
+        str | None,
+        typer.Argument(
+            metavar="[ID]", help="The workspace to remove.", autocompletion=completion.workspace_ids
+        ),
     ] = None,
     force: Annotated[
         bool, typer.Option("--force", help="Remove uncommitted work too, after saving it as a restore point.")

@@ -178,7 +178,7 @@ def draw_up(order: Order, caller: Checkout) -> Blueprint:
     check_selection(plan, settings)
     require_enforceable(settings, blueprint.agents)
     caller.require_at_rest()
-    _check_doubted_config(caller)
+    check_doubted_config(caller)
     _find_obstacles(blueprint)
     if blueprint.obstacles and not settings.dry_run:
         raise blueprint.obstacles[0]
@@ -221,7 +221,7 @@ def _check_plan_place(path: Path, caller: Checkout, workspace: Workspace | None)
             raise Refusal(f"The plan belongs to the repository at {folder}.", "Run ralphterm from there.")
 
 
-def _check_doubted_config(caller: Checkout) -> None:
+def check_doubted_config(caller: Checkout) -> None:
     doubted = Store.shared(caller).read(Doubted)
     if doubted and str(signature(doubted.path)) == doubted.signature:
         raise Refusal(

@@ -3,6 +3,7 @@
 import fcntl
 import hashlib
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal
@@ -47,6 +48,7 @@ class SignOff(Model):
 class PlanState(Document):
     key: str
     plan: str
+    changed_at: float = 0
     request: str | None = None
     # Written or revised by a planner, or rejected, and not approved since.
     is_draft: bool = False
@@ -90,8 +92,14 @@ class PlanLedger:
             fcntl.flock(lock, fcntl.LOCK_EX)
             state = self._load()
             yield state
+            state.changed_at = time.time()
             self._store.write(state)
             self._known = None
+
+    def take_if_newer(self, other: PlanState) -> None:
+        """From another clone."""
+        if other.changed_at > self.read().changed_at:
+            self._store.opened().write(other.model_copy(update={"key": self._key, "plan": self._plan}))
 
     def forget(self) -> None:
         self._store.delete(PlanState, self._key)

@@ -10,7 +10,7 @@ from ralphterm.engine.checkup.agents import check_agents
 from ralphterm.engine.checkup.finding import Finding, fault
 from ralphterm.engine.checkup.leftovers import check_leftovers
 from ralphterm.engine.checkup.trial import try_plan
-from ralphterm.engine.preflight import _check_doubted_config
+from ralphterm.engine.preflight import check_doubted_config
 from ralphterm.errors import Refusal
 from ralphterm.process.environment import find_program
 from ralphterm.records.state import RunMark
@@ -37,7 +37,7 @@ def examine(
     try:
         settings = load_settings({}, env, caller.root)
         Prompts(caller.root)
-        _check_doubted_config(caller)
+        check_doubted_config(caller)
     except Refusal as refusal:
         found(fault("config", refusal))
         return

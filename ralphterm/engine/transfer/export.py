@@ -15,6 +15,7 @@ from ralphterm.engine.transfer.packing import pack_objects
 from ralphterm.engine.transfer.run_folders import files_of, known_runs, latest_run
 from ralphterm.engine.workspaces.workspace import FOLDER, Workspace
 from ralphterm.errors import Refusal
+from ralphterm.records.plan_state import PlanState
 from ralphterm.records.state import WorkspaceState
 from ralphterm.records.store import Store
 from ralphterm.secrets import Secrets
@@ -43,6 +44,7 @@ def export_state(caller: Checkout, path: Path, env: Mapping[str, str], notify: N
             data_dir=str(caller.data_dir),
             checkouts=checkouts,
             runs=runs,
+            plan_states=site.store.read_all(PlanState),
             latest=latest if latest in {run.id for run in runs} else None,
         )
         write_archive(path, manifest, pack_objects(site, checkouts, secrets), folder, secrets)

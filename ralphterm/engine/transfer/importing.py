@@ -16,6 +16,8 @@ from ralphterm.engine.transfer.packing import is_complete, quarantine, unpack
 from ralphterm.engine.transfer.run_folders import known_runs, receive_runs
 from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.errors import Refusal
+from ralphterm.records.plan_state import PlanLedger
+from ralphterm.records.store import Store
 from ralphterm.vcs.checkout import Checkout
 from ralphterm.vcs.git import GitFailed
 from ralphterm.vcs.merge import prefixes
@@ -44,6 +46,8 @@ def import_state(caller: Checkout, path: Path, notify: Notify) -> int:
         caller.open_own_folder()
         for carried in checkouts:
             _bring_in(caller, carried, manifest, lineage, notify)
+        for state in manifest.plan_states:
+            PlanLedger(Store(caller, caller.root), state.plan).take_if_newer(state)
         # Last, since they are what says that this import has been made.
         return receive_runs(archive, manifest, caller)
 

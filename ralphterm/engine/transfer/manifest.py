@@ -5,6 +5,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from ralphterm.events import Model
+from ralphterm.records.plan_state import PlanState
 from ralphterm.records.state import Hold, Work
 from ralphterm.vcs.checkout import OWN_FOLDER
 
@@ -106,6 +107,7 @@ class Manifest(Model):
     checkouts: list[CarriedCheckout]
     runs: list[CarriedRun]
     latest: RunId | None
+    plan_states: list[PlanState] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _each_once(self) -> Self:

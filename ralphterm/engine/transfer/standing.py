@@ -2,6 +2,7 @@
 
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.custody.unfinished import resume
+from ralphterm.engine.workspaces.lanes import take_in_edits
 from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.records.state import Work
 
@@ -14,12 +15,9 @@ def is_without_commits(site: Site, work: Work) -> bool:
 def as_it_stands(site: Site, stored: Work) -> Work:
     work = stored.model_copy(deep=True)
     if work.lane:
-        lane, objects = Workspace(site.caller, work.lane), site.objects
+        lane = Workspace(site.caller, work.lane)
         if lane.exists and lane.owner == site.root:
-            current = site.lane(lane.checkout()).current_tree()
-            if current != work.after:
-                not_work = [work.plan, *objects.changes(work.base, work.before)]
-                work.candidate = objects.take_from(current, work.base, not_work)
+            take_in_edits(site.lane(lane.checkout()), work)
     elif not work.parked:
         resume(site, work, is_without_commits(site, work))
     return work

@@ -34,8 +34,7 @@ def take_work_from(target: Site, work: Work) -> None:
         if nested := unsaved_nested_work(site):
             failure = nested_failure(f"{workspace.path}/{path}" for path in nested)
             raise RalphtermError(f"Task {work.task_id} cannot go on: {failure.cause}.", failure.remedy)
-        current = site.current_tree()
-        if current != work.after:
+        if (current := take_in_edits(site, work)) != work.after:
             point = site.points.save(
                 f"The worktree of task {work.task_id}, as it was taken over", current, site.head.read().commit
             )
@@ -44,11 +43,21 @@ def take_work_from(target: Site, work: Work) -> None:
                     "The plan in your checkout is the one that counts. "
                     f"The copy in {workspace.id} is saved as {point}."
                 )
-            not_work = [work.plan, *objects.changes(work.base, work.before)]
-            work.candidate = objects.take_from(current, work.base, not_work)
     work.lane, work.parked, work.nested_changes = None, True, []
     target.store.write(work)
     _remove(target, workspace)
+
+
+def take_in_edits(lane: Site, work: Work) -> str:
+    """Add to the work what the user did in its worktree, whose tree is returned. No file is touched."""
+    objects = lane.objects
+    lane.current_tree()
+    current = lane.snapshots.follow_tracking(objects.changes(work.before, work.after), resumed=True)
+    if current != work.after:
+        work.candidate = objects.take_from(
+            current, work.base, [work.plan, *objects.changes(work.base, work.before)]
+        )
+    return current
 
 
 def remove_unused(target: Site, just_used: bool = False) -> None:
