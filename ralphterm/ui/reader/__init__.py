@@ -1,0 +1,1 @@
+"""The plan reader and the plan browser. Only `canvas`, `app` and `browser` know Textual."""
