@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from rich.text import Text
 
@@ -160,7 +160,7 @@ class ApprovalForm(Dialog):
         self.context = Choice[StartingContext](
             "Implementer", {"clean": "starts clean", "planning": "gets the planning exchange"}, "clean"
         )
-        choices = (self.keeps_comments, self.edits, self.context)
+        choices: list[Choice[Any]] = [self.keeps_comments, self.edits, self.context]
         self._choices = choices if pending else choices[1:]
         # The row after the choices is the note.
         self._at = 0

@@ -38,8 +38,8 @@ class Page:
 
     def select(self, line: int, comment_id: str | None = None) -> None:
         self.line, self._comment_id = min(max(line, 1), self.document.last), comment_id
-        # The row that has been reached in something that is taller than the screen.
-        self._depth = 0
+        # The row that has been reached within the selection, which can be taller than the screen.
+        self._depth, self._was_scrolled = 0, False
 
     @property
     def comment(self) -> Comment | None:
@@ -72,13 +72,12 @@ class Page:
     def scroll(self, rows: int) -> None:
         self._top = self._moved(self._top, rows)
         line, row = self._moved((self.line, self._selected_rows().start + self._depth), rows)
-        self.select(line)
-        length = len(self._selected_rows())
-        if length > self._height:
-            self._depth = min(row, length - 1)
-        elif row >= length and rows > 0:
-            # Among the comments: starting again from their line might never get past them.
-            self.select(line + 1)
+        for comment, part in self._block(line):
+            if row < len(part):
+                self.select(line, comment.id if comment else None)
+                break
+            row -= len(part)
+        self._depth, self._was_scrolled = row, True
 
     def text_width(self, columns: int) -> int:
         room = columns - self._gutter_width - 1
@@ -134,9 +133,12 @@ class Page:
 
     def _reveal_selection(self) -> None:
         wanted = self._selected_rows()
-        if len(wanted) > self._height:
-            wanted = wanted[-self._height :] if self._box else wanted[self._depth :][:1]
-        margin = min(2, (self._height - len(wanted)) // 2)
+        if self._box:
+            wanted = wanted[-self._height :]
+        elif self._was_scrolled or len(wanted) > self._height:
+            wanted = wanted[min(self._depth, len(wanted) - 1) :][:1]
+        # After a page is turned, moving any further would skip rows.
+        margin = 0 if self._was_scrolled else min(2, (self._height - len(wanted)) // 2)
         last = self.document.last
         highest = self._moved((self.line, wanted[-1]), margin + 1 - self._height)
         lowest = self._moved((self.line, wanted[0]), -margin)

@@ -46,9 +46,12 @@ class Review:
         except (RalphtermError, OSError) as error:
             self.notice = _explained(error)
 
-    def check_plan(self) -> None:
+    def check_plan(self, *, was_edited: bool = False) -> None:
         """Apart from the rest, because parsing is the one slow step and the first paint need not wait."""
         try:
+            if was_edited:
+                # The mode of a plan that a run waits for is known without parsing it.
+                self.desk.parsed()
             self.mode, self.problem = self.desk.mode(), ""
         except (RalphtermError, OSError) as error:
             self.mode, self.problem = None, _explained(error)
@@ -175,7 +178,7 @@ class Review:
         # What is approved must be what was on screen.
         if self._reload():
             raise Refusal("The file has changed, and is shown as it is now.", "Enter approves this version.")
-        if self.page.comments and not form.pending:
+        if len(self.page.comments) > form.pending:
             self.open_approval(runs=form.runs)
             raise Refusal("A comment was added meanwhile.", "Choose what becomes of it.")
         self.desk.approve(
@@ -192,7 +195,7 @@ class Review:
         is_new = self.desk.text != self.page.document.text
         self._read_desk()
         if is_new:
-            self.check_plan()
+            self.check_plan(was_edited=True)
         return is_new
 
     def _read_desk(self) -> None:

@@ -1,0 +1,170 @@
+import pytest
+
+from ralphterm.errors import Refusal
+from ralphterm.ui.reader_outcome import Outcome
+from tests.reader.driving import TEXT, desk_of, piloted, reading
+from tests.support.project import PLAN
+
+
+@piloted
+async def test_approval_with_every_choice_changed(desk):
+    desk.add_comment(7, "Drop me")
+    async with reading(desk) as person:
+        await person.pilot.press("ctrl+a")
+        assert desk.status == "pending"
+        await person.press("right", "down", "right", "down", " ", *"Be brief", "enter")
+    approval = desk.ledger.read().approval
+    assert person.app.return_value.verb == "approved"
+    assert (desk.edits, approval.context, approval.notes) == ("review", "planning", ["Be brief"])
+    async with reading(desk) as person:
+        await person.press("ctrl+a")
+        assert "(•) review each task's edits" in person.screen
+        assert person.rows[0].endswith("mode Review")
+
+
+@piloted
+async def test_execute_passes_comments_as_notes_by_default(desk):
+    async with reading(desk, 7) as person:
+        await person.press(*"Careful", "ctrl+e", "enter")
+    approval = desk.ledger.read().approval
+    assert person.app.return_value.verb == "execute"
+    assert (approval.context, approval.notes) == ("clean", ['On line 7, "- [ ] Make one": Careful'])
+
+
+@piloted
+async def test_a_text_that_was_never_shown_is_not_approved(project, desk):
+    async with reading(desk) as person:
+        await person.press("ctrl+a")
+        project.write({PLAN: TEXT.replace("Make one", "Make another")})
+        await person.press("enter")
+        assert desk.status == "pending"
+        assert "Make another" in person.screen
+        await person.press("enter")
+    assert desk.ledger.read().approval.edited_by_person
+
+
+@piloted
+async def test_a_refused_approval_keeps_its_form(desk, monkeypatch):
+    def refuse(**_):
+        raise Refusal("It is [b]damaged.", "Delete it.")
+
+    monkeypatch.setattr(desk, "approve", refuse)
+    async with reading(desk) as person:
+        await person.press("ctrl+a", *"My note", "enter")
+        assert "It is [b]damaged. Delete it." in person.screen
+        assert "My note" in person.screen
+
+
+@piloted
+async def test_escape_leaves_one_thing_at_a_time_and_then_cancels(project, desk):
+    async with reading(desk, message="An answer") as person:
+        await person.press("ctrl+a", "escape", "escape")
+        assert desk.status == "pending"
+        await person.press("escape")
+    assert person.app.return_value.verb == "cancelled"
+    assert (desk.status, project.read(PLAN)) == ("not-implemented", TEXT)
+
+
+@pytest.mark.parametrize(("key", "verb"), [("ctrl+k", "ask"), ("ctrl+x", "reject")])
+@piloted
+async def test_words_for_the_planner_are_needed_and_kept(desk, key, verb):
+    async with reading(desk, 4) as person:
+        await person.press(key, "enter")
+        assert "The planner needs a" in person.screen
+        await person.press(*"Why", "escape", key, *" so", "enter")
+    assert person.app.return_value == Outcome(verb, "Why so", 4)
+
+
+@piloted
+async def test_verbs_are_reached_by_moving_and_by_the_mouse(desk):
+    async with reading(desk) as person:
+        await person.press("end", "down", "right")
+        assert "▸^A Approve" in person.screen
+        await person.press("enter")
+        assert "auto-accept" in person.screen
+        await person.click("Test one")
+        assert person.selected == "8 ☐ Test one"
+        await person.click("Ask")
+        assert "Ask the planner" in person.screen
+
+
+@piloted
+async def test_steps_are_edited_added_dropped_and_marked(project, desk):
+    desk.add_comment(11, "Follows")
+    async with reading(desk, 7) as person:
+        await person.press("ctrl+t", "enter", *" well", "enter")
+        await person.press("ctrl+t", "a", "enter", *"New", "enter", "ctrl+t", "c", "enter")
+        assert person.rows[12:14] == [" 12 ●  ☐ Make two", "       ↳ Follows"]
+        await person.press("down", "down", "ctrl+t", "d", "enter", "home", "ctrl+t", "c", "enter")
+        assert "Line 1 is in no task." in person.screen
+    assert "First [checkpoint]\n- [ ] Make one well\n- [ ] New\n\n" in project.read(PLAN)
+
+
+@piloted
+async def test_a_step_is_not_dropped_from_a_file_that_changed(project, desk):
+    async with reading(desk, 7) as person:
+        project.write({PLAN: f"Preface\n\n{TEXT}"})
+        await person.press("ctrl+t", "d", "enter")
+        assert "changed meanwhile" in person.screen
+        assert person.selected == "9 ☐ Make one"
+    assert project.read(PLAN).endswith(TEXT)
+
+
+@piloted
+async def test_the_editor_breaks_the_plan_mends_it_and_deletes_it(project, desk, editor):
+    project.write({"mended.md": TEXT.replace("Make two", "Make three")})
+    async with reading(desk, 11) as person:
+        editor(': > "$1"')
+        await person.press("ctrl+g", "ctrl+a", "enter", "escape")
+        assert "to mend it" in person.screen
+        assert desk.status == "pending"
+        editor(f'cp "{project.root}/mended.md" "$1"')
+        await person.press("ctrl+g")
+        assert "Make three" in person.screen
+        assert "to mend it" not in person.screen
+        editor('rm "$1"')
+        await person.press("ctrl+g")
+        assert "restored" in person.screen
+    assert project.read(PLAN) == project.read("mended.md")
+
+
+@piloted
+async def test_visual_comes_first_and_its_failures_are_shown(desk, editor, monkeypatch):
+    async with reading(desk) as person:
+        await person.press("ctrl+g")
+        assert "No editor is set." in person.screen
+        editor("true")
+        for command, cause in {
+            "absent -w": "start the editor absent",
+            "false": "status 1",
+            "'": "quot",
+        }.items():
+            monkeypatch.setenv("VISUAL", command)
+            await person.press("ctrl+g")
+            assert cause in person.screen
+
+
+@piloted
+async def test_a_new_round_marks_its_changes_and_jumps_between_them(project, desk):
+    with desk.ledger.editing() as state:
+        state.versions.append(TEXT)
+    async with reading(desk_of(project, TEXT.replace("Make", "Build"))) as person:
+        assert "round 2 · 2 lines changed" in person.rows[0]
+        colour = next(part.style.color.triplet for part in person.strips[7] if "Build" in part.text)
+        assert colour.green > 2 * max(colour.red, colour.blue)
+        for key, line in [("ctrl+n", "7+"), ("ctrl+n", "11+"), ("ctrl+n", "7+"), ("ctrl+p", "11+")]:
+            await person.pilot.press(key)
+            assert person.selected.startswith(line)
+
+
+@piloted
+async def test_a_long_answer_scrolls_closes_and_comes_back(desk):
+    answer = "[red]\x1b[31mFirst\n" + "more\n" * 60 + "The end"
+    async with reading(desk, message=answer) as person:
+        assert "│ [red]First" in person.screen
+        await person.press(*["pagedown"] * 8)
+        assert "The end" in person.screen
+        await person.press("escape")
+        assert "The end" not in person.screen
+        await person.press("ctrl+o")
+        assert "The end" in person.screen
