@@ -101,7 +101,14 @@ def ordinary_story():
         story.gate("1", "review", 60, verdict, "The bucket never refills." * (verdict == "failed"))
     story.add(events.TaskEnded, task_id="1", status="accepted", commit="b" * 40)
     story.attempt("2")
-    story.add(events.Waiting, task_id="2", agent="writer", until=story.now + 120, reason="rate limit")
+    story.add(
+        events.Waiting,
+        task_id="2",
+        gate="completion",
+        agent="writer",
+        until=story.now + 120,
+        reason="rate limit",
+    )
     story.now += 120
     story.gate("2", "completion", 150, input_tokens=18_000, output_tokens=900, cost_usd=0.2)
     reason = "the validation command `pytest -q` exited with 1"

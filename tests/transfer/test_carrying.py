@@ -114,10 +114,23 @@ def test_a_workspace_with_an_ignored_plan_and_a_hold(project):
         if "run_id" in path.read_text()
     )
     assert holds["plans"][PLAN]["workspace_id"] == "w"
-    other.run("--workspace-id", "w", "--task", "2")
+    other.cli("plan", "approve", PLAN, "--task", "2")
+    other.run("--workspace-id", "w")
     assert len(other.task_commits("ralphterm/w")) == 2
     assert other.calls == ["implementer 1 1", "reviewer 1 1", "implementer 2 1", "reviewer 2 1"]
     assert (other.task_commits(), other.status()) == ([], "")
+
+
+def test_an_approval_and_a_sign_off_hold_in_the_other_clone(project):
+    publish(project)
+    project.agents()
+    project.cli("plan", "approve", PLAN, "--edits", "review")
+    project.run("--hold", "always", expect=3)
+    project.cli("plan", "approve", PLAN, "--task", "1")
+    other = clone(project)
+    carry(project, other)
+    other.run("--hold", "always")
+    assert (other.task_commits(), len(other.calls)) == (["task: Thing 1"], 2)
 
 
 def test_ticks_under_no_commit_come_with_their_work_and_keep_the_users_wording(project):

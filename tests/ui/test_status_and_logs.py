@@ -74,7 +74,7 @@ def test_the_logs_of_a_run_that_has_ended(project):
     assert "Its tasks are 1, 2." in project.cli("logs", "--task", "9", expect=2).stderr
 
 
-@pytest.mark.parametrize(("arguments", "cause"), [((), "has no run yet"), (("../..",), "There is no run")])
+@pytest.mark.parametrize(("arguments", "cause"), [((), "has no run yet"), (("../..",), "has no run yet")])
 def test_logs_of_no_run_are_refused(project, arguments, cause):
     error, remedy = project.cli("logs", *arguments, expect=2).stderr.splitlines()
     assert cause in error and remedy.startswith("remedy: ")
