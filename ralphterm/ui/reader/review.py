@@ -6,10 +6,10 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Literal
 
 from ralphterm.engine.planning.desk import Desk
-from ralphterm.engine.planning.holds import Mode
 from ralphterm.errors import RalphtermError, Refusal, explain
 from ralphterm.plan import steps
 from ralphterm.plan.model import Plan
+from ralphterm.records.mode import Mode
 from ralphterm.records.plan_state import Comment
 from ralphterm.ui.reader.dialogs import ApprovalForm, CommentBox, Dialog, Menu, Prompt
 from ralphterm.ui.reader.editor import editor_command, run_editor
