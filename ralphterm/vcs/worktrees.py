@@ -4,7 +4,7 @@ import fcntl
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,9 +53,20 @@ def remove_worktree(checkout: Checkout, path: Path) -> None:
 
 def _forget(checkout: Checkout, path: Path) -> None:
     """What `worktree prune` does, for this one alone: the user's may be on a disk that is not mounted."""
+    for folder, place in registered(checkout).items():
+        if place == path:
+            shutil.rmtree(folder)
+
+
+def registered(checkout: Checkout) -> dict[Path, Path]:
+    """git's folder for each linked worktree, and where that worktree is or was."""
+    found = {}
     for link in (checkout.common_dir / "worktrees").glob("*/gitdir"):
-        if os.path.normpath(link.parent / os.fsdecode(link.read_bytes()).rstrip("\n")) == str(path / ".git"):
-            shutil.rmtree(link.parent)
+        with suppress(FileNotFoundError):
+            found[link.parent] = Path(
+                os.path.normpath(link.parent / os.fsdecode(link.read_bytes()).rstrip("\n"))
+            ).parent
+    return found
 
 
 @contextmanager

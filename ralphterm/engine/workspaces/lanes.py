@@ -10,7 +10,7 @@ from ralphterm.engine.workspaces.workspace import FOLDER, LANE_PREFIX, Workspace
 from ralphterm.errors import RalphtermError
 from ralphterm.records.state import Work
 from ralphterm.records.store import Busy
-from ralphterm.vcs.worktrees import remove_worktree
+from ralphterm.vcs.worktrees import registered, remove_worktree
 
 
 def create(held: ExitStack, target: Site, base: str) -> tuple[Workspace, Site]:
@@ -63,8 +63,10 @@ def take_in_edits(lane: Site, work: Work) -> str:
 def remove_unused(target: Site, just_used: bool = False) -> None:
     """The target must be held, so that no run of its is using them."""
     in_use = {work.lane for work in target.store.unfinished()}
-    for path in (target.caller.root / FOLDER).glob(f"{LANE_PREFIX}*"):
-        if path.name not in in_use:
+    folder = (target.caller.root / FOLDER).resolve()
+    # A run can die between deleting a worktree and having git forget it.
+    for path in {*folder.glob("*"), *registered(target.caller).values()}:
+        if path.parent == folder and path.name.startswith(LANE_PREFIX) and path.name not in in_use:
             workspace = Workspace(target.caller, path.name)
             if not just_used and workspace.owner == target.root and workspace.exists:
                 _save_edits(target.lane(workspace.checkout()))
