@@ -16,7 +16,7 @@ from ralphterm.agents.markers import defused
 from ralphterm.agents.request import Request
 from ralphterm.config.settings import Settings
 from ralphterm.errors import Held, RalphtermError
-from ralphterm.events import AgentCalled, Event, GateStarted, Usage, Waiting
+from ralphterm.events import AgentCalled, Event, GateStarted, Notice, Usage, Waiting
 from ralphterm.process.supervisor import Supervisor
 from ralphterm.records.state import Reply
 from ralphterm.secrets import Secrets
@@ -51,11 +51,13 @@ class Door:
         emit: Callable[[Event], None],
         temporary: Path,
         require_right_to_write: Callable[[], None] = lambda: None,
+        paused: asyncio.Event | None = None,
     ) -> None:
         self._supervisor, self._secrets, self._emit = supervisor, secrets, emit
         self._budget, self._availability = Budget(settings), Availability(settings.max_wait)
         self._reply_files = (temporary / f"reply-{number}.md" for number in itertools.count(1))
         self._require_right_to_write = require_right_to_write
+        self._paused = paused or asyncio.Event()
         self._held: Held | None = None
 
     def check(self) -> None:
@@ -73,6 +75,12 @@ class Door:
                 if request.may_write:
                     self._require_right_to_write()
                 if agent := self._availability.usable(request.agent):
+                    if agent is not request.agent:
+                        text = (
+                            f"{request.agent.label} is unavailable, "
+                            f"so its fallback {agent.label} is the {request.role}."
+                        )
+                        self._emit(Notice(task_id=request.task_id, text=text))
                     call = replace(request.with_unused_files(), agent=agent, cost_left=self._budget.cost_left)
                     if reply := await self._attend(call, keeper):
                         return reply
@@ -94,7 +102,9 @@ class Door:
                 reason=outage.reason,
             )
         )
-        await self._supervisor.sleep_until(outage.until)
+        await self._supervisor.sleep_until(outage.until, self._paused)
+        if self._paused.is_set():
+            raise Held("The run was paused while it waited for an agent.")
 
     async def _attend(self, request: Request, keeper: Keeper) -> Reply | None:
         self._emit(

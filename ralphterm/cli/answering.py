@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ralphterm.cli.planning import Planning
 from ralphterm.engine.planning.desk import Desk
-from ralphterm.engine.planning.task_answers import approve_tasks, reject_task
+from ralphterm.engine.planning.task_answers import approve_tasks, reject_task, waiting_diff
 from ralphterm.errors import Held
 from ralphterm.ui.asking import choose, read_line, show_patch
 
@@ -14,8 +14,7 @@ def answer(planning: Planning, plan: str, held: Held) -> bool:
     desk, answered = planning.desk(plan), False
     for kind, task_id in held.asks:
         if kind == "plan":
-            planning.screen.say(held.cause, "warning")
-            answered |= planning.review(desk) != "cancelled"
+            answered |= planning.review(desk, held.cause) != "cancelled"
         elif kind == "checkpoint":
             answered |= _checkpoint(planning, desk, task_id)
         else:
@@ -34,7 +33,10 @@ def _checkpoint(planning: Planning, desk: Desk, task_id: str) -> bool:
 
 
 def _sign_off(planning: Planning, desk: Desk, task_id: str) -> bool:
-    show_patch(planning.screen, Path(desk.ledger.read().sign_offs[task_id].path))
+    if not (waiting := waiting_diff(desk, desk.ledger.read(), task_id)) or waiting.state != "waiting":
+        # It was answered from another terminal meanwhile.
+        return True
+    show_patch(planning.screen, Path(waiting.path))
     choice = choose(f"Task {task_id} has passed its gates. Commit this diff?", "approve", "reject", "later")
     if choice == "approve":
         approve_tasks(desk, [task_id])

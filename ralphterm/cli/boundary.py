@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Callable
 
 import typer
@@ -52,7 +53,11 @@ def _report_usage(usage: typer.TyperException) -> int:
 
 
 def _terminated(*_: object) -> None:
-    raise Interrupted(143)
+    """Outside a run, nothing needs putting in order. Half-built objects would complain as they go."""
+    warnings.simplefilter("ignore")
+    sys.unraisablehook = lambda _: None
+    # No library takes this for an error of its own.
+    raise SystemExit(143)
 
 
 def _crash_log() -> str:

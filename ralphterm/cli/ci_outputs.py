@@ -114,7 +114,7 @@ class CiOutputs:
                 raise Refusal(
                     f"--junit names a file in {own}, which ralphterm manages.", "Choose another folder."
                 )
-        file.require_untracked()
+        file.require_replaceable(b"<testsuite")
         file.hide_from_git()
         file.write([junit_xml_of_no_run(self._plan, kind, reason, remedy)])
         self._junit = file

@@ -32,9 +32,18 @@ class OutputFile:
         if caller and caller.inside(self.path):
             self._checkout = Checkout.around(folder, caller.git.env)
 
-    def require_untracked(self) -> None:
+    def require_replaceable(self, *own_kind: bytes) -> None:
+        """In a working tree, only an earlier file of this kind is overwritten, and never a tracked one."""
         if self._checkout and self._checkout.git("ls-files", "--", str(self.path)):
             raise Refusal(f"{self._flag} names {self.path}, which git tracks.", _ELSEWHERE)
+        if self._checkout and self.path.is_file():
+            with self.path.open("rb") as file:
+                start = file.read(2000)
+            if start and not any(sign in start for sign in own_kind):
+                raise Refusal(
+                    f"{self._flag} names {self.path}, which holds something else.",
+                    "Remove it, or choose another path.",
+                )
 
     def require_unwatched(self) -> None:
         """During a call, and after a kill, a run takes any change in its checkout for the agent's."""

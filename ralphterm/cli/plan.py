@@ -36,13 +36,14 @@ def new(
 
 
 @app.command("list")
-def list_(json: options.Json = None) -> int:
+@with_agent_options
+def list_(flags: dict[str, Any], json: options.Json = None) -> int:
     """List the plans with their status. In a terminal, browse them and open one."""
     from ralphterm.cli.planning import Planning
     from ralphterm.engine.planning.catalogue import list_plans
     from ralphterm.ui.plan_list import show_plans
 
-    planning = Planning({"json": json})
+    planning = Planning(flags | {"json": json})
     plans = list_plans(planning.caller, planning.settings)
     if not plans or not planning.has_person:
         show_plans(plans, planning.screen)

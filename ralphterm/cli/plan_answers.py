@@ -46,7 +46,17 @@ def approve(
             raise Refusal(
                 "--comments and --context belong to the plan's approval.", "Give them without --task."
             )
-        planning.screen.say("\n".join(approve_tasks(desk, task, note)))
+        for task_id, diff in zip(task, approve_tasks(desk, task, note), strict=True):
+            where = f" in workspace {diff.workspace_id}" if diff and diff.workspace_id else ""
+            planning.screen.say(
+                f"The diff of task {task_id}{where} is signed off."
+                if diff
+                else f"Task {task_id} may go ahead."
+            )
+            if diff:
+                # --run goes on with the run that waited, where and as it was.
+                policy = None if edits or desk.ledger.read().edits else "review"
+                planning.flags = flags | {"workspace_id": diff.workspace_id, "edits": policy}
         if edits:
             set_edit_policy(desk.ledger, edits)
     else:

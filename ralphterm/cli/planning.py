@@ -89,12 +89,12 @@ class Planning:
 
         return run_plan(shown(desk.path, Path.cwd()), dict(self.flags))
 
-    def review(self, desk: Desk) -> str:
+    def review(self, desk: Desk, message: str = "") -> str:
         """Round after round, until the person approves or leaves."""
         from ralphterm.engine.planning import drafting
         from ralphterm.ui.reader.app import read_plan
 
-        opening = Opening()
+        opening = Opening(message=message)
         while (outcome := read_plan(desk, opening)).verb in ("submit", "reject", "ask"):
             message = ""
             try:
@@ -108,6 +108,10 @@ class Planning:
             except RalphtermError as error:
                 if isinstance(error, Interrupted) and error.exit_code != 130:
                     raise
-                message = f"{error.cause} {error.remedy}"
+                message = (
+                    "The planner was stopped."
+                    if isinstance(error, Interrupted)
+                    else f"{error.cause} {error.remedy}"
+                )
             opening = Opening(outcome.line, message)
         return outcome.verb

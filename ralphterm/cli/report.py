@@ -44,6 +44,8 @@ def report(
     if output is None and (folder / "report.html").is_symlink():
         raise Refusal(f"{folder / 'report.html'} is a link.", "Remove it, or add --output FILE.")
     file = OutputFile(folder / "report.html" if output is None else output, "--output", caller)
+    if output is not None:
+        file.require_replaceable(b'<meta name="generator" content="ralphterm">')
     file.require_unwatched()
     file.write(render_page(account), 0o600 if output is None else 0o666)
     if screen.as_json:

@@ -70,7 +70,7 @@ class Aftermath:
             for line in excerpt(log, 4000).splitlines():
                 self._notify(Notice(level="info", text=f"{name} | {line}"))
         except Interrupted:
-            raise
+            failure = "was interrupted"
         except (RalphtermError, OSError) as error:
             failure = f"could not run: {error}"
         if failure:

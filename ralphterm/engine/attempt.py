@@ -10,7 +10,7 @@ from ralphterm.engine.custody.ownership import user_paths
 from ralphterm.engine.failure import Budget, Conflict, GateFailed
 from ralphterm.engine.gates.completion import implement
 from ralphterm.engine.gates.review import is_reviewed, review
-from ralphterm.engine.gates.sign_off import close_sign_off, require_sign_off, take_rejection
+from ralphterm.engine.gates.sign_off import require_sign_off, take_rejection, use_up_answers
 from ralphterm.engine.gates.validation import is_validated, validate
 from ralphterm.engine.scheduling.queue import Entry
 from ralphterm.engine.scheduling.turn import Turn
@@ -34,7 +34,7 @@ async def run_attempt(attempt: Attempt, turn: Turn) -> None:
             if is_validated(attempt) and is_reviewed(attempt) and (delivery := await turn.delivery()):
                 break
     await landing.land(attempt, message, delivery, turn.landed)
-    close_sign_off(attempt.run, attempt.task.id)
+    use_up_answers(attempt.run, attempt.task)
 
 
 async def carry_out(run: Run, turn: Turn, task: Task) -> None:

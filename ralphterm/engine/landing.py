@@ -16,8 +16,6 @@ from ralphterm.text import excerpt, one_line
 from ralphterm.vcs.merge import merge_or_ours
 from ralphterm.vcs.objects import Edits
 
-# Seconds that the summaries may lag behind the journal. Writing them grows with the run.
-RECORDS_LAG = 1.0
 _MESSAGE_HOOKS = {"prepare-commit-msg": ("message",), "commit-msg": ()}
 
 
@@ -103,7 +101,7 @@ def _commit_and_tick(attempt: Attempt, message: str, delivery: Delivery) -> str 
     ticked = _ticked_plan(attempt)
     tree, commit = target.objects.edit(work.candidate, ticked), None
     attempt.patch()
-    if run.records.age > RECORDS_LAG or target.hooks.has("post-commit"):
+    if run.records.are_due or target.hooks.has("post-commit"):
         run.records.write(run_patch(run.records, target.objects, tree, run.secrets))
     if run.settings.no_commit:
         target.points.save(f"Task {work.task_id} accepted", tree, delivery.parent)

@@ -11,14 +11,11 @@ from ralphterm.records.state import RunMark
 
 class Pause:
     def __init__(self) -> None:
-        self.is_asked = False
-        asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, self.ask)
-
-    def ask(self) -> None:
-        self.is_asked = True
+        self.asked = asyncio.Event()
+        asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, self.asked.set)
 
     def check(self) -> None:
-        if self.is_asked:
+        if self.asked.is_set():
             raise Held("The run was paused.")
 
 

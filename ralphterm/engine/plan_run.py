@@ -178,7 +178,7 @@ class PlanRun:
                 since=time.time(),
                 reason=reason,
                 remedy=remedy,
-                is_of_plan=("plan", "") in error.asks,
+                asks=error.asks,
                 policy=blueprint.mode.policy,
             )
             self._note_hold(site, hold)

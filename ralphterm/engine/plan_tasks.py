@@ -64,7 +64,9 @@ async def run_tasks(
         prompts=blueprint.prompts,
         secrets=secrets,
         supervisor=supervisor,
-        door=Door(settings, supervisor, secrets, records.emit, temporary, holds.require_released),
+        door=Door(
+            settings, supervisor, secrets, records.emit, temporary, holds.require_released, pause.asked
+        ),
         records=records,
         pause=pause,
         holds=holds,

@@ -90,17 +90,11 @@ class Blueprint:
 
     @cached_property
     def mode(self) -> RunMode:
-        store, settings = Store(self.caller, self.caller.root), self.settings
-        ledger = PlanLedger(store, self.plan_name)
+        settings, ledger = self.settings, PlanLedger(self.caller, self.plan_name, self.callers_plan.text)
         changes = ledger.read().policy_changes
         return RunMode(
             ledger,
-            RunPolicy(
-                edits=settings.edits,
-                was_given=settings.edits_was_given,
-                changes_at_start=changes,
-                store_key=store.key,
-            ),
+            RunPolicy(edits=settings.edits, was_given=settings.edits_was_given, changes_at_start=changes),
         )
 
     @property
@@ -131,6 +125,11 @@ class Blueprint:
             lines = ", ".join(map(str, plan.unowned_boxes[:20])) + ", ..." * (len(plan.unowned_boxes) > 20)
             found.append(
                 f"The plan has open boxes outside its tasks, which will not be run or ticked: line {lines}."
+            )
+        if comments := self.mode.ledger.read().comments:
+            found.append(
+                f"The plan has pending comments ({len(comments)}), "
+                "which reach no agent until `plan revise` or `plan approve`."
             )
         if settings.model and not self.implementer.adapter:
             found.append("--model has no effect on a custom command.")

@@ -5,6 +5,7 @@ from difflib import SequenceMatcher
 
 from ralphterm.plan.model import ADDED_STEP, Plan
 from ralphterm.plan.source import LINE_END
+from ralphterm.text import digest
 
 _ADDED_LINE = re.compile(rf"(?:\r\n?|\n)- \[[ x]\] {re.escape(ADDED_STEP)}")
 _MARK = re.compile(r"\[[xX~-]\]")
@@ -21,6 +22,10 @@ def unticked(plan: Plan) -> str:
 def wording(text: str) -> str:
     """The same for two texts that differ only in ticks, line ends and the lines that ralphterm adds."""
     return "\n".join(lines_of(_MARK.sub("[ ]", _ADDED_LINE.sub("", text)))).rstrip("\n")
+
+
+def fingerprint(text: str) -> str:
+    return digest(wording(text))
 
 
 def lines_of(text: str) -> list[str]:

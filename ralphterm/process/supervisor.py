@@ -6,7 +6,6 @@ import os
 import signal
 import time
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -69,11 +68,13 @@ class Supervisor:
         if self._stop:
             raise self._stop
 
-    async def sleep_until(self, moment: float) -> None:
+    async def sleep_until(self, moment: float, or_until: asyncio.Event) -> None:
+        wakers = [asyncio.create_task(event.wait()) for event in (self._stopped, or_until)]
         # In stretches, since the event loop's clock stands still while a laptop sleeps.
-        while not self._stop and (left := moment - time.time()) > 0:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._stopped.wait(), min(left, 60))
+        while not any(waker.done() for waker in wakers) and (left := moment - time.time()) > 0:
+            await asyncio.wait(wakers, timeout=min(left, 60), return_when=asyncio.FIRST_COMPLETED)
+        for waker in wakers:
+            waker.cancel()
         self.check_interrupt()
 
     async def run(self, command: Command, output: Output) -> Ending:

@@ -9,7 +9,6 @@ from ralphterm.records.mode import Mode, RunMode, mode_of
 from ralphterm.records.plan_state import PlanLedger
 from ralphterm.records.run_reader import RunReader, latest_run
 from ralphterm.records.state import Hold, RunMark, RunPolicy
-from ralphterm.records.store import Store
 from ralphterm.records.summary import Summary, SummaryFold
 from ralphterm.vcs.checkout import Checkout
 
@@ -45,7 +44,7 @@ def take_overview(repository: Checkout) -> Overview:
     overview = Overview()
     for state in checkout_states(repository):
         overview.holds += [
-            (plan, hold, _mode(repository, plan, hold.policy, hold.is_of_plan))
+            (plan, hold, _mode(repository, plan, hold.policy, ("plan", "") in hold.asks))
             for plan, hold in state.holds.plans.items()
         ]
         if state.mark:
@@ -59,9 +58,7 @@ def take_overview(repository: Checkout) -> Overview:
 
 
 def _mode(repository: Checkout, plan: str, policy: RunPolicy, is_held: bool) -> Mode:
-    return mode_of(
-        is_held, RunMode(PlanLedger(Store.by_key(repository, policy.store_key), plan), policy).edits
-    )
+    return mode_of(is_held, RunMode(PlanLedger(repository, plan), policy).edits)
 
 
 def _open_run(repository: Checkout, mark: RunMark) -> OpenRun:

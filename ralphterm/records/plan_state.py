@@ -12,8 +12,10 @@ from pydantic import Field
 
 from ralphterm.events import EditPolicy, Model
 from ralphterm.files import Signature, signature
+from ralphterm.plan.wording import fingerprint
 from ralphterm.records.state import Document
 from ralphterm.records.store import Store
+from ralphterm.vcs.checkout import Checkout
 
 StartingContext = Literal["clean", "planning"]
 
@@ -22,6 +24,8 @@ class Comment(Model):
     id: str = Field(default_factory=lambda: os.urandom(4).hex())
     line: int
     text: str
+    # The line's words when the comment was made.
+    about: str = ""
 
 
 class Remark(Model):
@@ -38,6 +42,8 @@ class Approval(Model):
 
 
 class SignOff(Model):
+    task_id: str
+    workspace_id: str | None
     # A digest of the patch that was shown, and the file that it is in.
     patch: str
     path: str
@@ -73,10 +79,13 @@ class PlanState(Document):
 
 
 class PlanLedger:
-    """One plan's state. Commands change it while a run reads it, so it has a lock of its own."""
+    """One plan's state. All checkouts share it, so that no hold is lost by changing folder.
 
-    def __init__(self, store: Store, plan: str) -> None:
-        self._store, self._plan = store, plan
+    Commands change it while a run reads it, so it has a lock of its own.
+    """
+
+    def __init__(self, repository: Checkout, plan: str, text: str | None = None) -> None:
+        self._store, self._plan, self._text = Store.shared(repository), plan, text
         self._key = hashlib.sha256(os.fsencode(plan)).hexdigest()[:16]
         self._known: tuple[Signature, PlanState] | None = None
 
@@ -105,4 +114,23 @@ class PlanLedger:
         self._store.delete(PlanState, self._key)
 
     def _load(self) -> PlanState:
-        return self._store.read(PlanState, self._key) or PlanState(key=self._key, plan=self._plan)
+        if state := self._store.read(PlanState, self._key):
+            return state
+        fresh = PlanState(key=self._key, plan=self._plan)
+        # A plan that was renamed or copied is known by its wording.
+        others = self._store.read_all(PlanState) if self._text else []
+        wording = fingerprint(self._text or "") if others else None
+        for other in others:
+            if wording in (other.planners_wording, other.approval and other.approval.wording):
+                return other.model_copy(
+                    update={**fresh.model_dump(include={"key", "plan", "released", "sign_offs"})}
+                )
+        return fresh
+
+
+def forget_sign_offs(repository: Checkout, of_checkout: Store) -> None:
+    """Its diffs are gone with it."""
+    for known in Store.shared(repository).read_all(PlanState):
+        if gone := [key for key in known.sign_offs if key.startswith(f"{of_checkout.key}/")]:
+            with PlanLedger(repository, known.plan).editing() as state:
+                state.sign_offs = {key: each for key, each in state.sign_offs.items() if key not in gone}

@@ -37,7 +37,7 @@ class RunRecords:
         self.folder.mkdir(mode=0o700, exist_ok=True)
         self._fold = SummaryFold()
         self._observer = observer
-        self._written = 0.0
+        self._due = 0.0
         journal = self.folder / "events.jsonl"
         self.earlier_events = read_events(journal, repair=True) if journal.exists() else []
         for event in self.earlier_events:
@@ -56,15 +56,16 @@ class RunRecords:
         return folder
 
     def write(self, patch: bytes) -> None:
+        started = time.monotonic()
         write_whole(self.folder / "summary.json", self.summary.model_dump_json(indent=2).encode() + b"\n")
         write_whole(self.folder / "summary.md", summary_markdown(self.summary).encode())
         write_whole(self.folder / "diff.patch", patch)
-        self._written = time.monotonic()
+        # The summaries may lag behind the journal, since writing them grows with the plan.
+        self._due = time.monotonic() + max(1, 100 * (time.monotonic() - started))
 
     @property
-    def age(self) -> float:
-        """Seconds since the summaries were written."""
-        return time.monotonic() - self._written
+    def are_due(self) -> bool:
+        return time.monotonic() >= self._due
 
     def make_latest(self) -> None:
         point_link(self.folder.parent / "latest", self.folder.name)

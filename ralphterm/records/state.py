@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from ralphterm.errors import Ask
 from ralphterm.events import EditPolicy, Gate, Model
 from ralphterm.plan.model import Task, TasksBy
 from ralphterm.vcs.exact import Exact
@@ -25,8 +26,6 @@ class RunPolicy(Model):
     edits: EditPolicy
     was_given: bool
     changes_at_start: int
-    # The store that has the plan's state: that of the checkout where the run was started.
-    store_key: str
 
 
 class RunMark(Document):
@@ -49,8 +48,8 @@ class Hold(Model):
     since: float
     reason: str
     remedy: str
-    # Whether the plan itself waits for approval.
-    is_of_plan: bool
+    # What a person can answer, and has not yet.
+    asks: list[Ask]
     policy: RunPolicy
 
 
@@ -184,6 +183,8 @@ class Work(Document):
     parked: bool = False
     # The pooled worktree that it is in, if it is not in the store's own checkout.
     lane: str | None = None
+    # Whether `before` is a state of the store's own checkout, so that the user's later changes can be told.
+    knows_checkout: bool = True
     nested_changes: list[str] = Field(default_factory=list)
     # Files that were given conflict markers when the work was moved to a new base.
     conflicted: list[str] = Field(default_factory=list)

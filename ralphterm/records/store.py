@@ -40,18 +40,11 @@ class Store:
         return cls(repository, repository.common_dir)
 
     @classmethod
-    def by_key(cls, repository: Checkout, key: str) -> "Store":
-        store = cls.shared(repository)
-        store.key, store.folder = key, store.folder.with_name(key)
-        store.scratch = store.folder / "scratch"
-        return store
-
-    @classmethod
-    def all_of(cls, repository: Checkout) -> list["Store"]:
-        return [
-            cls.by_key(repository, folder.name)
-            for folder in sorted((repository.data_dir / "checkouts").glob("*"))
-        ]
+    def all_of(cls, repository: Checkout) -> Iterator["Store"]:
+        for folder in sorted((repository.data_dir / "checkouts").glob("*")):
+            store = cls.shared(repository)
+            store.key, store.folder, store.scratch = folder.name, folder, folder / "scratch"
+            yield store
 
     def opened(self) -> "Store":
         self._data_dir.mkdir(mode=0o700, exist_ok=True)

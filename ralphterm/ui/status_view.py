@@ -46,6 +46,9 @@ def _show_running(run: OpenRun, now: float, screen: Screen) -> None:
     _detail(", ".join(filter(None, figures)), screen)
     for task in run.tasks:
         _detail(f"Task {task.id}: {one_line(task.title)} ({doing(task, now)})", screen)
+    for waiting in run.summary.tasks:
+        if waiting.status == "held":
+            _detail(f"Waits for you: {waiting.reason}", screen)
 
 
 def _show_last(summary: Summary | None, screen: Screen) -> None:
@@ -86,7 +89,7 @@ def _document(overview: Overview) -> dict[str, object]:
         "running": [_run_json(run) for run in overview.running],
         "killed": [_run_json(run) | {"remedy": run.remedy} for run in overview.killed],
         "holds": [
-            {"plan": plan, "mode": mode, **hold.model_dump(exclude={"policy", "is_of_plan"})}
+            {"plan": plan, "mode": mode, **hold.model_dump(exclude={"policy", "asks"})}
             for plan, hold, mode in overview.holds
         ],
         "last_run": last and last.model_dump(include=_LAST_RUN),
@@ -103,6 +106,11 @@ def _run_json(run: OpenRun) -> dict[str, object]:
         "tasks_done": summary and tasks_done(summary),
         "tasks_total": summary and len(summary.tasks),
         "usage": summary and summary.usage.model_dump(),
+        "held_tasks": [
+            task.model_dump(include={"id", "title", "reason"})
+            for task in (summary.tasks if summary else ())
+            if task.status == "held"
+        ],
         "tasks": [_task_json(task) for task in run.tasks],
     }
 

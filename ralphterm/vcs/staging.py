@@ -31,6 +31,8 @@ class Staging:
         if self.disturbed:
             draft = self._backup.with_suffix(".new")
             shutil.copy2(self._index, draft)
+            # Renaming over a file makes some file systems write it out, which costs more than the copy.
+            self._backup.unlink(missing_ok=True)
             draft.replace(self._backup)
             self._backed_up = signature(self._index)
         return self.tree()
@@ -55,6 +57,8 @@ class Staging:
 
     def put_back(self, tree: str) -> None:
         draft = self._index.with_name("index.ralphterm")
+        if not self._backup.exists():
+            self._git("read-tree", tree, env={"GIT_INDEX_FILE": str(self._backup)})
         shutil.copy2(self._backup, draft)
         self._wait_for_lock()
         draft.replace(self._index)

@@ -128,3 +128,10 @@ def test_pause_holds_after_the_current_attempt(project):
     assert (process.returncode, project.task_commits()) == (3, ["task: Thing 1"])
     project.run()
     assert len(project.calls) == 4
+
+
+def test_pause_ends_a_wait_at_once(project):
+    project.agents("touch $OUT/started; exit 75")
+    process = project.run_until("started")
+    project.cli("pause")
+    assert (process.wait(), project.summary["result"]) == (3, "held")

@@ -142,3 +142,13 @@ def test_steps_are_added_dropped_and_marked(project):
 
 def test_the_reader_is_refused_without_a_terminal(project):
     assert "needs a terminal" in project.cli("plan", "review", expect=2).stderr
+
+
+def test_a_comment_on_a_dropped_step_is_not_taken_for_one_on_the_next(project):
+    project.cli("plan", "step", "add", PLAN, "7", "Keep this")
+    project.cli("plan", "comment", PLAN, "7", "Skip it.")
+    project.cli("plan", "step", "drop", PLAN, "7")
+    project.cli("plan", "approve", PLAN, "--comments", "notes", "--run", *project.run_arguments()[2:])
+    assert 'read "- [ ] Make thing 1", since changed or removed: Skip it.' in project.record(
+        "implementer.prompt.md"
+    )

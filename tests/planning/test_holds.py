@@ -84,7 +84,7 @@ def test_a_plan_that_is_rejected_during_the_run_gets_no_further_implementer(proj
         "--agent-command false"
     )
     project.agents(WORK, f"{reject}; {PASS}")
-    assert "it is a draft" in project.run(expect=3).stderr
+    assert "it was rejected" in project.run(expect=3).stderr
     assert project.calls == ["implementer 1 1", "reviewer 1 1"]
 
 
@@ -159,3 +159,51 @@ def test_a_key_switches_the_mode_that_the_view_and_status_show(project, terminal
     (project.outside / "go").touch()
     terminal.answer("[l]ater: ", "a")
     assert (terminal.exit_code(), project.task_commits()) == (0, ["task: Thing 1"])
+
+
+def test_a_diff_still_waits_when_the_plan_is_run_from_inside_its_workspace(project):
+    approve(project, "--edits", "review")
+    project.run("--workspace-id", "w", expect=3)
+    inside = project.root / ".ralphterm/workspaces/w"
+    project.run(cwd=inside, expect=3)
+    approve(project, "--task", "1", cwd=inside)
+    project.run(cwd=inside)
+    assert (project.task_commits("ralphterm/w"), len(project.calls)) == (["task: Thing 1"], 2)
+
+
+def test_a_renamed_plan_keeps_its_policy(project):
+    approve(project, "--edits", "review")
+    project.git("mv", PLAN, "docs/plans/other.md")
+    project.git("commit", "-qm", "setup")
+    assert "sign-off" in project.run(plan="other", expect=3).stderr
+
+
+def test_a_sign_off_is_for_one_workspace_and_the_other_stays_in_status(project):
+    project.plan(2)
+    for name in "ab":
+        assert (
+            f"--task 1 --workspace-id {name}"
+            in project.run("--workspace-id", name, "--edits", "review", expect=3).stderr
+        )
+    assert "several places: a, b" in approve(project, "--task", "1", expect=2).stderr
+    project.cli("plan", "reject", PLAN, "--task", "1", "--workspace-id", "b", "--reason", "no")
+    assert [hold["workspace_id"] for hold in json.loads(project.cli("status", "--json").stdout)["holds"]] == [
+        "a"
+    ]
+
+    project.cli("workspace", "cleanup", "b", "--force")
+    approve(project, "--task", "1", "--run", *project.run_arguments()[2:], expect=3)
+    assert (project.task_commits(), project.task_commits("ralphterm/a")) == ([], ["task: Thing 1"])
+
+
+def test_a_released_checkpoint_goes_ahead_once(project):
+    project.commit({PLAN: plan_text().replace("Thing 1", "Thing 1 [checkpoint]")})
+    approve(project, "--task", "1")
+    project.run("--hold", "off", "--workspace-id", "w")
+    project.run("--hold", "off", expect=3)
+
+
+def test_steps_cannot_be_changed_under_a_run_that_would_not_follow(project):
+    project.agents(f'touch $OUT/started; until [ -e "$OUT/go" ]; do sleep 0.01; done; {WORK}')
+    project.run_until("started", "--workspace-id", "w")
+    assert "has not ended" in project.cli("plan", "step", "checkpoint", PLAN, "7", expect=2).stderr

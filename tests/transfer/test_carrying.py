@@ -230,3 +230,16 @@ def test_an_untracked_plan_that_both_clones_have_and_the_run_committed(project):
     project.run(plan="new.md")
     carry(project, other)
     assert (other.read("new.md"), other.status()) == (project.read("new.md"), "")
+
+
+def test_verify_only_takes_a_fix_that_is_made_after_the_import(project):
+    project.plan(1, ["test -f fix.txt"])
+    publish(project)
+    project.agents()
+    project.run(expect=1)
+    other = clone(project)
+    other.write({"earlier.txt": "mine\n"})
+    carry(project, other)
+    other.write({"fix.txt": "by hand\n"})
+    other.run("--verify-only")
+    assert other.committed() == {"fix.txt", "task-1.txt", PLAN}

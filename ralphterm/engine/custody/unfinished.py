@@ -84,6 +84,7 @@ def unpark(site: Site, work: Work, no_commit: bool, with_conflicts: bool) -> boo
         )
     for name in ("head", "base", "before", "staged", "exact"):
         setattr(work, name, getattr(fresh, name))
+    work.knows_checkout = True
     work.after, work.candidate, work.parked = working.tree, moved.tree, False
     if moved.conflicts:
         note_conflicts(work, moved.conflicts)

@@ -3,48 +3,62 @@
 from ralphterm.engine.context import Attempt, Run
 from ralphterm.errors import Held
 from ralphterm.events import GateEnded
+from ralphterm.plan.model import Task
+from ralphterm.plan.wording import fingerprint
 from ralphterm.records.plan_state import SignOff
 from ralphterm.records.state import Feedback, Progress, Work
 
 
 def require_sign_off(attempt: Attempt) -> None:
-    holds, task = attempt.run.holds, attempt.task
-    known = holds.ledger.read().sign_offs.get(task.id)
+    run, holds, task = attempt.run, attempt.run.holds, attempt.task
+    known = _known(run, task.id)
     # One that waits goes on waiting in a later run, unless that run is told otherwise.
     if holds.mode.edits == "auto" and (not known or holds.mode.is_chosen):
         return
     patch = attempt.patch_digest()
     if known and known.state == "approved" and known.patch == patch:
-        attempt.run.records.emit(GateEnded(task_id=task.id, gate="sign-off", status="passed"))
+        run.records.emit(GateEnded(task_id=task.id, gate="sign-off", status="passed"))
         return
-    path = attempt.folder / "diff.patch"
+    path, workspace_id = attempt.folder / "diff.patch", run.settings.workspace_id
     with holds.ledger.editing() as state:
-        state.sign_offs[task.id] = SignOff(patch=patch, path=str(path))
+        state.sign_offs[_key(run, task.id)] = SignOff(
+            task_id=task.id, workspace_id=workspace_id, patch=patch, path=str(path)
+        )
     again = " Its diff has changed since it was approved." if known and known.state == "approved" else ""
     raise Held(
         f"Task {task.id} has passed its gates, and waits for sign-off.{again}",
-        f"Read {path}, then run `{holds.command('approve', task)}` or "
-        f"`{holds.command('reject', task)} --reason TEXT`.",
+        f"Read {path}, then run `{holds.command('approve', task, workspace_id)}` or "
+        f"`{holds.command('reject', task, workspace_id)} --reason TEXT`.",
         asks=[("sign-off", task.id)],
     )
 
 
 def take_rejection(run: Run, work: Work) -> None:
     """A diff that a person sent back gets a new attempt, with their reason."""
-    known = run.holds.ledger.read().sign_offs.get(work.task_id)
+    known = _known(run, work.task_id)
     if known and known.state == "rejected":
         reason = "It passed the checks, but the person who must sign it off sent it back."
-        work.feedback, work.progress = (
-            Feedback(gate="sign-off", reason=reason, detail=known.reason),
-            Progress(),
-        )
+        work.feedback = Feedback(gate="sign-off", reason=reason, detail=known.reason)
+        work.progress = Progress()
         run.reworks.count(work.task_id)
         run.target.store.write(work)
         with run.holds.ledger.editing() as state:
-            state.sign_offs[work.task_id] = SignOff(patch="", path="", state="reworked")
+            state.sign_offs[_key(run, work.task_id)] = known.model_copy(update={"state": "reworked"})
 
 
-def close_sign_off(run: Run, task_id: str) -> None:
-    if task_id in run.holds.ledger.read().sign_offs:
+def use_up_answers(run: Run, task: Task) -> None:
+    """One approval is for one commit: it does not let the same step run again elsewhere."""
+    if task.checkpoint or _known(run, task.id):
         with run.holds.ledger.editing() as state:
-            state.sign_offs.pop(task_id, None)
+            state.sign_offs.pop(_key(run, task.id), None)
+            if fingerprint(task.text) in state.released:
+                state.released.remove(fingerprint(task.text))
+
+
+def _known(run: Run, task_id: str) -> SignOff | None:
+    return run.holds.ledger.read().sign_offs.get(_key(run, task_id))
+
+
+def _key(run: Run, task_id: str) -> str:
+    """One plan can be under way in several checkouts."""
+    return f"{run.target.store.key}/{task_id}"

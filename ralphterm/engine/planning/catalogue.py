@@ -28,7 +28,7 @@ class PlanInfo(NamedTuple):
 
 def plan_paths(caller: Checkout) -> list[Path]:
     """Those in docs/plans/ and any other that has been reviewed, newest first."""
-    known = [caller.root / state.plan for state in Store(caller, caller.root).read_all(PlanState)]
+    known = [caller.root / state.plan for state in Store.shared(caller).read_all(PlanState)]
     paths = {
         path.resolve() for path in (*(caller.root / PLANS_FOLDER).glob("*.md"), *known) if path.is_file()
     }

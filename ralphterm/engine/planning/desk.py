@@ -7,16 +7,17 @@ from pathlib import Path
 from typing import Literal
 
 from ralphterm.config.settings import Settings
-from ralphterm.engine.planning.holds import fingerprint, is_approved, why_held
-from ralphterm.errors import Refusal
+from ralphterm.engine.planning.holds import is_approved, why_held
+from ralphterm.errors import Ask, Refusal
 from ralphterm.events import EditPolicy
 from ralphterm.files import shown, write_user_file
 from ralphterm.plan.load import read_text
 from ralphterm.plan.model import Plan
 from ralphterm.plan.parse import parse_plan
-from ralphterm.plan.wording import changed_lines, follow_lines, lines_of
+from ralphterm.plan.wording import changed_lines, fingerprint, follow_lines, lines_of
+from ralphterm.records.checkouts import checkout_states
 from ralphterm.records.mode import Mode, mode_of, set_edit_policy
-from ralphterm.records.plan_state import Approval, Comment, PlanLedger, PlanState, StartingContext
+from ralphterm.records.plan_state import Approval, Comment, PlanLedger, PlanState, SignOff, StartingContext
 from ralphterm.records.state import Holds, RunMark
 from ralphterm.records.store import Store
 from ralphterm.vcs.checkout import Checkout
@@ -30,9 +31,9 @@ class Desk:
         self.path = Path(os.path.realpath(path))
         self.name = shown(self.path, caller.root)
         self._store = Store(caller, caller.root)
-        self.ledger = PlanLedger(self._store, self.name)
         # The text that the person was first shown, and the latest.
         self._first_text = self.text = read_text(self.path, self.name)
+        self.ledger = PlanLedger(caller, self.name, self.text)
 
     def reload(self) -> None:
         """Read the file again. If it is gone, the plan as it was presented is restored."""
@@ -60,7 +61,11 @@ class Desk:
 
     def mode(self) -> Mode:
         waits = (
-            any(hold.is_of_plan for holds in self._holds().values() if (hold := holds.plans.get(self.name)))
+            any(
+                ("plan", "") in hold.asks
+                for holds in self._holds().values()
+                if (hold := holds.plans.get(self.name))
+            )
             and self.status != "approved"
         )
         return mode_of(
@@ -89,7 +94,7 @@ class Desk:
         if not text.strip():
             raise Refusal("The comment has no text.", "Say what should change.")
         with self._editing_comments() as state:
-            state.comments.append(Comment(line=line, text=text))
+            state.comments.append(Comment(line=line, text=text, about=lines_of(self.text)[line - 1].strip()))
 
     def edit_comment(self, comment_id: str, text: str) -> None:
         """With no text, it is removed."""
@@ -118,12 +123,13 @@ class Desk:
         self.text = text
 
     def require_no_run(self) -> None:
-        mark = self._store.read(RunMark)
-        if mark and mark.plan == self.name:
-            raise Refusal(
-                f"Run {mark.run_id} of this plan has not ended, and would take the change for an agent's.",
-                "Wait for it, or hold it with `ralphterm pause`. If it was killed, run the plan again first.",
-            )
+        for state in checkout_states(self.caller):
+            if state.mark and state.mark.plan == self.name:
+                raise Refusal(
+                    f"Run {state.mark.run_id} of this plan has not ended, and would not follow the change.",
+                    "Wait for it, or hold it with `ralphterm pause`. If it was killed, "
+                    "run the plan again first.",
+                )
 
     def approve(
         self,
@@ -132,6 +138,11 @@ class Desk:
         note: str | None = None,
         context: StartingContext = "clean",
     ) -> None:
+        if not self._store.is_held() and (mark := self._store.read(RunMark)) and mark.plan == self.name:
+            raise Refusal(
+                f"Run {mark.run_id} was killed, so the plan may hold its agent's edits.",
+                "Run the plan again first, which puts that in order.",
+            )
         self.reload()
         self.parsed()
         pending = self.comments()
@@ -155,7 +166,7 @@ class Desk:
                 != (state.planners_wording or fingerprint(self._first_text)),
             )
             state.comments, state.commented_text, state.is_draft, state.was_cancelled = [], "", False, False
-        self.clear_waiting()
+        self.note_answer(("plan", ""))
 
     def cancel(self) -> None:
         if self.status != "approved":
@@ -163,11 +174,20 @@ class Desk:
                 state.was_cancelled = True
 
     def quoted(self, comment: Comment) -> str:
-        return f'On line {comment.line}, "{lines_of(self.text)[comment.line - 1].strip()}": {comment.text}'
+        now = lines_of(self.text)[comment.line - 1].strip()
+        if comment.about and fingerprint(comment.about) != fingerprint(now):
+            return f'On a line that read "{comment.about}", since changed or removed: {comment.text}'
+        return f'On line {comment.line}, "{now}": {comment.text}'
 
-    def clear_waiting(self) -> None:
+    def note_answer(self, ask: Ask, sign_off: SignOff | None = None) -> None:
+        """A hold stays in `status` until all that it asks is answered."""
         for store, holds in self._holds().items():
-            if holds.plans.pop(self.name, None):
+            hold = holds.plans.get(self.name)
+            if hold and ask in hold.asks and (not sign_off or sign_off.workspace_id == hold.workspace_id):
+                hold.asks.remove(ask)
+                hold.reason = " ".join(f"Task {task_id} still waits ({kind})." for kind, task_id in hold.asks)
+                if not hold.asks:
+                    del holds.plans[self.name]
                 store.write(holds)
 
     def _holds(self) -> dict[Store, Holds]:

@@ -8,15 +8,13 @@ from pathlib import Path
 
 from ralphterm.config.settings import Settings
 from ralphterm.engine.planning.desk import Desk
-from ralphterm.engine.planning.holds import fingerprint
 from ralphterm.engine.planning.planner import Planner
 from ralphterm.errors import RalphtermError, Refusal
 from ralphterm.plan.load import PLANS_FOLDER
 from ralphterm.plan.parse import parse_plan
 from ralphterm.plan.tick import carry_ticks
-from ralphterm.plan.wording import unticked
+from ralphterm.plan.wording import fingerprint, unticked
 from ralphterm.records.plan_state import PlanLedger, Remark
-from ralphterm.records.store import Store
 from ralphterm.secrets import Secrets
 from ralphterm.vcs.checkout import Checkout
 
@@ -79,7 +77,7 @@ def withdraw_approval(desk: Desk) -> None:
     """This comes first, so that the plan stays rejected even if planning again fails."""
     with desk.ledger.editing() as state:
         state.is_draft, state.approval, state.released = True, None, []
-    desk.clear_waiting()
+    desk.note_answer(("plan", ""))
 
 
 def reject(planner: Planner, desk: Desk, reason: str) -> None:
@@ -107,7 +105,7 @@ def _about(desk: Desk) -> dict[str, object]:
 
 
 def _note_draft(caller: Checkout, path: Path, request: str, text: str) -> None:
-    ledger = PlanLedger(Store(caller, caller.root), caller.inside(path.resolve()) or str(path.resolve()))
+    ledger = PlanLedger(caller, caller.inside(path.resolve()) or str(path.resolve()))
     # What was decided about an earlier plan of this name does not hold for this one.
     ledger.forget()
     with ledger.editing() as state:

@@ -5,14 +5,10 @@ import shlex
 from ralphterm.config.settings import Settings
 from ralphterm.errors import Held
 from ralphterm.plan.model import Plan, Task
-from ralphterm.plan.wording import wording
+from ralphterm.plan.wording import fingerprint
 from ralphterm.records.mode import RunMode
 from ralphterm.records.plan_state import PlanState
-from ralphterm.text import digest, listing
-
-
-def fingerprint(text: str) -> str:
-    return digest(wording(text))
+from ralphterm.text import listing
 
 
 def is_approved(state: PlanState, text: str) -> bool:
@@ -29,7 +25,7 @@ def why_held(settings: Settings, state: PlanState, text: str, plan: Plan, change
     if settings.hold == "off" or not pending or is_approved(state, text):
         return None
     if state.is_draft:
-        return "it is a draft"
+        return "it is a draft" if state.planners_wording else "it was rejected"
     if state.approval:
         return "it was edited since its approval"
     if settings.hold == "always":
@@ -82,8 +78,9 @@ class Holds:
                 asks=[("checkpoint", task.id)],
             )
 
-    def command(self, verb: str, task: Task) -> str:
-        return f"ralphterm plan {verb} {self._name} --task {shlex.quote(task.id)}"
+    def command(self, verb: str, task: Task, workspace_id: str | None = None) -> str:
+        where = f" --workspace-id {workspace_id}" if workspace_id else ""
+        return f"ralphterm plan {verb} {self._name} --task {shlex.quote(task.id)}{where}"
 
     def prompt_values(self) -> dict[str, object]:
         state = self.ledger.read()

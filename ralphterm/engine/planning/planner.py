@@ -153,6 +153,8 @@ class Planner:
         match event:
             case GateStarted():
                 self._notify(Notice(level="info", text=f"Asking the planner, {one_line(event.subject)}."))
+            case Notice():
+                self._notify(event)
             case Waiting():
                 wait = duration(max(0, event.until - event.at))
                 self._notify(Notice(text=f"The planner is unavailable ({event.reason}): waiting {wait}."))

@@ -1,42 +1,60 @@
 """A person's answer for one task: a checkpoint may go ahead, or a waiting diff is signed off or sent back."""
 
 from ralphterm.engine.planning.desk import Desk
-from ralphterm.engine.planning.holds import fingerprint
+from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.errors import Refusal
+from ralphterm.plan.wording import fingerprint
+from ralphterm.records.plan_state import PlanState, SignOff
+from ralphterm.records.store import Store
+from ralphterm.text import listing
 
 
-def approve_tasks(desk: Desk, task_ids: list[str], note: str | None = None) -> list[str]:
-    """All or none. Says what each answer was taken for."""
-    tasks, said = {task.id: task for task in desk.parsed().tasks}, []
+def approve_tasks(desk: Desk, task_ids: list[str], note: str | None = None) -> list[SignOff | None]:
+    """All or none. For each task, the diff that was signed off, or None if a checkpoint was released."""
+    tasks, answered = {task.id: task for task in desk.parsed().tasks}, []
     with desk.ledger.editing() as state:
         for task_id in task_ids:
-            task, sign_off = tasks.get(task_id), state.sign_offs.get(task_id)
-            if not task:
+            if not (task := tasks.get(task_id)):
                 raise Refusal(f"The plan has no task `{task_id}`.", "`ralphterm plan show` lists its tasks.")
-            if note:
-                state.task_notes.append(f"For task {task_id}: {note}")
-            if sign_off and sign_off.state in ("waiting", "approved"):
+            if sign_off := waiting_diff(desk, state, task_id):
                 sign_off.state = "approved"
-                said.append(f"The diff of task {task_id} is signed off.")
-            elif task.checkpoint:
-                state.released.append(fingerprint(task.text))
-                said.append(f"Task {task_id} may go ahead.")
-            else:
+            elif not task.checkpoint:
                 raise Refusal(
                     f"Task {task_id} is no checkpoint, and no diff of it waits for sign-off.",
                     "To approve the plan, leave out --task.",
                 )
-    desk.clear_waiting()
-    return said
+            elif fingerprint(task.text) not in state.released:
+                state.released.append(fingerprint(task.text))
+            state.task_notes += [f"For task {task_id}: {note}"] * bool(note)
+            answered.append(sign_off)
+    for task_id, sign_off in zip(task_ids, answered, strict=True):
+        desk.note_answer(("sign-off" if sign_off else "checkpoint", task_id), sign_off)
+    return answered
 
 
 def reject_task(desk: Desk, task_id: str, reason: str) -> None:
     with desk.ledger.editing() as state:
-        sign_off = state.sign_offs.get(task_id)
-        if not sign_off or sign_off.state == "reworked":
+        if not (sign_off := waiting_diff(desk, state, task_id)):
             raise Refusal(
                 f"No diff of task {task_id} waits for sign-off.",
                 "To have the plan itself done again, leave out --task.",
             )
         sign_off.state, sign_off.reason = "rejected", reason
-    desk.clear_waiting()
+    desk.note_answer(("sign-off", task_id), sign_off)
+
+
+def waiting_diff(desk: Desk, state: PlanState, task_id: str) -> SignOff | None:
+    """That of the workspace that was named, else of this checkout, else the only one."""
+    named, caller = desk.settings.workspace_id, desk.caller
+    found = {
+        key: each
+        for key, each in state.sign_offs.items()
+        if each.task_id == task_id and each.state != "reworked"
+    }
+    store = Workspace(caller, named).store if named else Store(caller, caller.root)
+    if (own := found.get(f"{store.key}/{task_id}")) or named:
+        return own
+    if len(found) > 1:
+        places = listing(each.workspace_id or "another checkout" for each in found.values())
+        raise Refusal(f"Diffs of task {task_id} wait in several places: {places}.", "Add --workspace-id ID.")
+    return next(iter(found.values()), None)

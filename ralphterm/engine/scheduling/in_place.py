@@ -58,7 +58,7 @@ class InPlace:
             return unfinished.begin(site, self._run.plan_file.name, task, self._no_commit)
         left_as = work.model_copy()
         unfinished.resume(site, work, self._no_commit)
-        by_hand = self._run.settings.verify_only and not left_as.parked
+        by_hand = self._run.settings.verify_only and left_as.knows_checkout
         if by_hand and (edits := unfinished.take_over_edits(site, work, left_as)):
             site.say(
                 f"What you changed since task {task.id} stopped is taken as part of it: {listing(edits)}."

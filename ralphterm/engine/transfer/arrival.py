@@ -114,6 +114,7 @@ class Arrival:
 
     def _receive(self, carried: Work) -> None:
         site, relocation, work = self._site, self._relocation, parked(carried, self._commit)
+        work.before, work.knows_checkout = site.snapshots.take(), True
         progress = work.progress
         progress.validation_log = relocation.record(progress.validation_log) or None
         progress.observations = relocation.value(progress.observations)

@@ -44,7 +44,7 @@ def export_state(caller: Checkout, path: Path, env: Mapping[str, str], notify: N
             data_dir=str(caller.data_dir),
             checkouts=checkouts,
             runs=runs,
-            plan_states=site.store.read_all(PlanState),
+            plan_states=Store.shared(caller).read_all(PlanState),
             latest=latest if latest in {run.id for run in runs} else None,
         )
         write_archive(path, manifest, pack_objects(site, checkouts, secrets), folder, secrets)

@@ -17,7 +17,6 @@ from ralphterm.engine.transfer.run_folders import known_runs, receive_runs
 from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.errors import Refusal
 from ralphterm.records.plan_state import PlanLedger
-from ralphterm.records.store import Store
 from ralphterm.vcs.checkout import Checkout
 from ralphterm.vcs.git import GitFailed
 from ralphterm.vcs.merge import prefixes
@@ -47,7 +46,7 @@ def import_state(caller: Checkout, path: Path, notify: Notify) -> int:
         for carried in checkouts:
             _bring_in(caller, carried, manifest, lineage, notify)
         for state in manifest.plan_states:
-            PlanLedger(Store(caller, caller.root), state.plan).take_if_newer(state)
+            PlanLedger(caller, state.plan).take_if_newer(state)
         # Last, since they are what says that this import has been made.
         return receive_runs(archive, manifest, caller)
 

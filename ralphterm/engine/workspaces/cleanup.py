@@ -10,6 +10,7 @@ from ralphterm.engine.custody.site import Site
 from ralphterm.engine.workspaces.workspace import LANE_PREFIX, Workspace
 from ralphterm.errors import Refusal
 from ralphterm.events import Notice
+from ralphterm.records.plan_state import forget_sign_offs
 from ralphterm.records.state import Work, WorkspaceState
 from ralphterm.records.store import Store
 from ralphterm.text import listing
@@ -60,6 +61,7 @@ def clean_up(workspace: Workspace, force: bool, dry_run: bool, notify: Callable[
         site.close()
         remove_worktree(caller, workspace.path)
         store.clear()
+        forget_sign_offs(caller, store)
         for work in tasks:
             owner.delete(Work, work.key)
         said.insert(0, f"Removed {workspace.path}.")
