@@ -21,6 +21,7 @@ from ralphterm.process.supervisor import Supervisor
 from ralphterm.records.state import Reply
 from ralphterm.secrets import Secrets
 from ralphterm.text import one_line, plain
+from ralphterm.threads import blocking
 
 # What a shell exits with when it cannot run a program.
 _NOT_STARTED = (126, 127)
@@ -115,14 +116,14 @@ class Door:
                 log=str(request.file(".log")),
             )
         )
-        env = await asyncio.to_thread(self._prepare, request, keeper)
+        env = await blocking(self._prepare, request, keeper)
         reply_file = next(self._reply_files)
         try:
             if reply := await self._converse(request, env, reply_file):
                 keeper.remember(request.key, reply)
         finally:
             reply_file.unlink(missing_ok=True)
-            await asyncio.to_thread(keeper.close)
+            await blocking(keeper.close)
         return reply and (keeper.recall(request.key) or reply)
 
     def _prepare(self, request: Request, keeper: Keeper) -> Mapping[str, str]:

@@ -1,6 +1,5 @@
 """The attempt pipeline, and the retries around it."""
 
-import asyncio
 import itertools
 from contextlib import suppress
 
@@ -19,16 +18,17 @@ from ralphterm.events import AttemptStarted
 from ralphterm.plan.model import Task
 from ralphterm.records.state import Feedback, Progress
 from ralphterm.text import digest
+from ralphterm.threads import blocking
 
 
 async def run_attempt(attempt: Attempt, turn: Turn) -> None:
-    await asyncio.to_thread(_save_restore_point, attempt)
+    await blocking(_save_restore_point, attempt)
     await implement(attempt)
     # Once round, unless what the work stands on changes. A gate does not repeat what it has passed.
     while True:
         await turn.validate_in_queue(lambda: validate(attempt))
         await review(attempt)
-        await asyncio.to_thread(require_sign_off, attempt)
+        await blocking(require_sign_off, attempt)
         if await turn.reach_front():
             message = await landing.commit_message(attempt)
             if is_validated(attempt) and is_reviewed(attempt) and (delivery := await turn.delivery()):
@@ -63,12 +63,12 @@ async def carry_out(run: Run, turn: Turn, task: Task) -> None:
             reason = run.secrets.redact(f"It failed because {failure.cause}.")
             work.feedback = Feedback(gate=attempt.current_gate, reason=reason, detail=failure.detail)
             work.progress = Progress()
-            await asyncio.to_thread(turn.post.site.store.write, work)
+            await blocking(turn.post.site.store.write, work)
             if not await retries.allow_another(failure):
                 raise
         finally:
             if not work.landing:
-                await asyncio.to_thread(_keep_work, attempt)
+                await blocking(_keep_work, attempt)
 
 
 class _Retries:

@@ -1,6 +1,5 @@
 """What the gates of an attempt have to work with."""
 
-import asyncio
 import hashlib
 import re
 import time
@@ -33,6 +32,8 @@ from ralphterm.records.run_records import RunRecords
 from ralphterm.records.state import Reply
 from ralphterm.secrets import Secrets
 from ralphterm.text import digest, listing
+from ralphterm.threads import blocking
+from ralphterm.vcs.commits import Committer
 from ralphterm.vcs.objects import Change
 from ralphterm.vcs.patches import patch_between
 
@@ -53,6 +54,7 @@ class Run:
     plan_file: PlanFile
     # Who commits when git knows nobody.
     identity: Mapping[str, str]
+    committer: Committer
     prompts: Prompts
     secrets: Secrets
     supervisor: Supervisor
@@ -176,8 +178,8 @@ class Attempt:
         """Run a git hook as `git commit` would, with `tree` staged in an index of its own."""
         index = site.scratch / "hook-index"
         self.announce(name, self.folder / f"{name}.log")
-        await asyncio.to_thread(self.keeper.uphold)
-        await asyncio.to_thread(site.snapshots.write_index, tree, index)
+        await blocking(self.keeper.uphold)
+        await blocking(site.snapshots.write_index, tree, index)
         kind: Kind = "check" if name == "pre-commit" else "read-only"
         async with self.watched(kind, f"the {name} hook") as env:
             env = {
@@ -192,8 +194,8 @@ class Attempt:
     @asynccontextmanager
     async def watched(self, kind: Kind, caller: str) -> AsyncIterator[Mapping[str, str]]:
         """Gives the environment for commands, and settles what they did to the working tree."""
-        env = await asyncio.to_thread(self.keeper.open, kind, caller)
+        env = await blocking(self.keeper.open, kind, caller)
         try:
             yield env
         finally:
-            await asyncio.to_thread(self.keeper.close)
+            await blocking(self.keeper.close)

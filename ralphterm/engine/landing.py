@@ -1,6 +1,5 @@
 """Step 4: the tick and the commit, as one step that a later run can finish."""
 
-import asyncio
 from collections.abc import Callable
 
 from ralphterm.engine.context import Attempt
@@ -13,6 +12,7 @@ from ralphterm.engine.scheduling.places import Delivery
 from ralphterm.events import TaskEnded
 from ralphterm.records.state import AcceptedUncommitted, Landing, Work
 from ralphterm.text import excerpt, one_line
+from ralphterm.threads import blocking
 from ralphterm.vcs.merge import merge_or_ours
 from ralphterm.vcs.objects import Edits
 
@@ -32,7 +32,7 @@ async def commit_message(attempt: Attempt) -> str:
         return message
     file = target.scratch / "COMMIT_EDITMSG"
     file.write_bytes(message.encode())
-    tree = await asyncio.to_thread(lambda: target.objects.edit(attempt.work.candidate, _ticked_plan(attempt)))
+    tree = await blocking(lambda: target.objects.edit(attempt.work.candidate, _ticked_plan(attempt)))
     with attempt.gate("commit"):
         for name in hooks:
             # In the run's checkout, since these hooks often read the name of the branch.
@@ -42,14 +42,14 @@ async def commit_message(attempt: Attempt) -> str:
                     f"the {name} hook {failure}", excerpt(attempt.folder / f"{name}.log", 8000), remedy=remedy
                 )
     options = ["--no-divider", "--if-exists=replace", *(f"--trailer={trailer}" for trailer in trailers)]
-    text = await asyncio.to_thread(target.git, "interpret-trailers", *options, stdin=file.read_bytes())
+    text = await blocking(target.git, "interpret-trailers", *options, stdin=file.read_bytes())
     return run.secrets.redact(text) + "\n"
 
 
 async def land(attempt: Attempt, message: str, delivery: Delivery, on_landed: Callable[[str], None]) -> None:
     run, target, work = attempt.run, attempt.run.target, attempt.work
     run.supervisor.check_interrupt()
-    commit = await asyncio.to_thread(_commit_and_tick, attempt, message, delivery)
+    commit = await blocking(_commit_and_tick, attempt, message, delivery)
     try:
         run.records.emit(
             TaskEnded(task_id=work.task_id, status="accepted", commit=commit, empty_diff=work.is_empty)
@@ -106,11 +106,7 @@ def _commit_and_tick(attempt: Attempt, message: str, delivery: Delivery) -> str 
     if run.settings.no_commit:
         target.points.save(f"Task {work.task_id} accepted", tree, delivery.parent)
     else:
-        options = ["-S"] * target.checkout.is_enabled("commit.gpgsign") + ["-p", delivery.parent]
-        commit = target.git(
-            "commit-tree", *options, tree, stdin=message.encode(errors="replace"), env=run.identity
-        )
-        target.objects.note_commit(commit, tree)
+        commit = run.committer.commit(tree, delivery.parent, message)
     work.landing = Landing(commit=commit, tree=tree, tasks_by=plan.tasks_by, **delivery._asdict())
     target.store.write(work)
     if commit:

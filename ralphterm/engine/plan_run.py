@@ -16,7 +16,6 @@ from ralphterm.engine.pause import Pause
 from ralphterm.engine.plan_tasks import run_tasks
 from ralphterm.engine.preflight import Blueprint, check_selection
 from ralphterm.engine.recording import end_records, run_patch, with_unfinished
-from ralphterm.engine.threads import executor_for
 from ralphterm.engine.workspaces.opening import open_site
 from ralphterm.errors import Held, Interrupted, RalphtermError, explain
 from ralphterm.events import Notice, PlannedTask, Result, RunStarted
@@ -26,6 +25,7 @@ from ralphterm.records.run_records import Observer, RunRecords, new_run_id
 from ralphterm.records.state import Hold, Holds, RunMark
 from ralphterm.records.summary import Summary
 from ralphterm.secrets import Secrets
+from ralphterm.threads import blocking, provide_for
 from ralphterm.vcs.objects import Objects
 
 _RESULTS: dict[type, Result] = {type(None): "passed", Held: "held", Interrupted: "interrupted"}
@@ -50,9 +50,9 @@ class PlanRun:
             asyncio.get_running_loop().call_later(
                 settings.max_time, self._supervisor.interrupt, out_of_time(settings.max_time)
             )
-        asyncio.get_running_loop().set_default_executor(executor_for(self._blueprint.jobs))
+        provide_for(self._blueprint.jobs)
         with ExitStack() as stack:
-            site = await asyncio.to_thread(self._open, stack)
+            site = await blocking(self._open, stack)
             temporary = stack.enter_context(
                 TemporaryDirectory(prefix="ralphterm-", ignore_cleanup_errors=True)
             )
@@ -72,7 +72,7 @@ class PlanRun:
             except Exception as crash:
                 self._end(site, records, RalphtermError(f"ralphterm crashed: {crash!r}"))
                 raise
-            await asyncio.to_thread(self._end, site, records, error)
+            await blocking(self._end, site, records, error)
             return records.summary, error
 
     def _open(self, stack: ExitStack) -> Site:

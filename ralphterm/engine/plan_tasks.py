@@ -1,6 +1,5 @@
 """Hands a plan's pending tasks to the scheduler, with the places to do them in."""
 
-import asyncio
 from pathlib import Path
 
 from ralphterm.agents.door import Door
@@ -27,6 +26,8 @@ from ralphterm.records.run_records import RunRecords
 from ralphterm.records.state import IgnoredAtStart
 from ralphterm.secrets import Secrets
 from ralphterm.text import listing, one_line
+from ralphterm.threads import blocking
+from ralphterm.vcs.commits import Committer
 
 
 async def run_tasks(
@@ -41,12 +42,12 @@ async def run_tasks(
     settings, env = blueprint.settings, unattended(blueprint.order.env)
     if blueprint.workspace and blueprint.tasks:
         await prepare_workspace(blueprint.workspace, target, settings.workspace, supervisor, env)
-    plan_file, backlog, graph = await asyncio.to_thread(_take_stock, blueprint, target)
+    plan_file, backlog, graph = await blocking(_take_stock, blueprint, target)
     if not graph.tasks:
         nothing = "Nothing else is pending." if settings.skip else "Nothing is pending."
         target.say(f"Task {settings.task} is already done." if settings.task else nothing)
         return
-    changed = await asyncio.to_thread(_users_tracked_changes, blueprint, target, backlog)
+    changed = await blocking(_users_tracked_changes, blueprint, target, backlog)
     holds = Holds(
         settings, blueprint.mode, blueprint.order.plan, blueprint.callers_plan.text, blueprint.plan, changed
     )
@@ -61,6 +62,7 @@ async def run_tasks(
         validation_commands=blueprint.validation_commands,
         plan_file=plan_file,
         identity=blueprint.identity,
+        committer=Committer(target.checkout, target.objects, blueprint.identity),
         prompts=blueprint.prompts,
         secrets=secrets,
         supervisor=supervisor,
@@ -73,14 +75,14 @@ async def run_tasks(
         reworks=Reworks(target.store, plan_file.name, graph.ancestors),
     )
     _say_how(run, graph)
-    await asyncio.to_thread(_warn_of_uncommitted_ticks, run)
+    await blocking(_warn_of_uncommitted_ticks, run)
     if not settings.verify_only:
         holds.require_released()
-    places = await asyncio.to_thread(_places, blueprint, run, backlog, graph)
+    places = await blocking(_places, blueprint, run, backlog, graph)
     try:
-        await Scheduler(run, graph, places, await asyncio.to_thread(places.head)).run()
+        await Scheduler(run, graph, places, await blocking(places.head)).run()
     finally:
-        await asyncio.to_thread(places.close)
+        await blocking(places.close)
 
 
 def _take_stock(blueprint: Blueprint, target: Site) -> tuple[PlanFile, Backlog, Graph]:

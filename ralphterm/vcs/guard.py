@@ -90,9 +90,13 @@ def _is_fresh(found: Signature) -> bool:
 def _files_in(places: Iterable[str]) -> list[str]:
     found = []
     for place in places:
-        if os.path.islink(place) or os.path.isfile(place):
+        try:
+            mode = os.lstat(place).st_mode
+        except OSError:
+            continue
+        if stat.S_ISLNK(mode) or stat.S_ISREG(mode):
             found.append(place)
-        elif os.path.isdir(place):
+        elif stat.S_ISDIR(mode):
             names = [
                 name for name in os.listdir(place) if not name.endswith(".sample") and name != "__pycache__"
             ]

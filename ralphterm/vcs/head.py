@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from ralphterm.events import Model
@@ -42,6 +43,7 @@ class HeadKeeper:
         self._checkout, self._git, self._objects = checkout, checkout.git, objects
         self._seen: list[Signature] | None = None
         self._head: Head | None = None
+        self._files = cache(self._list_files)
         # Where each branch was when the run began.
         self.branches = branches
 
@@ -135,8 +137,14 @@ class HeadKeeper:
         return head
 
     def _signatures(self) -> list[Signature]:
+        return list(map(signature, self._files(self._head.branch if self._head else None)))
+
+    def _list_files(self, branch: str | None) -> list[str]:
         own, common = self._checkout.git_dir, self._checkout.common_dir
-        branch = self._head.branch if self._head else None
-        names = [f"{own}/{name}" for name in ("HEAD", "logs/HEAD", "reftable")]
-        names += [f"{common}/{name}" for name in (branch, "packed-refs", "reftable") if name]
-        return list(map(signature, names))
+        if (common / "reftable").exists():
+            return [f"{own}/reftable", f"{common}/reftable"]
+        return [
+            f"{own}/HEAD",
+            f"{own}/logs/HEAD",
+            *(f"{common}/{name}" for name in (branch, "packed-refs") if name),
+        ]

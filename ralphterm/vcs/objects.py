@@ -79,9 +79,9 @@ class Objects:
         """The tree of a commit, or the tree itself."""
         if oid in self._folders:
             return oid
-        return self._trees.get(oid) or self.note_commit(oid, self.read(f"{oid}^{{tree}}")[0])
+        return self._trees.get(oid) or self._note_commit(oid, self.read(f"{oid}^{{tree}}")[0])
 
-    def note_commit(self, commit: str, tree: str) -> str:
+    def _note_commit(self, commit: str, tree: str) -> str:
         return _keep(self._trees, commit, tree)
 
     def lookup(self, tree: str, path: str) -> Entry | None:
@@ -119,10 +119,15 @@ class Objects:
     def private_commit(self, tree: str, parents: Iterable[str] = (), message: str = "ralphterm") -> str:
         """A commit for ralphterm's own use, which never lands on a branch."""
         stamp = f"ralphterm <ralphterm@localhost> {int(time.time())} +0000"
-        lines = [f"tree {tree}", *(f"parent {parent}" for parent in parents), f"author {stamp}"]
-        text = "\n".join([*lines, f"committer {stamp}", "", message, ""])
-        commit = self.store(text.encode(errors="backslashreplace"), "commit")
-        self.note_commit(commit, tree)
+        return self.write_commit(tree, parents, stamp, stamp, f"{message}\n")
+
+    def write_commit(
+        self, tree: str, parents: Iterable[str], author: str, committer: str, message: str
+    ) -> str:
+        lines = [f"tree {tree}", *(f"parent {parent}" for parent in parents), f"author {author}"]
+        header = os.fsencode("\n".join([*lines, f"committer {committer}", "", ""]))
+        commit = self.store(header + message.encode(errors="backslashreplace"), "commit")
+        self._note_commit(commit, tree)
         return commit
 
     def patch(self, old: str, new: str) -> bytes:

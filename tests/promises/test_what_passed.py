@@ -163,3 +163,18 @@ def test_what_the_implementer_starts_or_stops_tracking_is_part_of_the_work(proje
         "x\n",
         "",
     )
+
+
+@pytest.mark.parametrize("date", [{}, {"GIT_AUTHOR_DATE": "2020-02-02T10:00:00 +0530"}])
+def test_a_commit_is_the_one_that_git_itself_would_make(project, date):
+    project.git("config", "author.name", "Zoë")
+    project.agents()
+    project.run(env={"TZ": "XXX-5:30", **date})
+
+    author_date, committer_date = project.git("log", "-1", "--date=raw", "--format=%ad%n%cd").split("\n")
+    assert committer_date.endswith(" +0530") and author_date.startswith("1580617800") == bool(date)
+    project.env |= {"GIT_AUTHOR_DATE": author_date, "GIT_COMMITTER_DATE": committer_date}
+    message = project.git("log", "-1", "--format=%B").encode()
+    assert project.git("commit-tree", "-p", "HEAD~", "HEAD^{tree}", stdin=message) == project.git(
+        "rev-parse", "HEAD"
+    )

@@ -100,7 +100,8 @@ class Keeper:
             self._outside = self._callers_checkout()
         config = user_config_path(terms.env)
         site.known_tree = None
-        terms.cwd.mkdir(parents=True, exist_ok=True)
+        if not terms.cwd.is_dir():
+            terms.cwd.mkdir(parents=True)
         return Watch(
             kind=kind,
             caller=caller,

@@ -1,6 +1,5 @@
 """Step 1: the implementer works, and says whether it is done."""
 
-import asyncio
 import re
 
 from ralphterm.agents.markers import BLOCKED, COMPLETED
@@ -10,6 +9,7 @@ from ralphterm.engine.failure import GateFailed
 from ralphterm.engine.gates.leaks import require_no_new_secret
 from ralphterm.records.state import Reply
 from ralphterm.text import listing, one_line
+from ralphterm.threads import blocking
 
 IMPLEMENTER = "implementer"
 LONGEST_PLAN = 80_000
@@ -23,7 +23,7 @@ _CONFLICT_MARKER = re.compile(rb"^(<{7}|>{7}) [0-9a-f]{40}", re.M)
 async def implement(attempt: Attempt) -> None:
     with attempt.gate("completion") as note:
         if attempt.work.nested_changes:
-            await asyncio.to_thread(_require_nested_changes_gone, attempt)
+            await blocking(_require_nested_changes_gone, attempt)
         if attempt.run.settings.verify_only:
             note.status = "skipped"
         else:
@@ -33,7 +33,7 @@ async def implement(attempt: Attempt) -> None:
             )
             _report_new_ignored_files(attempt, ignored)
             _require_completion(attempt, reply)
-        await asyncio.to_thread(_require_conflicts_resolved, attempt)
+        await blocking(_require_conflicts_resolved, attempt)
         await require_no_new_secret(attempt)
 
 

@@ -1,15 +1,15 @@
 """An attempt that writes a secret into a file fails."""
 
-import asyncio
 import os
 
 from ralphterm.engine.context import Attempt
 from ralphterm.engine.failure import GateFailed
 from ralphterm.text import listing
+from ralphterm.threads import blocking
 
 
 async def require_no_new_secret(attempt: Attempt) -> None:
-    if attempt.run.secrets and (leaks := await asyncio.to_thread(_leaks, attempt)):
+    if attempt.run.secrets and (leaks := await blocking(_leaks, attempt)):
         raise GateFailed(
             f"the attempt wrote a secret into a file: {listing(leaks)}",
             "Take the value out, and have the code read it from the environment.",

@@ -12,6 +12,7 @@ from ralphterm.engine.gates.completion import IMPLEMENTER
 from ralphterm.engine.gates.observations import observations
 from ralphterm.records.state import Reply
 from ralphterm.text import digest, excerpt, listing, one_line
+from ralphterm.threads import blocking
 from ralphterm.vcs.patches import patch_between, without_binary_data
 
 LONGEST_DIFF, LONGEST_LOG = 120_000, 20_000
@@ -21,7 +22,7 @@ async def review(attempt: Attempt) -> None:
     reviewers, work = attempt.run.reviewers, attempt.work
     if not reviewers:
         return
-    await asyncio.to_thread(attempt.patch)
+    await blocking(attempt.patch)
     subject = _subject(attempt)
     if attempt.reviewed == subject:
         return

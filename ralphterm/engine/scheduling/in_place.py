@@ -1,7 +1,5 @@
 """With one job, every task is done in the run's own checkout."""
 
-import asyncio
-
 from ralphterm.engine.context import Run
 from ralphterm.engine.custody import unfinished
 from ralphterm.engine.custody.keeper import Post, Terms
@@ -10,6 +8,7 @@ from ralphterm.engine.scheduling.places import Delivery
 from ralphterm.plan.model import Task
 from ralphterm.records.state import Work
 from ralphterm.text import listing
+from ralphterm.threads import blocking
 
 
 class InPlace:
@@ -25,7 +24,7 @@ class InPlace:
         return self._site.head.read().commit
 
     async def occupy(self, task: Task, base: str) -> Post:
-        return Post(self._site, await asyncio.to_thread(self._bring_in, task), self._terms)
+        return Post(self._site, await blocking(self._bring_in, task), self._terms)
 
     def move(self, post: Post, base: str, with_conflicts: bool) -> bool:
         """Nothing is ever queued ahead, and the work follows HEAD by being in its working tree."""

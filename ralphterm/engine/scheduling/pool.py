@@ -21,6 +21,7 @@ from ralphterm.errors import RalphtermError
 from ralphterm.plan.model import Task
 from ralphterm.records.state import Work
 from ralphterm.text import listing
+from ralphterm.threads import blocking
 from ralphterm.vcs.merge import merge
 
 
@@ -56,7 +57,7 @@ class Pool:
 
     async def occupy(self, task: Task, base: str) -> Post:
         lane = self._idle.pop() if self._idle else await self._new_lane(base)
-        return Post(lane.site, await asyncio.to_thread(self._bring_in, lane, task, base), lane.terms)
+        return Post(lane.site, await blocking(self._bring_in, lane, task, base), lane.terms)
 
     def move(self, post: Post, base: str, with_conflicts: bool) -> bool:
         work, tree = post.work, self._objects.tree_of(base)
@@ -137,11 +138,11 @@ class Pool:
         async with AsyncExitStack() as building:
             # A few at a time, so that the first agents start while the last worktrees are made.
             await building.enter_async_context(self._building)
-            workspace, site = await asyncio.to_thread(lanes.create, self._held, self._target, base)
+            workspace, site = await blocking(lanes.create, self._held, self._target, base)
             if run.settings.workspace.setup:
                 await building.aclose()
             await prepare_workspace(workspace, site, run.settings.workspace, run.supervisor, run.env)
-            self._lanes[site] = await asyncio.to_thread(self._furnish, workspace, site, base)
+            self._lanes[site] = await blocking(self._furnish, workspace, site, base)
         return self._lanes[site]
 
     def _furnish(self, workspace: Workspace, site: Site, base: str) -> Lane:

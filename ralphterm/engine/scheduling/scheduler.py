@@ -17,6 +17,7 @@ from ralphterm.errors import Held, Interrupted, RalphtermError, explain
 from ralphterm.events import Speculated, TaskEnded, TaskStatus
 from ralphterm.plan.model import Task
 from ralphterm.text import listing
+from ralphterm.threads import blocking
 
 
 class Scheduler:
@@ -95,11 +96,7 @@ class Scheduler:
         if task.id not in board.queue.accepted:
             board.queue.give_up(task.id)
         try:
-            kept = (
-                await asyncio.to_thread(board.places.vacate, turn.post, not stranded)
-                if turn.has_begun
-                else None
-            )
+            kept = await blocking(board.places.vacate, turn.post, not stranded) if turn.has_begun else None
             self._report(task, turn, None if stranded else stop, kept)
         except Exception as error:
             board.halted = True

@@ -1,6 +1,5 @@
 """One task's dealings with the others: its slots, its base, and its place in the merge queue."""
 
-import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
@@ -14,6 +13,7 @@ from ralphterm.engine.scheduling.queue import Entry, MergeQueue
 from ralphterm.engine.scheduling.slots import Slots, Urgency
 from ralphterm.engine.scheduling.speculation import Speculation
 from ralphterm.plan.model import Task
+from ralphterm.threads import blocking
 
 
 @dataclass
@@ -58,7 +58,7 @@ class Turn:
         if any(entry.state == "dropped" for entry in self.footing):
             self.release_slot()
             self.footing = await self._dependencies()
-            await asyncio.to_thread(self._places.move, self.post, self._base(), True)
+            await blocking(self._places.move, self.post, self._base(), True)
 
     @asynccontextmanager
     async def agent_slot(self, is_review: bool) -> AsyncIterator[None]:
@@ -104,7 +104,7 @@ class Turn:
             if failure:
                 raise failure
             self.footing = []
-            if not await asyncio.to_thread(self._places.move, self.post, self._base(), True):
+            if not await blocking(self._places.move, self.post, self._base(), True):
                 raise Conflict(self.post.work.conflicted)
 
     async def reach_front(self) -> bool:
@@ -116,9 +116,9 @@ class Turn:
         return entry.is_queued
 
     async def delivery(self) -> Delivery | None:
-        delivery = await asyncio.to_thread(self._places.delivery, self.post)
+        delivery = await blocking(self._places.delivery, self.post)
         if not delivery:
-            self._queue.head = await asyncio.to_thread(self._places.head)
+            self._queue.head = await blocking(self._places.head)
         return delivery
 
     def landed(self, head: str) -> None:
@@ -141,7 +141,7 @@ class Turn:
             ahead, tip, head = list(queue.entries), queue.tip, queue.head
             if queue.footing_for(self._needs) is None:
                 return [], True
-            commit = await asyncio.to_thread(self._move_onto, tip)
+            commit = await blocking(self._move_onto, tip)
             if commit:
                 self.footing = ahead
                 if all(entry.state != "dropped" for entry in ahead) and (ahead or queue.head == head):
@@ -161,7 +161,7 @@ class Turn:
         if self.post.work.candidate != candidate:
             # A formatter changed it, so whatever has joined behind stands on the wrong tree.
             async with self._queue.joining:
-                commit = await asyncio.to_thread(self._places.as_commit, self.post)
+                commit = await blocking(self._places.as_commit, self.post)
                 if entry.is_queued:
                     self._queue.drop(entry)
                     entry = self._entry = self._queue.join(self._task.id, commit)

@@ -1,6 +1,5 @@
 """Opens the working tree of a run: holds it, recovers from a dead run, and makes or rebuilds a workspace."""
 
-import asyncio
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 
@@ -15,6 +14,7 @@ from ralphterm.process.environment import unattended
 from ralphterm.process.supervisor import Supervisor
 from ralphterm.records.state import AcceptedUncommitted
 from ralphterm.records.store import Store
+from ralphterm.threads import blocking
 from ralphterm.vcs.checkout import Checkout
 from ralphterm.vcs.snapshots import Snapshots
 
@@ -47,7 +47,7 @@ async def create_workspace(
     supervisor = Supervisor(token, settings.timeout, settings.idle_timeout)
     supervisor.take_signals()
     with ExitStack() as stack:
-        site = await asyncio.to_thread(open_site, stack, workspace.caller, workspace, "", notify)
+        site = await blocking(open_site, stack, workspace.caller, workspace, "", notify)
         await prepare_workspace(workspace, site, settings.workspace, supervisor, unattended(env))
 
 

@@ -1,6 +1,5 @@
 """Gets a new worktree ready: `[workspace] copy`, then `[workspace] setup`."""
 
-import asyncio
 import os
 import shutil
 from collections.abc import Mapping
@@ -16,6 +15,7 @@ from ralphterm.process.terminal import Command
 from ralphterm.process.transcript import Transcript
 from ralphterm.secrets import Secrets
 from ralphterm.text import one_line
+from ralphterm.threads import blocking
 from ralphterm.vcs.checkout import OWN_FOLDER
 
 _DEPENDENCY_FOLDERS = ("node_modules", ".venv", "venv", "vendor")
@@ -24,7 +24,7 @@ _DEPENDENCY_FOLDERS = ("node_modules", ".venv", "venv", "vendor")
 async def prepare(
     site: Site, settings: WorkspaceSettings, supervisor: Supervisor, env: Mapping[str, str]
 ) -> None:
-    await asyncio.to_thread(_copy, site, settings.copy_globs)
+    await blocking(_copy, site, settings.copy_globs)
     log = site.store.folder / f"setup-{site.root.name}.log"
     log.unlink(missing_ok=True)
     for command in settings.setup:
