@@ -15,7 +15,6 @@ T = TypeVar("T")
 
 FOLDER, GITLINK, FILE, SYMLINK = "40000", "160000", "100644", "120000"
 MOVE_REASON = "ralphterm: task"
-_KINDS = {FOLDER: "tree", GITLINK: "commit"}
 
 
 class Entry(NamedTuple):
@@ -36,10 +35,10 @@ class Objects:
         self.git = git
         self._scratch = scratch
         self._reader = Batch(git, "cat-file", "--batch")
-        self._tree_writer = Batch(git, "mktree", "-z", "--batch", "--missing")
+        # Literally, since a tree may keep a name or mode of the user's that a newer git frowns on.
         self._writers = {
-            kind: Batch(git, "hash-object", "-w", "-t", kind, "--no-filters", "--stdin-paths")
-            for kind in ("blob", "commit")
+            kind: Batch(git, "hash-object", "-w", "-t", kind, "--no-filters", "--stdin-paths", *options)
+            for kind, options in {"blob": [], "commit": [], "tree": ["--literally"]}.items()
         }
         self._ref_writer = Batch(git, "update-ref", "-m", MOVE_REASON, "--stdin")
         flags = ["-r", "-p", "-M", "--binary", "--no-ext-diff", "--no-textconv", "--no-color"]
@@ -50,13 +49,7 @@ class Objects:
         self.changes = lru_cache(maxsize=32)(self._changes)
 
     def close(self) -> None:
-        for batch in (
-            self._reader,
-            self._tree_writer,
-            self._ref_writer,
-            self._differ,
-            *self._writers.values(),
-        ):
+        for batch in (self._reader, self._ref_writer, self._differ, *self._writers.values()):
             batch.close()
 
     def read(self, name: str) -> tuple[str, bytes]:
@@ -73,7 +66,7 @@ class Objects:
         return self._reader.exchange(f"{name}\n".encode(), answer)
 
     def content(self, entry: Entry | None) -> bytes:
-        return self.read(entry.oid)[1] if entry and entry.mode not in _KINDS else b""
+        return self.read(entry.oid)[1] if entry and entry.mode not in (FOLDER, GITLINK) else b""
 
     def tree_of(self, oid: str) -> str:
         """The tree of a commit, or the tree itself."""
@@ -200,8 +193,13 @@ class Objects:
         return entries
 
     def _write_folder(self, entries: dict[str, Entry]) -> str:
-        rows = (f"{mode} {_KINDS.get(mode, 'blob')} {oid}\t{name}\0" for name, (mode, oid) in entries.items())
-        tree = self._tree_writer.line(os.fsencode("".join(rows)) + b"\0")
+        # Not `git mktree`, which opens every entry's object. git sorts a folder as if it ended in a slash.
+        rows = sorted(
+            (os.fsencode(name) + b"/" * (mode == FOLDER), mode.encode(), bytes.fromhex(oid))
+            for name, (mode, oid) in entries.items()
+        )
+        content = b"".join(b"%s %s\0%s" % (mode, name.removesuffix(b"/"), oid) for name, mode, oid in rows)
+        tree = self.store(content, "tree")
         _keep(self._folders, tree, entries)
         return tree
 

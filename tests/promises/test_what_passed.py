@@ -5,6 +5,8 @@ import subprocess
 
 import pytest
 
+from ralphterm.vcs.git import Git
+from ralphterm.vcs.objects import FILE, Entry, Objects
 from tests.support.project import PASS, PLAN, WORK
 
 
@@ -178,3 +180,21 @@ def test_a_commit_is_the_one_that_git_itself_would_make(project, date):
     assert project.git("commit-tree", "-p", "HEAD~", "HEAD^{tree}", stdin=message) == project.git(
         "rev-parse", "HEAD"
     )
+
+
+@pytest.mark.parametrize("object_format", ["sha1", "sha256"])
+def test_a_tree_is_the_one_that_git_itself_would_write(tmp_path, object_format):
+    git = Git(tmp_path, None, {})
+    git("init", "-q", f"--object-format={object_format}")
+    # A folder sorts between names that go on with a byte below and above the slash.
+    names = ["a.b", "a/x", "a0", "a-/y", "B", "é/z", "\udcff", "\uff5e", "new\nline"]
+    for name in names:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(b"content")
+    git("add", "-A")
+    objects = Objects(git, tmp_path / ".git")
+    try:
+        entry = Entry(FILE, objects.store(b"content"))
+        assert objects.edit(None, dict.fromkeys(names, entry)) == git("write-tree")
+    finally:
+        objects.close()
