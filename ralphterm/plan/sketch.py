@@ -5,6 +5,7 @@ from ralphterm.plan.limits import MAX_BOXES, MAX_HEADINGS, MAX_LEVELS, MAX_TASKS
 from ralphterm.plan.model import TasksBy
 from ralphterm.plan.outline import Item, Outline
 from ralphterm.plan.rules import find_tasks
+from ralphterm.plan.skeleton import is_bold_heading
 from ralphterm.plan.source import HEADING, Source
 
 
@@ -16,9 +17,13 @@ def refuse_oversized(source: Source, fences: Fences, tasks_by: TasksBy | None, n
     check_count(boxes, MAX_BOXES, "boxes", name)
     headings = sum(bool(HEADING.match(source.lines[line])) for line in lines)
     check_count(headings, MAX_HEADINGS, "headings", name)
-    if max(boxes, headings) > MAX_TASKS or any(len(source.prefixes[line]) > MAX_LEVELS for line in lines):
-        outline = _sketch(source, lines, name)
-        check_count(len(find_tasks(outline, tasks_by, set()).drafts), MAX_TASKS, "tasks", name)
+    bold = [line for line in lines if source.lines[line].startswith("**")]
+    deep = any(len(source.prefixes[line]) > MAX_LEVELS for line in lines)
+    if max(boxes, headings) > MAX_TASKS or len(bold) > MAX_HEADINGS or deep:
+        drafts = find_tasks(_sketch(source, lines, name), tasks_by, set()).drafts
+        check_count(len(drafts), MAX_TASKS, "tasks", name)
+        if not drafts:
+            check_count(sum(is_bold_heading(source, line) for line in bold), MAX_HEADINGS, "headings", name)
 
 
 def _visible_lines(source: Source, fences: Fences) -> list[int]:

@@ -13,6 +13,7 @@ OVERSIZED = {
     "200,001 lines": lambda: "- [ ] a\n" + "\n" * 200_000,
     "5,001 tasks": lambda: "- [ ] a\n" * 5001,
     "5,002 tasks": lambda: "### Task 1: a\n" * 5002,
+    "20,001 headings": lambda: "**Phase 1: a**\n" * 20_001,
     "50,001 boxes": lambda: "### Task 1: a\n" + "- [ ] a\n" * 50_001,
     "Line 51 .* more than 50 levels": lambda: staircase(500),
     "Line 2 .* more than 50 levels": lambda: "- [ ] a\n" + ">" * 5000 + " b\n",
