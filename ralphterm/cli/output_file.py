@@ -65,13 +65,9 @@ class OutputFile:
         for state in checkout_states(checkout):
             if state.mark and state.is_running:
                 raise Refusal(f"Cannot hide {self.path} from git during run {state.mark.run_id}.", _ELSEWHERE)
-        name, exclude = checkout.inside(self.path) or "", checkout.common_dir / "info/exclude"
-        line = os.fsencode("/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", name) + "\n")
-        listed = exclude.read_bytes() if exclude.exists() else b""
-        if name.isprintable() and line not in listed.splitlines(keepends=True):
-            exclude.parent.mkdir(exist_ok=True)
-            with exclude.open("ab") as file:
-                file.write(b"\n" * (listed[-1:] not in b"\n") + line)
+        name = checkout.inside(self.path) or ""
+        if name.isprintable():
+            checkout.exclude("/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", name))
         # A `!` rule in a .gitignore outranks it.
         if not self._is_ignored(checkout):
             raise Refusal(f"git cannot be made to ignore {self.path}, so a task could commit it.", _ELSEWHERE)

@@ -101,17 +101,25 @@ class Checkout:
                 return False
         return True
 
+    def identity(self, role: str, env: Mapping[str, str] = {}) -> str:
+        """The name and address that git gives the author or the committer."""
+        return self.git("var", f"GIT_{role.upper()}_IDENT", env=env).rsplit(" ", 2)[0]
+
+    def exclude(self, pattern: str) -> None:
+        """Have git ignore it in every worktree, without changing a file of the user's project."""
+        path, line = self.common_dir / "info/exclude", os.fsencode(f"{pattern}\n")
+        listed = path.read_bytes() if path.exists() else b""
+        if line not in listed.splitlines(keepends=True):
+            path.parent.mkdir(exist_ok=True)
+            with path.open("ab") as file:
+                file.write(b"\n" * (listed[-1:] not in b"\n") + line)
+
     def open_own_folder(self) -> Path:
         """Make `.ralphterm/`, hidden from git, with the link to the records. `git clean` removes it."""
         self.data_dir.mkdir(mode=0o700, exist_ok=True)
         (self.data_dir / "runs").mkdir(mode=0o700, exist_ok=True)
         # `git clean` takes the folder's own ignore file, and leaves the workspaces.
-        exclude, line = self.common_dir / "info/exclude", f"/{OWN_FOLDER}/\n".encode()
-        listed = exclude.read_bytes() if exclude.exists() else b""
-        if line not in listed:
-            exclude.parent.mkdir(exist_ok=True)
-            with exclude.open("ab") as file:
-                file.write(b"\n" * (listed[-1:] not in b"\n") + line)
+        self.exclude(f"/{OWN_FOLDER}/")
         folder = self.root / OWN_FOLDER
         folder.mkdir(exist_ok=True)
         ignore = folder / ".gitignore"

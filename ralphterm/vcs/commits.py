@@ -35,7 +35,4 @@ class Committer:
 
     @cached_property
     def _names(self) -> list[str]:
-        return [
-            self._checkout.git("var", f"GIT_{role}_IDENT", env=self._identity).rsplit(" ", 2)[0]
-            for role in _ROLES
-        ]
+        return [self._checkout.identity(role, self._identity) for role in _ROLES]

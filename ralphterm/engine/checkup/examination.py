@@ -78,7 +78,7 @@ def _check_git(caller: Checkout, env: Mapping[str, str]) -> Iterator[Finding]:
         yield fault("git", refusal)
     remedy = 'Run `git config user.name "Your Name"` and `git config user.email you@example.com`.'
     if caller.has_identity(env):
-        yield Finding("identity", "ok", caller.git("var", "GIT_AUTHOR_IDENT").rsplit(" ", 2)[0])
+        yield Finding("identity", "ok", caller.identity("author"))
     elif env.get("CI"):
         yield Finding("identity", "warning", "git has none, so commits will be in ralphterm's name.", remedy)
     else:
