@@ -11,6 +11,7 @@ from ralphterm.engine.gates.completion import implement
 from ralphterm.engine.gates.review import is_reviewed, review
 from ralphterm.engine.gates.sign_off import require_sign_off, take_rejection, use_up_answers
 from ralphterm.engine.gates.validation import is_validated, validate
+from ralphterm.engine.rewind.saving import save_before_attempt
 from ralphterm.engine.scheduling.queue import Entry
 from ralphterm.engine.scheduling.turn import Turn
 from ralphterm.errors import RalphtermError
@@ -98,7 +99,7 @@ def _save_restore_point(attempt: Attempt) -> None:
     attempt.run.records.emit(
         AttemptStarted(task_id=task.id, title=task.title, attempt=attempt.number, uncommitted_files=files)
     )
-    site.save_point(f"Before attempt {attempt.number} of task {task.id}: {task.title}", attempt.work)
+    save_before_attempt(attempt)
 
 
 def _keep_work(attempt: Attempt) -> None:

@@ -190,6 +190,8 @@ class Work(Document):
     conflicted: list[str] = Field(default_factory=list)
 
     feedback: Feedback | None = None
+    # What earlier turns of a goal or passes of a loop have to tell this one.
+    history: str = ""
     # The last review that failed, and the patch that it read.
     findings: str | None = None
     reviewed: tuple[str, str] | None = None

@@ -1,0 +1,1 @@
+"""Restore points: saving them, listing them, and going back to one."""
