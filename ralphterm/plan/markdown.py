@@ -3,13 +3,16 @@
 import re
 from typing import Any
 
-from mistune import BlockParser, BlockState
-
+from ralphterm.imports import only_parts_of
 from ralphterm.plan.fences import Fences
 from ralphterm.plan.limits import MAX_LEVELS, too_deep
 from ralphterm.plan.outline import Item, Outline, Verbatim
 from ralphterm.plan.skeleton import TAG, skeleton
 from ralphterm.plan.source import Source
+
+with only_parts_of("mistune"):
+    from mistune.block_parser import BlockParser
+    from mistune.core import BlockState
 
 Token = dict[str, Any]
 

@@ -1,7 +1,6 @@
 """What a plan says, as values."""
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 TasksBy = Literal["heading", "box"]
 
@@ -9,8 +8,7 @@ TasksBy = Literal["heading", "box"]
 ADDED_STEP = "Done (ralphterm)"
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(NamedTuple):
     """One of a task's boxes."""
 
     line: int
@@ -20,8 +18,7 @@ class Step:
     offset: int
 
 
-@dataclass(frozen=True)
-class Task:
+class Task(NamedTuple):
     id: str
     title: str
     line: int
@@ -40,8 +37,7 @@ class Task:
     heading_end: int = 0
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     # The whole file, with its BOM and line ends: `text.encode()` gives the same bytes back.
     text: str
     tasks: tuple[Task, ...]

@@ -14,6 +14,7 @@ from ralphterm.vcs.git import Git, GitFailed
 
 OWN_FOLDER = ".ralphterm"
 OLDEST_GIT = (2, 39)
+_ROLES = ("author", "committer")
 # What git leaves in its folder while an operation waits, and the command that it belongs to.
 OPERATIONS = {
     "rebase-apply/applying": "am",
@@ -47,13 +48,13 @@ class Checkout:
         root, git_dir, common_dir = (Path(line).resolve() for line in answer.split("\n")[-3:])
         return cls(root, git_dir, common_dir, Git(root, git_dir, env))
 
-    @property
+    @cached_property
     def data_dir(self) -> Path:
         return self.common_dir / "ralphterm"
 
     @property
     def exists(self) -> bool:
-        return (self.root / ".git").exists() or (self.root.is_dir() and self.git_dir == self.common_dir)
+        return os.path.exists(f"{self.root}/.git") or (self.root.is_dir() and self.git_dir == self.common_dir)
 
     def inside(self, path: Path | str) -> str | None:
         """The path as git names it, if it is in the working tree."""
@@ -72,13 +73,16 @@ class Checkout:
         return self.config.get(key, "").lower() not in ("", "false", "no", "off", "0")
 
     def operation_under_way(self) -> str | None:
-        return next((name for trace, name in OPERATIONS.items() if (self.git_dir / trace).exists()), None)
+        traces = (trace for trace in OPERATIONS if os.access(f"{self.git_dir}/{trace}", os.F_OK))
+        return OPERATIONS.get(next(traces, ""))
 
     def require_usable(self) -> None:
-        version = self.git("version")
-        if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
-            raise Refusal(f"{one_line(version)} is too old.", "Install git 2.39 or newer.")
-        if self.git.ask("rev-parse", "-q", "--verify", "HEAD^{commit}") is None:
+        with self.git.begin("rev-parse", "-q", "--verify", "HEAD^{commit}") as head:
+            version = self.git("version")
+            if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
+                raise Refusal(f"{one_line(version)} is too old.", "Install git 2.39 or newer.")
+            is_unborn, _ = head.finish(ok=(0, 1))
+        if is_unborn:
             raise Refusal(
                 "The repository has no commit yet.",
                 'Make one, for example with `git commit --allow-empty -m "Start"`.',
@@ -93,17 +97,22 @@ class Checkout:
 
     def has_identity(self, env: Mapping[str, str]) -> bool:
         """Whether the user has told git who they are. A guess from the host name does not count."""
-        for role in ("author", "committer"):
+        for role in _ROLES:
             places = (env.get(f"GIT_{role.upper()}_EMAIL"), env.get("EMAIL"))
             if not any((*places, self.config.get(f"{role}.email"), self.config.get("user.email"))):
                 return False
-            if self.git.attempt("var", f"GIT_{role.upper()}_IDENT", ok=(0, 1, 128))[0]:
-                return False
-        return True
+        return all(self._identities.values())
 
     def identity(self, role: str, env: Mapping[str, str] = {}) -> str:
         """The name and address that git gives the author or the committer."""
-        return self.git("var", f"GIT_{role.upper()}_IDENT", env=env).rsplit(" ", 2)[0]
+        known = None if env else self._identities[role.lower()]
+        return (known or self.git("var", f"GIT_{role.upper()}_IDENT", env=env)).rsplit(" ", 2)[0]
+
+    @cached_property
+    def _identities(self) -> dict[str, str]:
+        """Empty for a role that git knows nobody for."""
+        asked = {role: self.git.begin("var", f"GIT_{role.upper()}_IDENT") for role in _ROLES}
+        return {role: os.fsdecode(answer.finish(ok=(0, 1, 128))[1]) for role, answer in asked.items()}
 
     def exclude(self, pattern: str) -> None:
         """Have git ignore it in every worktree, without changing a file of the user's project."""

@@ -4,18 +4,19 @@ import os
 import shutil
 import subprocess
 import threading
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any, Self, TypeVar
 
 from ralphterm.errors import RalphtermError, Refusal
+from ralphterm.imports import only_parts_of
 from ralphterm.text import one_line
 
-try:
-    import git as gitpython
-except ImportError:
-    raise Refusal("Cannot run git.", "Install git 2.39 or newer and put it on PATH.") from None
+# The whole of GitPython takes three times as long to load, and starts git twice.
+with only_parts_of("git", "gitdb"):
+    from git.cmd import Git as Runner
+    from git.exc import GitCommandNotFound
 
 T = TypeVar("T")
 _PROGRAM = shutil.which("git") or "git"
@@ -42,7 +43,7 @@ class GitFailed(RalphtermError):
 class Git:
     def __init__(self, root: Path, git_dir: Path | None, env: Mapping[str, str]) -> None:
         self.env = dict(env)
-        self._runner = gitpython.Git("/")
+        self._runner = Runner("/")
         # Named outright, so that git can never fall back on an enclosing repository.
         location = ["--git-dir", str(git_dir), "--work-tree", str(root)] if git_dir else []
         self._prefix = [_PROGRAM, "-C", str(root), *location, "--literal-pathspecs"]
@@ -51,22 +52,25 @@ class Git:
 
     def start(self, *arguments: str, env: Mapping[str, str] = {}) -> Any:
         # In a session of its own, Ctrl-C cannot stop git halfway, and git cannot wait on the terminal.
-        return self._runner.execute(
-            [*self._prefix, *arguments],
-            istream=subprocess.PIPE,
-            as_process=True,
-            env=self.env | dict(env),
-            start_new_session=True,
-        )
+        try:
+            return self._runner.execute(
+                [*self._prefix, *arguments],
+                istream=subprocess.PIPE,
+                as_process=True,
+                env=self.env | dict(env),
+                start_new_session=True,
+            )
+        except (GitCommandNotFound, PermissionError):
+            raise Refusal("Cannot run git.", "Install git 2.39 or newer and put it on PATH.") from None
+
+    def begin(self, *arguments: str, env: Mapping[str, str] = {}) -> "Begun":
+        """Let git start up while something else is done."""
+        return Begun(arguments, self.start(*arguments, env=env))
 
     def attempt(
         self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] = {}, ok: Collection[int] = (0,)
     ) -> tuple[int, bytes]:
-        process = self.start(*arguments, env=env)
-        stdout, stderr = process.communicate(stdin)
-        if process.returncode not in ok:
-            raise GitFailed(arguments, stderr)
-        return process.returncode, stdout
+        return self.begin(*arguments, env=env).finish(stdin, ok)
 
     def raw(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] = {}) -> bytes:
         return self.attempt(*arguments, stdin=stdin, env=env)[1]
@@ -82,6 +86,30 @@ class Git:
     def fields(self, *arguments: str, env: Mapping[str, str] = {}) -> list[str]:
         """The output of a command that was given -z."""
         return os.fsdecode(self.raw(*arguments, env=env)).split("\0")[:-1]
+
+
+class Begun:
+    """A git command that is running. Finish it before any `await`, since the event loop reaps children."""
+
+    def __init__(self, arguments: Sequence[str], process: Any) -> None:
+        self._arguments, self._process = arguments, process
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.dismiss()
+
+    def finish(self, stdin: bytes = b"", ok: Collection[int] = (0,)) -> tuple[int, bytes]:
+        stdout, stderr = self._process.communicate(stdin)
+        if self._process.returncode not in ok:
+            raise GitFailed(self._arguments, stderr)
+        return self._process.returncode, stdout
+
+    def dismiss(self) -> None:
+        """It gets no input, and its answer does not matter."""
+        if self._process.returncode is None:
+            self._process.communicate()
 
 
 class Batch:

@@ -79,7 +79,10 @@ class Guard:
 
 
 def content_of(path: str) -> bytes:
-    return os.fsencode(os.readlink(path)) if os.path.islink(path) else Path(path).read_bytes()
+    if os.path.islink(path):
+        return os.fsencode(os.readlink(path))
+    with open(path, "rb", buffering=0) as file:
+        return file.read()
 
 
 def _is_fresh(found: Signature) -> bool:

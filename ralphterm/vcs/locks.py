@@ -1,5 +1,6 @@
 """Clears the lock files of git commands that were killed."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,9 +11,9 @@ from ralphterm.vcs.checkout import Checkout
 
 def clear_stale_locks(checkout: Checkout, branch: str | None) -> None:
     """Call this only when what ralphterm started has been ended. A lock stays if any git may still own it."""
-    candidates = [checkout.git_dir / "index.lock", checkout.git_dir / "HEAD.lock"]
-    candidates += [checkout.common_dir / f"{name}.lock" for name in (branch, "refs/stash", "config") if name]
-    locks = [path for path in candidates if path.exists()]
+    candidates = [f"{checkout.git_dir}/{name}.lock" for name in ("index", "HEAD")]
+    candidates += [f"{checkout.common_dir}/{name}.lock" for name in (branch, "refs/stash", "config") if name]
+    locks = [Path(path) for path in candidates if os.access(path, os.F_OK)]
     if locks and not _git_is_running(checkout):
         for lock in locks:
             lock.unlink(missing_ok=True)

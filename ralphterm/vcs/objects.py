@@ -15,6 +15,7 @@ T = TypeVar("T")
 
 FOLDER, GITLINK, FILE, SYMLINK = "40000", "160000", "100644", "120000"
 MOVE_REASON = "ralphterm: task"
+_NEEDS_ESCAPE = re.compile(rb'[\0-\x1f"\\]')
 
 
 class Entry(NamedTuple):
@@ -96,10 +97,8 @@ class Objects:
 
     def store_file(self, path: Path, kind: str = "blob") -> str:
         """Store the file's exact bytes, with no filter or conversion."""
-        quoted = "".join(
-            f"\\{byte:03o}" if byte < 32 or byte in b'"\\' else chr(byte) for byte in bytes(path)
-        )
-        return self._writers[kind].line(f'"{quoted}"\n'.encode("latin-1"))
+        quoted = _NEEDS_ESCAPE.sub(lambda found: b"\\%03o" % ord(found[0]), bytes(path))
+        return self._writers[kind].line(b'"%s"\n' % quoted)
 
     def store(self, content: bytes, kind: str = "blob") -> str:
         draft = self._scratch / f"object-{os.urandom(6).hex()}"

@@ -6,6 +6,7 @@ import re
 import shutil
 import time
 from collections.abc import Collection, Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from ralphterm.errors import Refusal
 from ralphterm.files import signature
 from ralphterm.text import listing
 from ralphterm.vcs.checkout import OWN_FOLDER, Checkout
-from ralphterm.vcs.git import GitFailed, nul_separated
+from ralphterm.vcs.git import Begun, GitFailed, nul_separated
 from ralphterm.vcs.merge import prefixes
 from ralphterm.vcs.objects import Change, Objects
 
@@ -61,11 +62,16 @@ class Snapshots:
 
         Unless it is `thorough`, it trusts folder times to show new files, and leaves `ignored` as it is.
         """
-        changed, deleted, new = self._walk(thorough)
-        if any(os.path.basename(path) == ".gitignore" for path in (*changed, *deleted, *new)):
-            deleted += self._added_and_now_ignored()
-        new = [path for path in new if not self._was_ignored_all_along(path)]
-        return self._record(sorted(set(changed + new).difference(deleted)), deleted)
+        # Saving what a walk has learnt rewrites the index, which pays only when not knowing it has a cost.
+        last, quickest = self._walk_times.get(thorough, (math.inf, 0.0))
+        saving = last > 1.5 * quickest + 0.02
+        # A thorough walk nearly always finds changes, so the command that takes them in starts up beside it.
+        with self._begin_adding() if thorough and not saving else nullcontext() as adding:
+            changed, deleted, new = self._walk(thorough, saving)
+            if any(os.path.basename(path) == ".gitignore" for path in (*changed, *deleted, *new)):
+                deleted += self._added_and_now_ignored()
+            new = [path for path in new if not self._was_ignored_all_along(path)]
+            return self._record(sorted(set(changed + new).difference(deleted)), deleted, adding)
 
     def follow_tracking(self, changes: Mapping[str, Change], resumed: bool = False) -> str:
         """Take in the ignored files that these changes add, and leave out those that they remove."""
@@ -117,18 +123,17 @@ class Snapshots:
         for flag in ("--no-assume-unchanged", "--no-skip-worktree") if hidden else ():
             self._git("update-index", flag, "-z", "--stdin", paths=hidden)
 
-    def _walk(self, thorough: bool) -> tuple[list[str], list[str], list[str]]:
+    def _walk(self, thorough: bool, saving: bool) -> tuple[list[str], list[str], list[str]]:
         flags = ["--untracked-files=all", "--ignore-submodules=all", "--no-renames"]
         flags += ["--ignored=matching"] * thorough
-        # Saving what a walk has learnt rewrites the index, which pays only when not knowing it has a cost.
-        last, quickest = self._walk_times.get(thorough, (math.inf, 0.0))
-        locks = {"GIT_OPTIONAL_LOCKS": "1" if last > 1.5 * quickest + 0.02 else "0"}
+        locks = {"GIT_OPTIONAL_LOCKS": "1" if saving else "0"}
         started = time.monotonic()
         rows = self._checkout.git.fields(
             *_OPTIONS, "status", "--porcelain", "-z", *flags, env=self._env | locks
         )
         elapsed = time.monotonic() - started
-        self._walk_times[thorough] = elapsed, min(quickest or elapsed, elapsed)
+        _, quickest = self._walk_times.get(thorough, (elapsed, elapsed))
+        self._walk_times[thorough] = elapsed, min(quickest, elapsed)
         by_state: dict[str, list[str]] = {}
         for row in rows:
             if not row.startswith(f"{OWN_FOLDER}/", 3) or row[1] not in "?!":
@@ -140,14 +145,22 @@ class Snapshots:
         changed = [path for state in "MTA" for path in by_state.get(state, ())]
         return changed, by_state.get("D", []), [path for path in untracked if not path.endswith("/")]
 
-    def _record(self, present: Collection[str], absent: Collection[str]) -> str:
+    def _record(self, present: Collection[str], absent: Collection[str], adding: Begun | None = None) -> str:
+        if adding and absent:
+            # It holds the index, and removals have to come first.
+            adding.dismiss()
+            adding = None
         if absent:
             self._git("update-index", "--force-remove", "-z", "--stdin", paths=absent)
         if present:
-            self._git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", paths=present)
+            (adding or self._begin_adding()).finish(nul_separated(present))
         if absent or present:
             self.tree = self._git("write-tree")
         return self.tree
+
+    def _begin_adding(self) -> Begun:
+        flags = ["--add", "--remove", "--replace", "-z", "--stdin"]
+        return self._checkout.git.begin(*_OPTIONS, "update-index", *flags, env=self._env)
 
     def _tracked_and_ignored(self) -> list[str]:
         return self._git("ls-files", "-z", "--cached", "--ignored", "--exclude-standard").split("\0")[:-1]

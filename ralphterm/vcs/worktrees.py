@@ -5,15 +5,14 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from ralphterm.vcs.checkout import Checkout
 from ralphterm.vcs.git import Git
 
 
-@dataclass(frozen=True)
-class Worktree:
+class Worktree(NamedTuple):
     path: Path
     branch: str | None
     commit: str
