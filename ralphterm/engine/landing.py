@@ -10,7 +10,8 @@ from ralphterm.engine.plan_file import tick_as_it_stands
 from ralphterm.engine.recording import run_patch
 from ralphterm.engine.scheduling.places import Delivery
 from ralphterm.events import TaskEnded
-from ralphterm.records.state import AcceptedUncommitted, Landing, Work
+from ralphterm.records.state import Landing, Work
+from ralphterm.records.trail import Trail
 from ralphterm.text import excerpt, one_line
 from ralphterm.threads import blocking
 from ralphterm.vcs.merge import merge_or_ours
@@ -103,9 +104,7 @@ def _commit_and_tick(attempt: Attempt, message: str, delivery: Delivery) -> str 
     attempt.patch()
     if run.records.are_due or target.hooks.has("post-commit"):
         run.records.write(run_patch(run.records, target.objects, tree, run.secrets))
-    if run.settings.no_commit:
-        target.points.save(f"Task {work.task_id} accepted", tree, delivery.parent)
-    else:
+    if not run.settings.no_commit:
         commit = run.committer.commit(tree, delivery.parent, message)
     work.landing = Landing(commit=commit, tree=tree, tasks_by=plan.tasks_by, **delivery._asdict())
     target.store.write(work)
@@ -125,8 +124,9 @@ def _commit_and_tick(attempt: Attempt, message: str, delivery: Delivery) -> str 
 
 def _conclude(target: Site, work: Work, landing: Landing) -> None:
     objects, parent = target.objects, target.objects.tree_of(landing.parent)
+    Trail(target.store).note_accepted(work, landing, objects.changes(work.base, work.candidate))
     if not landing.commit:
-        target.store.write(AcceptedUncommitted(head=parent, tree=landing.tree))
+        target.accept_uncommitted(f"After task {work.task_id} was accepted", landing.parent, landing.tree)
     else:
         # The index takes in the commit, and keeps what the user staged.
         staged, changed = target.staged_tree(), set(objects.changes(parent, landing.tree))

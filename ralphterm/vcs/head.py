@@ -63,6 +63,11 @@ class HeadKeeper:
         return self._head
 
     @property
+    def last_known(self) -> Head | None:
+        """Safe to ask while another thread moves HEAD, and it never starts git."""
+        return self._head
+
+    @property
     def disturbed(self) -> bool:
         """False only if nothing can have moved, which is known without starting git."""
         return self._seen != self._signatures()

@@ -143,7 +143,13 @@ class Objects:
         return dict(zip(fields[2::3], fields[1::3], strict=True))
 
     def set_ref(self, name: str, commit: str, only_from: str = "") -> None:
-        request = f"start\nupdate {name} {commit} {only_from}".rstrip().encode() + b"\ncommit\n"
+        self._change_refs([f"update {name} {commit} {only_from}".rstrip()])
+
+    def delete_refs(self, names: Iterable[str]) -> None:
+        self._change_refs(f"delete {name}" for name in names)
+
+    def _change_refs(self, commands: Iterable[str]) -> None:
+        request = "\n".join(["start", *commands, "commit\n"]).encode()
         self._ref_writer.exchange(request, lambda stream: (read_line(stream), read_line(stream)))
 
     def _changes(self, old: str | None, new: str | None) -> dict[str, Change]:

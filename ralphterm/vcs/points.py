@@ -1,20 +1,43 @@
 """Restore points: commits under `refs/ralphterm/points/` that keep what might otherwise be lost."""
 
 import os
+import threading
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
 
 from ralphterm.text import one_line
+from ralphterm.vcs.head import HeadKeeper
 from ralphterm.vcs.objects import FILE, FOLDER, Entry, Objects
+from ralphterm.vcs.point_queue import PointQueue, Queued
 
 FORMAT_VERSION = 1
 POINTS = "refs/ralphterm/points"
 
 
+class Clock:
+    """Microseconds since 1970, never the same twice, so that they give an order."""
+
+    def __init__(self) -> None:
+        self._last, self._lock = 0, threading.Lock()
+
+    def __call__(self) -> int:
+        with self._lock:
+            self._last = max(self._last + 1, time.time_ns() // 1000)
+            return self._last
+
+
+now = Clock()
+
+
 class RestorePoints:
-    def __init__(self, objects: Objects, run_id: str, checkout_key: str) -> None:
-        self._objects = objects
-        self._trailers = {"Point": FORMAT_VERSION, "Checkout": checkout_key, "In-Run": run_id}
+    def __init__(
+        self, objects: Objects, head: HeadKeeper, origin: Mapping[str, str], queue: Path, is_pooled: bool
+    ) -> None:
+        """`head` is that of the checkout where the work lands, and `origin` holds trailers that name it."""
+        self._objects, self._head, self._origin, self._is_pooled = objects, head, origin, is_pooled
+        self.queue = PointQueue(queue)
+        self.has_saved = False
 
     def save(
         self,
@@ -25,10 +48,15 @@ class RestorePoints:
         commits: Iterable[str] = (),
         trees: Mapping[str, str | None] = {},
         files: Mapping[str, bytes] = {},
+        facts: str = "",
+        holds: Collection[str] = (),
+        is_routine: bool = False,
     ) -> str:
         """Keep the working tree `tree` on top of `head`, and return the ref's name.
 
         `commits` become further parents. Other `trees` and loose `files` go in a last parent.
+        `facts` is one line for a rewind to read, and `holds` names the stored state that needs these trees.
+        Only a point that `is_routine` is ever pruned unasked, since any other may hold an only copy.
         """
         parents = dict.fromkeys([head, *commits])
         extras = {name: Entry(FOLDER, oid) for name, oid in trees.items() if oid and oid != tree}
@@ -36,13 +64,25 @@ class RestorePoints:
             # git refuses `.git` as a name in a tree.
             name = "/".join(part.replace(".git", "dot-git") for part in path.strip("/").split("/"))
             extras[f"files/{name}"] = Entry(FILE, self._objects.store(content))
-        trailers: dict[str, object] = dict(self._trailers)
+        trailers: dict[str, object] = {"Point": FORMAT_VERSION, **self._origin}
+        if landed := self._head.last_known:
+            trailers["Branch"] = landed.branch
+            if self._is_pooled:
+                parents[landed.commit] = None
+                trailers["Landed"] = landed.commit
         if extras:
             beside = self._objects.private_commit(self._objects.edit(None, extras), (), "Kept beside a point")
             parents[beside] = None
             trailers["Beside"] = beside
-        lines = [one_line(title), "", *(f"Ralphterm-{name}: {value}" for name, value in trailers.items())]
+        trailers |= {"Routine": is_routine and "yes", "Holds": " ".join(holds), "Facts": facts}
+        lines = [f"Ralphterm-{name}: {value}" for name, value in trailers.items() if value]
+        commit = self._objects.private_commit(tree, parents, "\n".join([one_line(title), "", *lines]))
         # Names sort by time.
-        name = f"{POINTS}/{time.time_ns() // 1000:x}{os.urandom(1).hex()}"
-        self._objects.set_ref(name, self._objects.private_commit(tree, parents, "\n".join(lines)))
-        return name
+        point_id = f"{now():x}{os.urandom(1).hex()}"
+        self._objects.set_ref(f"{POINTS}/{point_id}", commit)
+        self.queue.add(Queued(point_id, is_routine, tuple(holds)))
+        self.has_saved = True
+        return f"{POINTS}/{point_id}"
+
+    def delete(self, ids: Iterable[str]) -> None:
+        self._objects.delete_refs([f"{POINTS}/{point_id}" for point_id in ids])

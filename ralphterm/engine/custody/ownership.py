@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ralphterm.records.state import Work
+from ralphterm.records.state import AcceptedUncommitted, Work
 from ralphterm.vcs.merge import merge, merge_or_ours
 from ralphterm.vcs.objects import Objects
 
@@ -24,6 +24,15 @@ def user_paths(objects: Objects, work: Work) -> set[str]:
     """The plan is left out, since it is committed as it stands."""
     staged = objects.changes(objects.tree_of(work.head), work.staged)
     return {*objects.changes(work.base, work.before), *staged} - {work.plan}
+
+
+def with_accepted(objects: Objects, head: str, accepted: AcceptedUncommitted, working: str) -> str:
+    """The tree `head` with the work that was accepted under --no-commit, where `working` still has it."""
+    dirty = objects.changes(head, working)
+    edits = objects.changes(accepted.head, accepted.tree).items()
+    return objects.edit(
+        head, {path: new for path, (old, new) in edits if path in dirty and dirty[path].old == old}
+    )
 
 
 def separate(objects: Objects, work: Work, tree: str) -> Separation:

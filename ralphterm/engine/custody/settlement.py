@@ -49,6 +49,8 @@ class Settlement:
         self._check_nested()
         self._check_user_config()
         work.watch = None
+        if not self._watched:
+            site.save_point(f"Task {work.task_id} as the killed run left it", work, is_routine=True)
         # Otherwise the next step's write will do: settling an uneventful call again gives the same result.
         if self._is_eventful or self._stop or rewrote_files:
             site.store.write(work)

@@ -1,14 +1,19 @@
 """One working tree, with the tools that work on it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 
+from ralphterm.engine.custody import keepsakes
+from ralphterm.engine.custody.ownership import with_accepted
+from ralphterm.errors import RalphtermError
 from ralphterm.events import Notice
 from ralphterm.files import signature
-from ralphterm.records.state import AcceptedUncommitted, Work
+from ralphterm.records.rewind_state import Facts, Prompt
+from ralphterm.records.state import AcceptedUncommitted, RunMark, Work
 from ralphterm.records.store import Store
 from ralphterm.vcs.checkout import Checkout
-from ralphterm.vcs.exact import ExactFiles
+from ralphterm.vcs.exact import Exact, ExactFiles
 from ralphterm.vcs.guard import Guard
 from ralphterm.vcs.head import HeadKeeper
 from ralphterm.vcs.hooks import Hooks
@@ -45,7 +50,16 @@ class Site:
         self.stash_at_start: list[str] = target.stash_at_start if target else []
         self.guard: Guard = target.guard if target else Guard(self.scratch / "guarded", self.scratch)
         self.exact = ExactFiles(self.root, self.objects, self.scratch)
-        self.points = RestorePoints(self.objects, run_id, store.key)
+        lands_in = target or self
+        origin = {
+            "Checkout": store.key,
+            "In-Run": run_id,
+            "Workspace": lands_in.root.name * self.minds_caller,
+        }
+        self.points = RestorePoints(
+            self.objects, lands_in.head, origin, store.folder / "points", self.is_pooled
+        )
+        self._lanes: list[Site] = []
         self._ignored_at_start = ignored_at_start
         # The working tree, when it is known without another walk.
         self.known_tree: str | None = None
@@ -60,6 +74,7 @@ class Site:
         lane = Site(
             checkout, self.caller, self.store, self._run_id, self.notify, self._ignored_at_start, self
         )
+        self._lanes.append(lane)
         if "hooks" in vars(self):
             lane.hooks = self.hooks.for_worktree(checkout)
         return lane
@@ -75,6 +90,11 @@ class Site:
     @cached_property
     def hooks(self) -> Hooks:
         return Hooks(self.checkout, self.caller)
+
+    @cached_property
+    def command_to_continue(self) -> str | None:
+        mark = self.store.read(RunMark)
+        return mark.command if mark else None
 
     @property
     def in_place(self) -> bool:
@@ -95,29 +115,41 @@ class Site:
         """What a task builds on: HEAD, and under --no-commit the accepted work that is still there."""
         head = self.head_tree()
         accepted = self.store.read(AcceptedUncommitted) if with_uncommitted else None
-        if not accepted:
-            return head
-        dirty = self.objects.changes(head, self.current_tree())
-        edits = self.objects.changes(accepted.head, accepted.tree).items()
-        return self.objects.edit(
-            head, {path: new for path, (old, new) in edits if path in dirty and dirty[path].old == old}
-        )
+        return with_accepted(self.objects, head, accepted, self.current_tree()) if accepted else head
 
-    def save_point(self, title: str, work: Work) -> str:
-        trees = {name: getattr(work, name) for name in ("before", "base", "candidate", "staged")}
-        head = self.objects.tree_of(work.head)
-        beside = {name: tree for name, tree in trees.items() if tree != head}
-        beside["exact"] = self.exact.as_tree(work.exact)
-        return self.points.save(title, work.after, work.head, trees=beside)
+    def save_point(
+        self, title: str, work: Work, is_routine: bool = False, prompt: Prompt | None = None
+    ) -> str:
+        accepted = self.store.read(AcceptedUncommitted)
+        facts = Facts(kind="work", works=[work], accepted=accepted, exact=work.exact, prompt=prompt)
+        return self.save_facts(title, work.after, work.head, facts, keepsakes.trees_of_work(work), is_routine)
+
+    def accept_uncommitted(self, title: str, head: str, tree: str) -> None:
+        """Note that `tree` is the commit `head` with the work that was accepted under --no-commit."""
+        accepted = AcceptedUncommitted(head=self.objects.tree_of(head), tree=tree)
+        self.save_facts(title, tree, head, Facts(kind="work", accepted=accepted), {}, is_routine=True)
+        self.store.write(accepted)
+
+    def save_facts(
+        self, title: str, tree: str, head: str, facts: Facts, trees: dict[str, str], is_routine: bool = False
+    ) -> str:
+        committed, trees = self.objects.tree_of(head), trees | keepsakes.trees_of_accepted(facts.accepted)
+        beside: dict[str, str | None] = {name: oid for name, oid in trees.items() if oid != committed}
+        beside["exact"] = self.exact.as_tree(facts.exact)
+        holds = keepsakes.names_of(facts.works, facts.accepted)
+        return self.points.save(
+            title, tree, head, trees=beside, facts=facts.as_line(), holds=holds, is_routine=is_routine
+        )
 
     def switch(self, tree: str, work: Work) -> None:
         """Make the working tree `tree`. The user's files that this brings back are exact again."""
+        self.switch_exactly(tree, work.exact, work.before)
+
+    def switch_exactly(self, tree: str, exact: Exact, exact_in: str) -> None:
         changes = self.objects.changes(self.snapshots.tree, tree)
         self.snapshots.switch(tree)
         lookup = self.objects.lookup
-        self.exact.restore(
-            work.exact, [path for path in changes if changes[path].new == lookup(work.before, path)]
-        )
+        self.exact.restore(exact, [path for path in changes if changes[path].new == lookup(exact_in, path)])
         self.known_tree = tree
 
     def warn(self, text: str, work: Work | None = None) -> None:
@@ -127,4 +159,8 @@ class Site:
         self.notify(Notice(level="info", text=text, task_id=work.task_id if work else None))
 
     def close(self) -> None:
+        if any(site.points.has_saved for site in (self, *self._lanes)) and self.checkout.exists:
+            # What cannot be pruned now is pruned after the next run.
+            with suppress(RalphtermError, OSError):
+                self.points.queue.prune(lambda: keepsakes.still_needed(self.store), self.points.delete)
         self.objects.close()

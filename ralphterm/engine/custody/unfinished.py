@@ -1,10 +1,14 @@
 """Brings a task's work into the working tree, and takes other tasks' work out of it."""
 
-from ralphterm.engine.custody.ownership import rejoin, separate, user_paths
+from collections.abc import Iterable
+
+from ralphterm.engine.custody.keepsakes import trees_of_work
+from ralphterm.engine.custody.ownership import rejoin, separate, task_paths, user_paths
 from ralphterm.engine.custody.site import Site
 from ralphterm.errors import RalphtermError
 from ralphterm.plan.model import Task
-from ralphterm.records.state import Feedback, Progress, Work
+from ralphterm.records.rewind_state import Facts
+from ralphterm.records.state import AcceptedUncommitted, Feedback, Progress, Work
 from ralphterm.text import listing
 from ralphterm.vcs.merge import merge
 
@@ -20,6 +24,24 @@ def resume(site: Site, work: Work, no_commit: bool) -> None:
     if work.parked:
         unpark(site, work, no_commit, with_conflicts=True)
         return
+    left = work.after
+    find_again(site, work, no_commit)
+    note_joined_edits(site, work, left, work.after, task_paths(site.objects, work))
+
+
+def note_joined_edits(site: Site, work: Work, left: str, found: str, paths: Iterable[str]) -> None:
+    """The user's edits to these files become the task's, but a rewind must still know them for theirs."""
+    edited = site.objects.changes(left, found).keys() & set(paths) - {work.plan}
+    if edited:
+        joined = site.objects.take_from(found, left, edited), found
+        title = f"With your edits, which join task {work.task_id}: {listing(edited, 3)}"
+        facts = Facts(kind="work", works=[work], accepted=site.store.read(AcceptedUncommitted), joined=joined)
+        trees = trees_of_work(work) | {"unedited": joined[0], "edited": found}
+        site.save_facts(title, found, work.head, facts, trees)
+
+
+def find_again(site: Site, work: Work, no_commit: bool) -> None:
+    """For work that is in the working tree. Nothing is stored, and no file is touched."""
     had_work = not work.is_empty
     site.current_tree()
     site.known_tree = site.snapshots.follow_tracking(
@@ -38,6 +60,7 @@ def take_over_edits(site: Site, work: Work, left_as: Work) -> list[str]:
     work.before = objects.take_from(work.before, work.base, paths)
     work.staged = objects.take_from(work.staged, objects.tree_of(work.head), paths)
     work.candidate = objects.take_from(work.candidate, work.after, paths)
+    note_joined_edits(site, work, work.before, work.after, paths)
     return sorted(paths)
 
 
@@ -88,6 +111,9 @@ def unpark(site: Site, work: Work, no_commit: bool, with_conflicts: bool) -> boo
     work.after, work.candidate, work.parked = working.tree, moved.tree, False
     if moved.conflicts:
         note_conflicts(work, moved.conflicts)
+    if not with_conflicts:
+        # No attempt follows, whose point would hold these trees.
+        site.save_point(f"Task {work.task_id} as it was given back", work, is_routine=True)
     _switch(site, work, work.after)
     return True
 
@@ -112,6 +138,10 @@ def finish_switch(site: Site, work: Work) -> None:
 
 
 def apply_switch(site: Site, switch: tuple[str, str], work: Work) -> None:
+    site.switch(rest_of_switch(site, switch), work)
+
+
+def rest_of_switch(site: Site, switch: tuple[str, str]) -> str:
     """A file that has changed again since the switch was planned is left alone."""
     objects, current = site.objects, site.snapshots.take()
     edits = {}
@@ -119,7 +149,7 @@ def apply_switch(site: Site, switch: tuple[str, str], work: Work) -> None:
         # git removes a file before it writes it, and may have died between the two.
         if (found := objects.lookup(current, path)) == old or not objects.content(found):
             edits[path] = new
-    site.switch(objects.edit(current, edits), work)
+    return objects.edit(current, edits)
 
 
 def _switch(site: Site, work: Work, tree: str) -> None:

@@ -40,7 +40,7 @@ class InPlace:
         work = post.work
         self._is_occupied = not work.is_accepted and not (work.is_empty and work.is_settled)
         if self._is_occupied and work.is_settled and self._site.checkout.exists:
-            self._site.save_point(f"Task {work.task_id} as the run left it", work)
+            self._site.save_point(f"Task {work.task_id} as the run left it", work, is_routine=True)
 
     def close(self) -> None:
         """Give back work that was set aside. The working tree holds that of one task at most."""

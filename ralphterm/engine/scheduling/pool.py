@@ -67,7 +67,7 @@ class Pool:
         if moved.conflicts and not with_conflicts:
             return False
         if moved.conflicts:
-            post.site.save_point(f"Task {work.task_id} before its conflict", work)
+            post.site.save_point(f"Task {work.task_id} before its conflict", work, is_routine=True)
             unfinished.note_conflicts(work, moved.conflicts)
         self._lanes[post.site].lay_out(work, base, moved.tree)
         return not moved.conflicts
@@ -117,7 +117,7 @@ class Pool:
             del self._lanes[post.site]
             return None
         else:
-            post.site.save_point(f"Task {work.task_id} as the run left it", work)
+            post.site.save_point(f"Task {work.task_id} as the run left it", work, is_routine=True)
             if keep and (not work.is_empty or work.nested_changes):
                 del self._lanes[post.site]
                 return str(lane.site.root)

@@ -13,7 +13,7 @@ from ralphterm.engine.transfer.ticks import with_ticks_of
 from ralphterm.engine.workspaces import lanes
 from ralphterm.errors import Refusal
 from ralphterm.files import write_user_file
-from ralphterm.records.state import AcceptedUncommitted, Feedback, Hold, Holds, ReworkCounts, Work
+from ralphterm.records.state import Feedback, Hold, Holds, ReworkCounts, Work
 from ralphterm.vcs.merge import prefixes
 
 
@@ -46,8 +46,7 @@ class Arrival:
         if self._accepted:
             edits = {path: change.new for path, change in self._accepted.items()}
             tree = site.objects.edit(site.base_tree(with_uncommitted=True), edits)
-            site.points.save("Accepted work, as it was imported", tree, self._commit)
-            site.store.write(AcceptedUncommitted(head=site.head_tree(), tree=tree))
+            site.accept_uncommitted("Accepted work, as it was imported", self._commit, tree)
         # After the work that they stand for.
         for name, text in self._plans.items():
             if text is not None:
@@ -125,7 +124,13 @@ class Arrival:
         # The point also keeps the trees from git's garbage collection.
         earlier = (*(work.reviewed or ()), *(progress.foreign or ()))
         trees = {"base": work.base, **{f"earlier-{number}": tree for number, tree in enumerate(earlier)}}
-        site.points.save(f"Task {work.task_id} as it was imported", work.candidate, work.head, trees=trees)
+        site.points.save(
+            f"Task {work.task_id} as it was imported",
+            work.candidate,
+            work.head,
+            trees=trees,
+            holds=[work.key],
+        )
         site.store.write(work)
         site.say(f"Task {work.task_id} of {work.plan} goes on with the next run.")
 

@@ -2,15 +2,16 @@
 
 import os
 from collections.abc import Collection
-from pathlib import Path
 
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.transfer.ticks import with_ticks_of
 from ralphterm.errors import Refusal
 from ralphterm.text import listing
 from ralphterm.vcs.checkout import OWN_FOLDER
+from ralphterm.vcs.history import move_head
 from ralphterm.vcs.merge import prefixes
-from ralphterm.vcs.objects import GITLINK, Change, Entry
+from ralphterm.vcs.objects import Change, Entry
+from ralphterm.vcs.obstacles import is_obstructed
 
 _OWN_PLACES = {f"{OWN_FOLDER}/runs", f"{OWN_FOLDER}/workspaces"}
 DEEPEN = "Run `git fetch --unshallow`, or check out the commit that the exported run started from."
@@ -61,7 +62,7 @@ class Forwarding:
             site.staging.refresh()
             site.known_tree = None
         if self._from != self._to:
-            site.head.advance(self._from, self._to)
+            move_head(site.git, self._from, self._to, "import")
 
     def _is_free(self, path: str) -> bool:
         site, new, lookup = self._site, self.edits[path], self._site.objects.lookup
@@ -76,16 +77,12 @@ class Forwarding:
         return path in self._plans and self._lacks_only_ticks(path, new)
 
     def _is_in_the_way(self, path: str, new: Entry | None) -> bool:
-        """git overwrites ignored files without a word, and snapshots do not see them."""
         if not new:
             return False
         if not _OWN_PLACES.isdisjoint(prefixes(path.lower())) or path.lower() == OWN_FOLDER:
             return True
-        root, seen = self._site.root, self._site.current_tree()
-        found = [name for name in prefixes(path) if _is_no_folder(root / name)][:1]
-        if not found and new.mode != GITLINK:
-            found = [str(file.relative_to(root)) for file in (root / path).rglob("*") if _is_no_folder(file)]
-        return any(name not in self.edits or not self._site.objects.lookup(seen, name) for name in found)
+        site = self._site
+        return is_obstructed(site.root, site.objects, site.current_tree(), path, new, self.edits)
 
     def _lacks_only_ticks(self, path: str, new: Entry | None) -> bool:
         """An uncommitted plan that the exported run went on to commit."""
@@ -94,7 +91,3 @@ class Forwarding:
             return False
         theirs, ours = (os.fsdecode(objects.content(entry)) for entry in (new, own))
         return with_ticks_of(theirs, ours, path) == theirs
-
-
-def _is_no_folder(path: Path) -> bool:
-    return path.is_symlink() or (path.exists() and not path.is_dir())

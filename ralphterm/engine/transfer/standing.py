@@ -1,7 +1,7 @@
 """Unfinished work as the next run would find it, with the user's edits to it. No file is touched."""
 
 from ralphterm.engine.custody.site import Site
-from ralphterm.engine.custody.unfinished import resume
+from ralphterm.engine.custody.unfinished import find_again
 from ralphterm.engine.workspaces.lanes import take_in_edits
 from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.records.state import Work
@@ -19,5 +19,5 @@ def as_it_stands(site: Site, stored: Work) -> Work:
         if lane.exists and lane.owner == site.root:
             take_in_edits(site.lane(lane.checkout()), work)
     elif not work.parked:
-        resume(site, work, is_without_commits(site, work))
+        find_again(site, work, is_without_commits(site, work))
     return work

@@ -6,6 +6,7 @@ from contextlib import ExitStack, suppress
 
 from ralphterm.engine.custody.nested import nested_failure, unsaved_nested_work
 from ralphterm.engine.custody.site import Site
+from ralphterm.engine.custody.unfinished import note_joined_edits
 from ralphterm.engine.workspaces.workspace import FOLDER, LANE_PREFIX, Workspace
 from ralphterm.errors import RalphtermError
 from ralphterm.records.state import Work
@@ -34,7 +35,9 @@ def take_work_from(target: Site, work: Work) -> None:
         if nested := unsaved_nested_work(site):
             failure = nested_failure(f"{workspace.path}/{path}" for path in nested)
             raise RalphtermError(f"Task {work.task_id} cannot go on: {failure.cause}.", failure.remedy)
+        left = work.candidate
         if (current := take_in_edits(site, work)) != work.after:
+            note_joined_edits(site, work, left, work.candidate, objects.changes(left, work.candidate))
             point = site.points.save(
                 f"The worktree of task {work.task_id}, as it was taken over", current, site.head.read().commit
             )

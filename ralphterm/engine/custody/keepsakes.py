@@ -1,0 +1,23 @@
+"""What a restore point must hold so that git's garbage collection spares the trees of stored state."""
+
+from collections.abc import Iterable
+
+from ralphterm.records.state import AcceptedUncommitted, Work
+from ralphterm.records.store import Store
+
+
+def trees_of_work(work: Work) -> dict[str, str]:
+    trees = {name: getattr(work, name) for name in ("before", "after", "base", "candidate", "staged")}
+    return trees | dict(zip(("reviewed-base", "reviewed"), work.reviewed or (), strict=False))
+
+
+def trees_of_accepted(accepted: AcceptedUncommitted | None) -> dict[str, str]:
+    return {"accepted-base": accepted.head, "accepted": accepted.tree} if accepted else {}
+
+
+def names_of(works: Iterable[Work], accepted: AcceptedUncommitted | None) -> list[str]:
+    return [*(work.key for work in works), *([accepted.tree] if accepted else ())]
+
+
+def still_needed(store: Store) -> list[str]:
+    return names_of(store.unfinished(), store.read(AcceptedUncommitted))

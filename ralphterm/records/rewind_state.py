@@ -1,0 +1,89 @@
+"""What a rewind goes by: the facts in a restore point, and the steps of a rewind that is under way."""
+
+import json
+from typing import Literal
+
+from pydantic import Field
+
+from ralphterm.events import Model
+from ralphterm.plan.model import TasksBy
+from ralphterm.records.state import AcceptedUncommitted, Document, Work
+from ralphterm.vcs.exact import Exact
+
+
+class Prompt(Model):
+    # From the folder of all runs.
+    path: str
+    # The command that goes on with the run.
+    command: str | None
+
+
+class Rewound(Model):
+    """What a rewind made of the state in its point, so that it can be undone exactly."""
+
+    files: str
+    # The index before and after.
+    staged: tuple[str, str]
+    # The user's files that --force replaced.
+    overridden: list[str]
+
+
+class Facts(Model):
+    # `files` is a bare tree, `work` has ralphterm's share told apart, and `rewind` has all unfinished work.
+    kind: Literal["files", "work", "rewind"] = "files"
+    works: list[Work] = Field(default_factory=list)
+    accepted: AcceptedUncommitted | None = None
+    exact: Exact = Field(default_factory=dict)
+    # Set before an attempt.
+    prompt: Prompt | None = None
+    # A task's files without and with edits of the user's that then joined the task.
+    joined: tuple[str, str] | None = None
+    rewound: Rewound | None = None
+
+    def as_line(self) -> str:
+        # How far an attempt had come is left out, so that no verdict comes back with a rewind.
+        steps = {"works": {"__all__": {"progress", "watch", "switching", "landing"}}}
+        # Not `model_dump_json`, which refuses file names that are not UTF-8.
+        return json.dumps(self.model_dump(exclude=steps))
+
+
+class AcceptedTask(Model):
+    at: int
+    plan: str
+    task_id: str
+    title: str
+    # With its boxes as they were before the tick.
+    text: str
+    tasks_by: TasksBy | None
+    # None under --no-commit.
+    commit: str | None
+    files: list[str]
+
+
+class Jump(Model):
+    """The code went back, or forward, to how it was at another time."""
+
+    at: int
+    to: int
+
+
+class Rewinding(Document):
+    """Exists from the first change that a rewind makes until its last, so that a killed one is finished."""
+
+    token: str
+    undo_point: str
+    branch: str | None
+    # Each is the state before and after.
+    head: tuple[str, str]
+    files: tuple[str, str]
+    staged: tuple[str, str]
+    exact: Exact = Field(default_factory=dict)
+    to_open: list[AcceptedTask] = Field(default_factory=list)
+    to_tick: list[AcceptedTask] = Field(default_factory=list)
+    accepted: AcceptedUncommitted | None
+    # The work that goes, and the work that comes.
+    old_works: list[Work]
+    new_works: list[Work]
+    restores_context: bool
+    # None if the code stays as it is.
+    jump: Jump | None

@@ -1,0 +1,56 @@
+"""The tasks that were accepted in a checkout, and its rewinds. It outlasts the restore points."""
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
+
+from ralphterm.events import Model
+from ralphterm.records.rewind_state import AcceptedTask, Jump
+from ralphterm.records.state import Landing, Work
+from ralphterm.records.store import Store
+from ralphterm.vcs.points import now
+
+
+class Trail:
+    """A run only adds to it, so its length costs a run nothing."""
+
+    def __init__(self, store: Store) -> None:
+        self._path = store.folder / "trail.jsonl"
+
+    def add(self, entry: AcceptedTask | Jump) -> None:
+        with open(self._path, "ab") as file:
+            file.write(b"\n" + json.dumps(entry.model_dump()).encode())
+
+    def note_accepted(self, work: Work, landing: Landing, files: Iterable[str]) -> None:
+        task = {name: getattr(work, name) for name in ("plan", "task_id", "title", "text")}
+        self.add(
+            AcceptedTask(
+                at=now(), tasks_by=landing.tasks_by, commit=landing.commit, files=list(files), **task
+            )
+        )
+
+    @property
+    def accepted(self) -> list[AcceptedTask]:
+        return [entry for entry in self._entries if isinstance(entry, AcceptedTask)]
+
+    def was_in_effect(self, event: int, at: int) -> bool:
+        """Whether what happened at one time was part of the code at another, and not rewound."""
+        for jump in self._jumps:
+            if event < jump.at <= at:
+                at = jump.to
+        return event <= at
+
+    @cached_property
+    def _jumps(self) -> list[Jump]:
+        return [entry for entry in reversed(self._entries) if isinstance(entry, Jump)]
+
+    @cached_property
+    def _entries(self) -> list[Model]:
+        entries: list[Model] = []
+        for line in self._path.read_bytes().split(b"\n") if self._path.exists() else ():
+            # A kill can cut a line short, and the step that wrote it is then done again.
+            with suppress(ValueError, TypeError):
+                content = json.loads(line)
+                entries.append((Jump if "to" in content else AcceptedTask).model_validate(content))
+        return entries
