@@ -10,7 +10,7 @@ from pathlib import Path
 from ralphterm.errors import Refusal
 from ralphterm.files import point_link
 from ralphterm.text import one_line
-from ralphterm.vcs.git import Git, GitFailed
+from ralphterm.vcs.git import NO_HOOKS, Git, GitFailed
 
 OWN_FOLDER = ".ralphterm"
 OLDEST_GIT = (2, 39)
@@ -65,8 +65,8 @@ class Checkout:
 
     @cached_property
     def config(self) -> dict[str, str]:
-        # The last is our own `-c`.
-        pairs = (item.partition("\n") for item in self.git.fields("config", "-z", "--list")[:-1])
+        # The last are our own `-c`.
+        pairs = (item.partition("\n") for item in self.git.fields("config", "-z", "--list")[: -len(NO_HOOKS)])
         return {key: value if has_value else "true" for key, has_value, value in pairs}
 
     def is_enabled(self, key: str) -> bool:
@@ -74,7 +74,13 @@ class Checkout:
 
     def operation_under_way(self) -> str | None:
         traces = (trace for trace in OPERATIONS if os.access(f"{self.git_dir}/{trace}", os.F_OK))
-        return OPERATIONS.get(next(traces, ""))
+        if trace := next(traces, None):
+            return OPERATIONS[trace]
+        # With reftable these two are refs and no files.
+        refs = ("CHERRY_PICK_HEAD", "REVERT_HEAD") if os.access(f"{self.git_dir}/reftable", os.F_OK) else ()
+        return next(
+            (OPERATIONS[ref] for ref in refs if self.git.ask("rev-parse", "-q", "--verify", ref)), None
+        )
 
     def require_usable(self) -> None:
         with self.git.begin("rev-parse", "-q", "--verify", "HEAD^{commit}") as head:

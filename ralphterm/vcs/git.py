@@ -21,6 +21,12 @@ with only_parts_of("git", "gitdb"):
 T = TypeVar("T")
 _PROGRAM = shutil.which("git") or "git"
 
+# git would run these whenever it writes an index or a ref. The last two are for hooks in the config.
+NO_HOOKS = (
+    f"core.hooksPath={os.devnull}",
+    "hook.post-index-change.enabled=false",
+    "hook.reference-transaction.enabled=false",
+)
 # For objects and refs that only ralphterm reads, which must not depend on the user's identity.
 OWN_IDENTITY = {
     f"GIT_{who}_{part}": value
@@ -47,8 +53,7 @@ class Git:
         # Named outright, so that git can never fall back on an enclosing repository.
         location = ["--git-dir", str(git_dir), "--work-tree", str(root)] if git_dir else []
         self._prefix = [_PROGRAM, "-C", str(root), *location, "--literal-pathspecs"]
-        # An agent may have planted a hook that git would run whenever it writes an index or a ref.
-        self._prefix += ["-c", f"core.hooksPath={os.devnull}"]
+        self._prefix += [word for setting in NO_HOOKS for word in ("-c", setting)]
 
     def start(self, *arguments: str, env: Mapping[str, str] = {}) -> Any:
         # In a session of its own, Ctrl-C cannot stop git halfway, and git cannot wait on the terminal.

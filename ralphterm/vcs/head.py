@@ -76,7 +76,8 @@ class HeadKeeper:
         """Move to the commit, unless someone else has moved HEAD meanwhile."""
         branch = self.read().branch
         if hooks or self._objects.git is not self._git:
-            options = ["-c", f"core.hooksPath={hooks}"] if hooks else []
+            switched_on = ["-c", f"core.hooksPath={hooks}", "-c", "hook.reference-transaction.enabled=true"]
+            options = switched_on if hooks else []
             self._git(*options, "update-ref", "-m", MOVE_REASON, "HEAD", commit, parent)
         else:
             self._objects.set_ref("HEAD", commit, parent)

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from ralphterm.vcs.checkout import Checkout
 
+_OF_A_COMMIT = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit", "reference-transaction")
+
 
 class Hooks:
     def __init__(self, checkout: Checkout, caller: Checkout) -> None:
@@ -15,6 +17,7 @@ class Hooks:
         self._root, self.folder = checkout.root, self._folder_for(checkout)
         # Only those that were there at the start ever run.
         self._names = {path.name for path in self.folder.glob("*") if os.access(path, os.X_OK)}
+        self._names |= _in_the_config(checkout)
 
     def for_worktree(self, checkout: Checkout) -> "Hooks":
         hooks = copy.copy(self)
@@ -39,3 +42,17 @@ class Hooks:
         """An ignored hooks folder, as husky has, is missing in a new worktree. Its hooks must still run."""
         own = checkout.root / self._path
         return own if own.exists() or not (self._caller / self._path).exists() else self._caller / self._path
+
+
+def _in_the_config(checkout: Checkout) -> set[str]:
+    """From git 2.54 on, `hook.<name>.event` sets up a hook that has no file. An older git cannot list any."""
+    if not any(key.startswith("hook.") for key in checkout.config):
+        return set()
+    found = set()
+    for name in _OF_A_COMMIT:
+        key = f"hook.{name}.enabled"
+        as_configured = ["-c", f"{key}={checkout.config.get(key, 'true')}"]
+        listed = checkout.git.attempt(*as_configured, "hook", "list", name, ok=(0, 1, 129))[1]
+        if any("disabled\t" not in line for line in os.fsdecode(listed).splitlines()):
+            found.add(name)
+    return found

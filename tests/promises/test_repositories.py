@@ -1,10 +1,13 @@
 """The promises in repositories as people have them."""
 
 import os
+import re
 import shutil
+import subprocess
 
 import pytest
 
+from tests.support.isolation import MACHINE_PATHS
 from tests.support.project import PLAN, WORK, plan_text
 
 TRAMPLE = f"git add -A; git commit -qm by-agent; git reset -q --hard HEAD~; {WORK}"
@@ -174,3 +177,56 @@ def test_checking_a_submodule_out_in_a_workspace_is_no_change(with_submodule):
     with_submodule.agents(f"git submodule -q update --init; {WORK}")
     assert "the submodule lib" in with_submodule.run("--workspace-id", "w").stdout
     with_submodule.cli("workspace", "cleanup", "w")
+
+
+def needs_git(*version):
+    installed = subprocess.run([MACHINE_PATHS["git"], "version"], capture_output=True, text=True).stdout
+    is_older = tuple(map(int, re.findall(r"\d+", installed)[:2])) < version
+    return pytest.mark.skipif(is_older, reason=f"needs git {'.'.join(map(str, version))}")
+
+
+@needs_git(2, 45)
+def test_reftable(make_project):
+    assert_works(make_project("--ref-format=reftable"))
+
+
+@needs_git(2, 45)
+@pytest.mark.parametrize("operation", ["cherry-pick", "revert"])
+def test_an_operation_that_reftable_keeps_in_no_file_is_refused(make_project, operation):
+    project = make_project("--ref-format=reftable")
+    for text in ("one\n", "two\n"):
+        project.commit({"README.md": text})
+    subprocess.run(["git", operation, "HEAD~"], cwd=project.root, env=project.env, capture_output=True)
+    project.write({"README.md": "resolved\n"})
+    project.git("add", "README.md")
+    project.agents()
+    assert f"git {operation} --continue" in project.run(expect=2).stderr
+
+
+def configure_hook(project, command, *events):
+    project.git("config", "hook.mine.command", command)
+    for event in events:
+        project.git("config", "--add", "hook.mine.event", event)
+
+
+@needs_git(2, 54)
+@pytest.mark.parametrize("event", ["pre-commit", "commit-msg"])
+def test_a_hook_in_the_config_is_a_gate_too(project, event):
+    configure_hook(project, "echo not like this; false", event, "pre-push")
+    project.agents()
+    project.run("--max-fix-retries", "0", expect=1)
+    assert project.task_commits() == []
+
+    project.git("config", "hook.mine.enabled", "false")
+    project.run()
+    assert project.task_commits() == ["task: Thing 1"]
+
+
+@needs_git(2, 55)
+def test_a_hook_in_the_config_sees_the_commit_and_none_of_the_snapshots(project):
+    record = project.script(project.outside / "record", '{ echo "$1"; cat; } >> "$OUT/hooked"')
+    configure_hook(project, str(record), "reference-transaction", "post-index-change")
+    project.agents()
+    project.run()
+    named = {line.split()[-1] for line in project.out("hooked").splitlines()}
+    assert named - {"preparing", "prepared", "committed", "aborted"} == {"HEAD", "refs/heads/main"}
