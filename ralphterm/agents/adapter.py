@@ -1,12 +1,15 @@
 """What the door needs to know about one agent CLI."""
 
-import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
+from ralphterm.agents.event_stream import EventStream
+from ralphterm.agents.fields import as_object, as_text
+from ralphterm.process.transcript import Transcript
+from ralphterm.secrets import Secrets
 from ralphterm.text import one_line
 
 
@@ -83,6 +86,19 @@ class Adapter(ABC):
         """Variables to add to those that the agent inherits."""
         return {}
 
+    def stdin(self, prompt_file: Path) -> Path:
+        """The file to give it, for a CLI that would not pass the prompt on as it is."""
+        return prompt_file
+
+    def transcript(self, readable: Path, raw: Path, secrets: Secrets) -> Transcript:
+        """What takes its output, and feeds `read_event` and `read_text`."""
+        return EventStream(readable, raw, secrets, self)
+
+    @property
+    def finished(self) -> bool:
+        """Asked several times a second, also while it prints nothing."""
+        return self.report.finished
+
     @abstractmethod
     def read_event(self, event: dict[str, Any]) -> str:
         """Fold one event into the report, and return its lines for the readable transcript, if any."""
@@ -93,6 +109,11 @@ class Adapter(ABC):
     def conclude(self, exit_code: int) -> None:  # noqa: B027
         """Add to the report what is known only once the process has gone. It may be called again."""
 
+    @staticmethod
+    def with_reply_file(argv: list[str], reply_file: Path) -> list[str] | None:
+        """If a custom command is this CLI and its output is no reply, the command that writes one there."""
+        return None
+
     def describe_call(self, tool: object, arguments: object) -> str:
         """A tool call on one line, such as "Write src/main.py"."""
         subjects = (as_text(as_object(arguments).get(name)) for name in _SUBJECT_FIELDS)
@@ -101,43 +122,6 @@ class Adapter(ABC):
 
 
 _SUBJECT_FIELDS = ("file_path", "filePath", "command", "pattern", "path", "dir_path")
-
-# Events change with each release of a CLI, so a field of an unexpected type reads as an absent one.
-
-
-def as_object(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
-def as_objects(value: object) -> list[dict[str, Any]]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
-
-
-def as_text(value: object) -> str:
-    return value if isinstance(value, str) else ""
-
-
-def as_count(value: object) -> int | None:
-    return value if type(value) is int and 0 <= value < 2**63 else None
-
-
-def as_amount(value: object) -> float | None:
-    # JSON parsers let NaN and Infinity through.
-    return value if isinstance(value, float) and 0 <= value < float("inf") else as_count(value)
-
-
-def total(*values: object) -> int | None:
-    """The sum of those values that are counts, if any is."""
-    counts = [count for value in values if (count := as_count(value)) is not None]
-    return sum(counts) if counts else None
-
-
-def parse_object(text: str | bytes) -> dict[str, Any] | None:
-    try:
-        value = json.loads(text)
-    except (ValueError, RecursionError):
-        return None
-    return value if isinstance(value, dict) else None
 
 
 def tool_output(text: str, edge: int = 6) -> str:

@@ -4,19 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from ralphterm.agents.adapter import (
-    Adapter,
-    Invocation,
-    Trouble,
-    as_amount,
-    as_count,
-    as_object,
-    as_objects,
-    as_text,
-    tool_output,
-    total,
-    trouble_for_status,
-)
+from ralphterm.agents.adapter import Adapter, Invocation, Trouble, tool_output, trouble_for_status
+from ralphterm.agents.fields import as_amount, as_count, as_object, as_objects, as_text, total
 
 # acceptEdits covers the added folders whatever their names. An Edit(PATH/**) rule cannot express every path.
 WRITING = [

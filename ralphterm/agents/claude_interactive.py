@@ -1,4 +1,4 @@
-"""Claude Code's interactive mode. Hooks tell how the turn ends, and its session log what was done."""
+"""Claude Code, in interactive mode."""
 
 import json
 import re
@@ -6,28 +6,15 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from ralphterm.agents.adapter import Invocation, Trouble, as_amount, as_count, as_object, as_objects, as_text
-from ralphterm.agents.claude import Claude
+from ralphterm.agents.claude_session import ClaudeSession
+from ralphterm.agents.interactive_transcript import InteractiveTranscript
+from ralphterm.process.transcript import Transcript
+from ralphterm.secrets import Secrets
 
 HOOKS = ("SessionStart", "Stop", "StopFailure", "Notification")
-DIALOG_NOTIFICATIONS = ("permission_prompt", "elicitation_dialog", "elicitation_url_dialog")
 
 
-class ClaudeInteractive(Claude):
-    def __init__(self, invocation: Invocation) -> None:
-        super().__init__(invocation)
-        # Hooks write to a file, so nothing that appears on the screen can pass for one.
-        self.hook_file = invocation.scratch_file(".hooks.jsonl")
-        self.session_log: Path | None = None
-        self.has_started = False
-        self.shows_dialog = False
-        self._stopped_with: str | None = None
-        self._turn_is_closed = False
-        self._failure: str | None = None
-        self._failure_kind = ""
-        self._status: int | None = None
-        self._calls: dict[str, str] = {}
-
+class ClaudeInteractive(ClaudeSession):
     def arguments(self) -> list[str]:
         call = self.invocation
         return [
@@ -53,69 +40,8 @@ class ClaudeInteractive(Claude):
             allowed += ["Bash", _rule("Edit", call.root)]
         return {"hooks": {name: [{"hooks": [record]}] for name in HOOKS}, "permissions": {"allow": allowed}}
 
-    def read_hook(self, hook: dict[str, Any]) -> None:
-        self.has_started = True
-        if not self.session_log and (path := as_text(hook.get("transcript_path"))):
-            self.session_log = Path(path)
-        message = as_text(hook.get("last_assistant_message"))
-        match hook.get("hook_event_name"):
-            case "Stop":
-                self._stopped_with = message
-            case "StopFailure":
-                self._failure_kind = as_text(hook.get("error"))
-                self._failure = message or self._failure_kind or "The turn failed."
-            case "Notification" if hook.get("notification_type") in DIALOG_NOTIFICATIONS:
-                self.shows_dialog = True
-            case "Notification" if hook.get("notification_type") == "idle_prompt":
-                self._turn_is_closed = True
-        self._settle()
-
-    def read_event(self, event: dict[str, Any]) -> str:
-        """Read a record of the session log. Its messages have the shape of print mode's events."""
-        said = ""
-        match event:
-            case {"type": "assistant" | "user"}:
-                self._note_denials(event)
-                if limit := as_object(event.get("quotaLimits")):
-                    self._read_limit(limit)
-                said = super().read_event(event)
-            case {"type": "system", "subtype": "turn_duration"}:
-                self._turn_is_closed = True
-            case {"type": "cost-state"}:
-                self.report.cost_usd = as_amount(event.get("totalCostUSD"))
-                self._read_model_usage(event.get("modelUsage"))
-        if status := as_count(event.get("apiErrorStatus")):
-            self._status = status
-        self._settle()
-        return said
-
-    def _note_denials(self, event: dict[str, Any]) -> None:
-        for block in as_objects(as_object(event.get("message")).get("content")):
-            if block.get("type") == "tool_use":
-                self._calls[as_text(block.get("id"))] = self.describe_call(
-                    block.get("name"), block.get("input")
-                )
-            elif (call := self._calls.pop(as_text(block.get("tool_use_id")), None)) and event.get(
-                "toolDenialKind"
-            ):
-                self.report.denials.append(call)
-
-    def _settle(self) -> None:
-        """Hooks and the log arrive in either order, so the outcome is worked out anew after each."""
-        report = self.report
-        if self._failure:
-            self._api_error = self._failure_kind
-            report.reply, report.error = None, self._failure
-            report.trouble, report.finished = self._trouble(self._status, self._failure), True
-        # Another Stop hook can send the model back to work, so the log must say that the turn is over.
-        elif self._stopped_with is not None and (self._turn_is_closed or not self._keeps_a_log()):
-            report.reply, report.trouble, report.finished = self._stopped_with, None, True
-
-    def _keeps_a_log(self) -> bool:
-        return bool(self.session_log and self.session_log.exists())
-
-    def give_up_at_dialog(self, screen: str) -> None:
-        self.report.trouble, self.report.finished = Trouble("dialog", screen), True
+    def transcript(self, readable: Path, raw: Path, secrets: Secrets) -> Transcript:
+        return InteractiveTranscript(readable, raw, secrets, self)
 
 
 def _rule(tool: str, folder: Path) -> str:

@@ -4,20 +4,11 @@ import json
 import re
 from contextlib import suppress
 from datetime import date, datetime, time
-from pathlib import Path, PurePath
 from typing import Any
 
-from ralphterm.agents.adapter import (
-    Adapter,
-    Invocation,
-    Trouble,
-    as_count,
-    as_object,
-    as_objects,
-    as_text,
-    tool_output,
-    trouble_for_status,
-)
+from ralphterm.agents.adapter import Adapter, Invocation, Trouble, tool_output, trouble_for_status
+from ralphterm.agents.codex_command import with_reply_file
+from ralphterm.agents.fields import as_count, as_object, as_objects, as_text
 from ralphterm.text import one_line, printable
 
 # Codex's error events have no code, only a message. These are matched at its start, which Codex words itself.
@@ -44,6 +35,7 @@ class Codex(Adapter):
     login_hint = "Run `codex login`, or check the API key and the credit of its account."
     # OPENAI_API_KEY does not override a login.
     billed_keys = ("CODEX_API_KEY",)
+    with_reply_file = staticmethod(with_reply_file)
 
     def __init__(self, invocation: Invocation) -> None:
         super().__init__(invocation)
@@ -165,42 +157,3 @@ def _reset_time(message: str) -> float | None:
             clock = time(int(hour) % 12 + (12 if half.upper() == "P" else 0), int(minute))
             return datetime.combine(day, clock).timestamp() + 60
     return None
-
-
-PROGRAM = re.compile(r"codex(?:\.js|@.+|-(?:x86_64|aarch64)-.+)?")
-# These run Codex where the reply file cannot be reached.
-REMOTE_LAUNCHERS = {"docker", "podman", "kubectl", "ssh"}
-OPTIONS_WITH_A_VALUE = {
-    *("-a", "--ask-for-approval", "-c", "--config", "-C", "--cd", "-i", "--image", "-m", "--model"),
-    *("-p", "--profile", "-s", "--sandbox", "--add-dir", "--disable", "--enable", "--env"),
-    *("--local-provider", "--remote", "--remote-auth-token-env"),
-}
-
-
-def with_reply_file(argv: list[str], reply_file: Path) -> list[str] | None:
-    """A custom `codex exec` that writes its final message to `reply_file`, or None for another command."""
-    if not argv or PurePath(argv[0]).name in REMOTE_LAUNCHERS:
-        return None
-    for start, word in enumerate(argv):
-        if PROGRAM.fullmatch(PurePath(word).name):
-            position = start + 1
-            while position < len(argv) and argv[position].startswith("-"):
-                position += 2 if argv[position] in OPTIONS_WITH_A_VALUE else 1
-            if argv[position : position + 1] in (["exec"], ["e"]):
-                rest = _without_output_option(argv[position + 1 :])
-                return [*argv[: position + 1], "-o", str(reply_file), *rest]
-    return None
-
-
-def _without_output_option(arguments: list[str]) -> list[str]:
-    """Codex refuses a second -o."""
-    kept: list[str] = []
-    words = iter(arguments)
-    for word in words:
-        if word == "--":
-            return [*kept, word, *words]
-        if word in ("-o", "--output-last-message"):
-            next(words, None)
-        elif not word.startswith(("-o", "--output-last-message=")):
-            kept.append(word)
-    return kept

@@ -6,10 +6,7 @@ from pathlib import Path
 
 from ralphterm.agents import markers
 from ralphterm.agents.adapter import Invocation, Report, Trouble
-from ralphterm.agents.claude_interactive import ClaudeInteractive
-from ralphterm.agents.codex import with_reply_file
-from ralphterm.agents.event_stream import EventStream
-from ralphterm.agents.interactive_transcript import InteractiveTranscript
+from ralphterm.agents.agent import BUILT_IN
 from ralphterm.agents.request import Request
 from ralphterm.process.supervisor import Ending
 from ralphterm.process.terminal import Command
@@ -41,15 +38,12 @@ class Conversation:
             **(self._adapter.variables(env) if self._adapter else {}),
         }
         arguments = self._adapter.arguments() if self._adapter else self._custom_arguments(prompt_file)
-        return Command(
-            [str(request.agent.program), *arguments], request.cwd, {**env, **variables}, prompt_file
-        )
+        stdin = self._adapter.stdin(prompt_file) if self._adapter else prompt_file
+        return Command([str(request.agent.program), *arguments], request.cwd, {**env, **variables}, stdin)
 
     def transcript(self) -> Transcript:
         files = self._log, self._request.file(".raw.log"), self._secrets
-        if isinstance(self._adapter, ClaudeInteractive):
-            return InteractiveTranscript(*files, self._adapter)
-        return EventStream(*files, self._adapter) if self._adapter else Transcript(*files)
+        return self._adapter.transcript(*files) if self._adapter else Transcript(*files)
 
     def report(self, ending: Ending) -> Report:
         if self._adapter:
@@ -82,10 +76,12 @@ class Conversation:
 
     def _custom_arguments(self, prompt_file: Path) -> list[str]:
         words = [word.replace("{prompt_file}", str(prompt_file)) for word in self._request.agent.words]
-        if redirected := with_reply_file(words, self._reply_file):
-            # The output of `codex exec` also shows the files that it read, so it must never be the reply.
-            self._reply_file.touch()
-        return (redirected or words)[1:]
+        for adapter in BUILT_IN.values():
+            if redirected := adapter.with_reply_file(words, self._reply_file):
+                # Even if it writes none, its output must not become the reply.
+                self._reply_file.touch()
+                return redirected[1:]
+        return words[1:]
 
     def _keep_reply_file(self) -> Path:
         kept = self._request.file(".reply.md")

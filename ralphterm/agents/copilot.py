@@ -5,18 +5,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from ralphterm.agents.adapter import (
-    Adapter,
-    Invocation,
-    Trouble,
-    as_count,
-    as_object,
-    as_text,
-    parse_object,
-    tool_output,
-    total,
-    trouble_for_status,
-)
+from ralphterm.agents.adapter import Adapter, Invocation, Trouble, tool_output, trouble_for_status
+from ralphterm.agents.fields import as_count, as_object, as_text, parse_object, total
 from ralphterm.text import printable
 
 # `--deny-tool write` would leave the shell.

@@ -1,24 +1,34 @@
 """The transcript of a built-in agent, whose output is JSON lines with other text between them."""
 
 from pathlib import Path
+from typing import Any, Protocol
 
-from ralphterm.agents.adapter import Adapter, parse_object
+from ralphterm.agents.fields import parse_object
 from ralphterm.process.transcript import Transcript
 from ralphterm.secrets import Secrets
 
 LONGEST_EVENT = 16 << 20
 
 
+class EventReader(Protocol):
+    @property
+    def finished(self) -> bool: ...
+
+    def read_event(self, event: dict[str, Any]) -> str: ...
+
+    def read_text(self, line: str) -> None: ...
+
+
 class EventStream(Transcript):
-    def __init__(self, readable: Path, raw: Path, secrets: Secrets, adapter: Adapter) -> None:
+    def __init__(self, readable: Path, raw: Path, secrets: Secrets, reader: EventReader) -> None:
         super().__init__(readable, raw, secrets)
-        self._adapter = adapter
+        self._reader = reader
         self._line = bytearray()
         self._overlong = False
 
     @property
     def finished(self) -> bool:
-        return self._adapter.report.finished
+        return self._reader.finished
 
     def interpret(self, data: bytes, last: bool) -> bytes:
         *ends, rest = (data + b"\n" if last else data).split(b"\n")
@@ -41,6 +51,6 @@ class EventStream(Transcript):
     def _read(self) -> str:
         line = self._line.decode(errors="replace")
         if (event := parse_object(line)) is not None:
-            return self._adapter.read_event(event)
-        self._adapter.read_text(line)
+            return self._reader.read_event(event)
+        self._reader.read_text(line)
         return line

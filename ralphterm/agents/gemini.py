@@ -8,16 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ralphterm.agents.adapter import (
-    Adapter,
-    Invocation,
-    Trouble,
-    as_count,
-    as_object,
-    as_text,
-    tool_output,
-    trouble_for_status,
-)
+from ralphterm.agents.adapter import Adapter, Invocation, Trouble, tool_output, trouble_for_status
+from ralphterm.agents.fields import as_count, as_object, as_text
 from ralphterm.text import printable
 
 # Plan mode is not read-only, and a list of what to deny would miss the next new tool.

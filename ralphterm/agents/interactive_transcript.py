@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ralphterm.agents.adapter import parse_object
-from ralphterm.agents.claude_interactive import ClaudeInteractive
+from ralphterm.agents.claude_session import ClaudeSession
+from ralphterm.agents.fields import parse_object
 from ralphterm.agents.screen import Screen
 from ralphterm.process.transcript import Transcript
 from ralphterm.secrets import Secrets
@@ -20,7 +20,7 @@ _END_OF_KEY = re.compile(r"(?<=sk-ant-\.\.\.)\S+")
 
 
 class InteractiveTranscript(Transcript):
-    def __init__(self, readable: Path, raw: Path, secrets: Secrets, adapter: ClaudeInteractive) -> None:
+    def __init__(self, readable: Path, raw: Path, secrets: Secrets, adapter: ClaudeSession) -> None:
         super().__init__(readable, raw, secrets)
         self._adapter, self._secrets = adapter, secrets
         self._screen = Screen()

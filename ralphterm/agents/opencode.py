@@ -7,19 +7,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from ralphterm.agents.adapter import (
-    Adapter,
-    Invocation,
-    Trouble,
-    as_amount,
-    as_count,
-    as_object,
-    as_text,
-    parse_object,
-    tool_output,
-    total,
-    trouble_for_status,
-)
+from ralphterm.agents.adapter import Adapter, Invocation, Trouble, tool_output, trouble_for_status
+from ralphterm.agents.fields import as_amount, as_count, as_object, as_text, parse_object, total
 from ralphterm.errors import RalphtermError
 
 CONFIG_VARIABLE = "OPENCODE_CONFIG_CONTENT"

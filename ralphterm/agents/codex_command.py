@@ -1,0 +1,42 @@
+"""Finds `codex exec` in a custom command, whose output also shows the files that it read."""
+
+import re
+from pathlib import Path, PurePath
+
+PROGRAM = re.compile(r"codex(?:\.js|@.+|-(?:x86_64|aarch64)-.+)?")
+# These run Codex where the reply file cannot be reached.
+REMOTE_LAUNCHERS = {"docker", "podman", "kubectl", "ssh"}
+OPTIONS_WITH_A_VALUE = {
+    *("-a", "--ask-for-approval", "-c", "--config", "-C", "--cd", "-i", "--image", "-m", "--model"),
+    *("-p", "--profile", "-s", "--sandbox", "--add-dir", "--disable", "--enable", "--env"),
+    *("--local-provider", "--remote", "--remote-auth-token-env"),
+}
+
+
+def with_reply_file(argv: list[str], reply_file: Path) -> list[str] | None:
+    """A custom `codex exec` that writes its final message to `reply_file`, or None for another command."""
+    if not argv or PurePath(argv[0]).name in REMOTE_LAUNCHERS:
+        return None
+    for start, word in enumerate(argv):
+        if PROGRAM.fullmatch(PurePath(word).name):
+            position = start + 1
+            while position < len(argv) and argv[position].startswith("-"):
+                position += 2 if argv[position] in OPTIONS_WITH_A_VALUE else 1
+            if argv[position : position + 1] in (["exec"], ["e"]):
+                rest = _without_output_option(argv[position + 1 :])
+                return [*argv[: position + 1], "-o", str(reply_file), *rest]
+    return None
+
+
+def _without_output_option(arguments: list[str]) -> list[str]:
+    """Codex refuses a second -o."""
+    kept: list[str] = []
+    words = iter(arguments)
+    for word in words:
+        if word == "--":
+            return [*kept, word, *words]
+        if word in ("-o", "--output-last-message"):
+            next(words, None)
+        elif not word.startswith(("-o", "--output-last-message=")):
+            kept.append(word)
+    return kept
