@@ -20,6 +20,8 @@ COMMANDS = {
     "logs": ("watch", "logs"),
     "pause": ("pause", "pause"),
     "report": ("report", "report"),
+    "rewind": ("rewind", "rewind"),
+    "prune": ("prune", "prune"),
     "state": ("state", "app"),
     "init": ("init", "init"),
     "doctor": ("doctor", "doctor"),

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from ralphterm.cli import completion, options
+from ralphterm.cli.age import seconds_of
 from ralphterm.cli.boundary import report
 from ralphterm.errors import Refusal
 
@@ -76,16 +77,12 @@ def cleanup(
     """Remove workspaces. A branch is deleted only if it is merged."""
     from ralphterm.cli.place import callers_checkout
     from ralphterm.config.load import load_settings
-    from ralphterm.config.settings import seconds
     from ralphterm.engine.workspaces.cleanup import clean_up
     from ralphterm.engine.workspaces.listing import select
     from ralphterm.process.tags import new_token
     from ralphterm.ui.screen import Screen
 
-    try:
-        age = None if older_than is None else seconds(older_than)
-    except ValueError as advice:
-        raise Refusal(f"--older-than cannot be {older_than!r}.", f"{str(advice).capitalize()}.") from None
+    age = None if older_than is None else seconds_of(older_than)
     caller, screen, code = callers_checkout(new_token()), Screen(os.environ, as_json=False), 0
     settings = load_settings({"dry_run": dry_run}, os.environ, caller.root)
     chosen = select(caller, workspace_id, merged, age)

@@ -5,7 +5,7 @@ import re
 from ralphterm.engine.custody.site import Site
 from ralphterm.files import write_user_file
 from ralphterm.plan.load import read_plan
-from ralphterm.plan.model import Plan, TasksBy
+from ralphterm.plan.model import Plan, Task, TasksBy
 from ralphterm.plan.parse import parse_plan
 from ralphterm.plan.tick import match_task, tick
 from ralphterm.records.state import Work
@@ -60,8 +60,12 @@ def tick_as_it_stands(site: Site, work: Work, tasks_by: TasksBy | None) -> None:
 
 def _ticked_if_same(plan: Plan, work: Work) -> str:
     task = match_task(plan, work.task_id, work.title, work.text)
-    was_asked = task and all(step.done or _words(step.text) in _words(work.text) for step in task.steps)
-    return tick(plan, [task.id]) if task and task.pending and was_asked else plan.text
+    return tick(plan, [task.id]) if task and task.pending and was_asked_for(task, work.text) else plan.text
+
+
+def was_asked_for(task: Task, text: str) -> bool:
+    """Whether each open step was in the task's earlier text."""
+    return all(step.done or _words(step.text) in _words(text) for step in task.steps)
 
 
 def _words(text: str) -> str:

@@ -12,10 +12,12 @@ from ralphterm.engine.custody.unfinished import finish_switch
 from ralphterm.engine.failure import GateFailed
 from ralphterm.engine.landing import finish_landing
 from ralphterm.engine.recording import end_records, run_patch, with_unfinished
+from ralphterm.engine.rewind.finishing import finish_dead_rewind
 from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.errors import RalphtermError
 from ralphterm.events import KILLED, Notice, RunEnded, TaskEnded
 from ralphterm.process.leftovers import end_dead_run
+from ralphterm.records.rewind_state import Rewinding
 from ralphterm.records.run_records import RunRecords
 from ralphterm.records.state import IgnoredAtStart, RunMark, Work
 from ralphterm.records.store import Store
@@ -29,13 +31,14 @@ Notify = Callable[[Notice], None]
 
 def recover_if_dead(caller: Checkout, notify: Notify) -> None:
     store = Store(caller, caller.root)
-    if store.read(RunMark) and not store.is_held():
+    if (store.read(RunMark) or store.read(Rewinding)) and not store.is_held():
         with store.held():
             recover(caller, caller, store, notify)
 
 
 def recover(checkout: Checkout | None, caller: Checkout, store: Store, notify: Notify) -> None:
     """The store must be held. `checkout` is None if the worktree has vanished."""
+    finish_dead_rewind(checkout, caller, store, notify)
     mark = store.read(RunMark)
     if not mark:
         return

@@ -1,6 +1,6 @@
 """One working tree, with the tools that work on it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property
 
@@ -131,12 +131,19 @@ class Site:
         self.store.write(accepted)
 
     def save_facts(
-        self, title: str, tree: str, head: str, facts: Facts, trees: dict[str, str], is_routine: bool = False
+        self,
+        title: str,
+        tree: str,
+        head: str,
+        facts: Facts,
+        trees: dict[str, str],
+        is_routine: bool = False,
+        also_holds: Iterable[str] = (),
     ) -> str:
         committed, trees = self.objects.tree_of(head), trees | keepsakes.trees_of_accepted(facts.accepted)
         beside: dict[str, str | None] = {name: oid for name, oid in trees.items() if oid != committed}
         beside["exact"] = self.exact.as_tree(facts.exact)
-        holds = keepsakes.names_of(facts.works, facts.accepted)
+        holds = {*keepsakes.names_of(facts.works, facts.accepted), *also_holds}
         return self.points.save(
             title, tree, head, trees=beside, facts=facts.as_line(), holds=holds, is_routine=is_routine
         )

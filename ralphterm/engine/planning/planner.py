@@ -22,6 +22,7 @@ from ralphterm.plan.model import Plan
 from ralphterm.plan.parse import parse_plan
 from ralphterm.process.environment import unattended
 from ralphterm.process.supervisor import Supervisor
+from ralphterm.records.pruning import in_use
 from ralphterm.records.run_records import new_run_id
 from ralphterm.records.state import Reply
 from ralphterm.records.summary_markdown import spent
@@ -97,7 +98,10 @@ class Planner:
         self._caller.data_dir.mkdir(mode=0o700, exist_ok=True)
         self.folder = self._caller.data_dir / "planning" / new_run_id()
         self.folder.mkdir(parents=True)
-        with TemporaryDirectory(prefix="ralphterm-", ignore_cleanup_errors=True) as temporary:
+        with (
+            in_use(self.folder),
+            TemporaryDirectory(prefix="ralphterm-", ignore_cleanup_errors=True) as temporary,
+        ):
             root = Path(os.path.realpath(temporary), "copy", self._caller.root.name)
             root.parent.mkdir()
             make_scratch_copy(self._caller, root)

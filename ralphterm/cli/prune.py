@@ -1,0 +1,36 @@
+"""`ralphterm prune`."""
+
+import os
+import time
+from typing import Annotated
+
+import typer
+
+from ralphterm.cli import options
+from ralphterm.cli.age import seconds_of
+
+
+def prune(
+    older_than: Annotated[
+        str, typer.Option(metavar="D", help="How old they must be, such as 30d.", show_default=False)
+    ],
+    points: Annotated[
+        bool, typer.Option("--points", help="Restore points too, even one that holds an only copy.")
+    ] = False,
+    dry_run: options.DryRun = None,
+    json: options.Json = None,
+) -> None:
+    """Remove the records of old runs and planner calls."""
+    from ralphterm.cli.place import callers_checkout
+    from ralphterm.config.load import load_settings
+    from ralphterm.engine.rewind.pruning import prune_points
+    from ralphterm.process.tags import new_token
+    from ralphterm.records.pruning import prune_records
+    from ralphterm.ui.prune_view import show_pruned
+    from ralphterm.ui.screen import Screen
+
+    before, caller = time.time() - seconds_of(older_than), callers_checkout(new_token())
+    settings = load_settings({"dry_run": dry_run, "json": json}, os.environ, caller.root)
+    folders = prune_records(caller.data_dir, before, settings.dry_run)
+    old_points = prune_points(caller, before, settings.dry_run) if points else []
+    show_pruned(folders, old_points, settings.dry_run, Screen(os.environ, settings.as_json))

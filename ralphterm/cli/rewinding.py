@@ -1,0 +1,63 @@
+"""Wires the listing, the picker and a rewind to the terminal."""
+
+import os
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ralphterm.cli.place import callers_checkout
+from ralphterm.config.load import load_settings
+from ralphterm.engine.rewind.catalogue import Catalogue
+from ralphterm.engine.rewind.opening import open_to_look, open_to_rewind, workspace_named
+from ralphterm.engine.rewind.outcome import outcome_of
+from ralphterm.engine.rewind.preview import preview
+from ralphterm.engine.rewind.rewind import Only, Rewind
+from ralphterm.errors import Refusal
+from ralphterm.process.tags import new_token
+from ralphterm.records.state import RunMark
+from ralphterm.records.store import Store
+from ralphterm.secrets import Secrets
+from ralphterm.ui.asking import has_person
+from ralphterm.ui.rewind_view import show_outcome, show_points
+from ralphterm.ui.screen import Screen
+
+
+class Rewinding:
+    def __init__(self, flags: dict[str, Any]) -> None:
+        self._token = new_token()
+        self._caller = callers_checkout(self._token)
+        # During a run and after a kill, the repository's config may hold an agent's edits.
+        is_doubted = Store(self._caller, self._caller.root).read(RunMark)
+        self._settings = load_settings(flags, os.environ, None if is_doubted else self._caller.root)
+        self._workspace = workspace_named(self._caller, self._settings.workspace_id)
+        self._screen = Screen(os.environ, self._settings.as_json)
+        self._place = f" --workspace-id {self._workspace.id}" if self._workspace else ""
+
+    def offer(self, only: Only | None) -> tuple[str, Only | None] | None:
+        """Lists the points, or lets a person at a terminal choose one."""
+        with ExitStack() as stack:
+            site = open_to_look(stack, self._caller, self._workspace, self._screen.notice)
+            catalogue = Catalogue(site)
+            points = catalogue.listed()
+            if not points or not has_person(self._settings):
+                others = set() if self._workspace else catalogue.workspaces_with_points
+                show_points(points, others, self._place, self._screen)
+                return None
+            from ralphterm.ui.picker import Picker
+
+            return Picker(points, partial(preview, site, catalogue, Secrets(os.environ)), only).run()
+
+    def go_to(self, word: str, only: Only | None, force: bool) -> None:
+        if self._settings.dry_run:
+            raise Refusal(
+                "`dry_run` is set, and a rewind has no dry run.", "Unset it, or look with `ralphterm rewind`."
+            )
+        with ExitStack() as stack:
+            site = open_to_rewind(stack, self._caller, self._workspace, self._screen.notice)
+            catalogue = Catalogue(site)
+            rewind = Rewind(site, catalogue, catalogue.choose(word), only)
+            if not force:
+                rewind.require_no_overlap()
+            undo_point = rewind.carry_out(self._token)
+            show_outcome(outcome_of(site, rewind, undo_point, Path.cwd()), self._place, self._screen)

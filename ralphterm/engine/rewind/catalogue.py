@@ -1,0 +1,104 @@
+"""The restore points of one checkout: which there are, and which one a word means."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+
+from ralphterm.engine.custody.site import Site
+from ralphterm.errors import Refusal
+from ralphterm.records.rewind_state import Facts
+from ralphterm.text import listing, one_line
+from ralphterm.vcs.exact import Exact
+from ralphterm.vcs.objects import Objects
+from ralphterm.vcs.points import FORMAT_VERSION, POINTS
+from ralphterm.vcs.saved_points import SavedPoint, files_changed_since, saved_points
+
+
+class Point(SavedPoint):
+    @cached_property
+    def facts(self) -> Facts:
+        if self.trailers.get("Point") != str(FORMAT_VERSION):
+            raise Refusal(f"{self.ref} was saved by a newer ralphterm.", "Upgrade ralphterm.")
+        try:
+            return Facts.model_validate(json.loads(self.trailers.get("Facts", "{}")))
+        except ValueError:
+            raise Refusal(
+                f"{self.ref} is damaged.", f"Delete it with `git update-ref -d {self.ref}`."
+            ) from None
+
+    @property
+    def is_of_lane(self) -> bool:
+        """Whether its tree is that of a task's own worktree under --jobs."""
+        return "Landed" in self.trailers
+
+    def exact_files_in(self, objects: Objects, tree: str) -> Exact:
+        """The unconverted bytes and permissions of those of the user's files that `tree` has as they were."""
+        facts = self.facts
+        then = facts.works[0].before if facts.kind == "work" and facts.works else self.tree
+        same = (path for path in facts.exact if objects.lookup(tree, path) == objects.lookup(then, path))
+        return {path: facts.exact[path] for path in same}
+
+    @property
+    def way_to_take_files(self) -> str:
+        return f"`git restore --source {self.ref} -- PATH`"
+
+
+@dataclass(frozen=True)
+class PointInfo:
+    id: str
+    ref: str
+    title: str
+    # Seconds since 1970.
+    at: float
+    run_id: str | None
+    head: str
+    # It may hold the only copy of something, so it is never pruned unasked.
+    kept: bool
+    files_changed: list[str]
+
+
+class Catalogue:
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._all = [Point(**vars(saved)) for saved in saved_points(site.git)]
+        # Oldest first.
+        self.points = [point for point in self._all if point.trailers.get("Checkout") == site.store.key]
+
+    @property
+    def workspaces_with_points(self) -> set[str]:
+        return {point.trailers["Workspace"] for point in self._all if "Workspace" in point.trailers}
+
+    def listed(self) -> list[PointInfo]:
+        """Newest first."""
+        if not self.points:
+            return []
+        site = self._site
+        changed = files_changed_since(site.git, (point.tree for point in self.points), site.current_tree())
+        return [
+            PointInfo(p.id, p.ref, p.title, p.at / 1e6, p.run_id, p.head, not p.is_routine, changed[p.tree])
+            for p in reversed(self.points)
+        ]
+
+    def since(self, point: Point) -> list[Point]:
+        """It and all that are newer."""
+        return [other for other in self.points if other.id >= point.id]
+
+    def choose(self, word: str) -> Point:
+        start = word.removeprefix(f"{POINTS}/").lower()
+        matches = [point for point in self._all if start and point.id.startswith(start)]
+        own = [point for point in matches if point in self.points]
+        if len(own) == 1:
+            return own[0]
+        if len(own or matches) > 1:
+            names = listing((point.id for point in own or matches), 4)
+            raise Refusal(f"`{word}` fits several restore points: {names}.", "Give more of the id.")
+        if not matches:
+            raise Refusal(
+                f"There is no restore point `{one_line(word, 60)}`.", "`ralphterm rewind` lists them."
+            )
+        workspace = matches[0].trailers.get("Workspace")
+        there = f"Add `--workspace-id {workspace}`" if workspace else "Rewind there, without --workspace-id"
+        raise Refusal(
+            f"{matches[0].id} was saved in {f'workspace {workspace}' if workspace else 'another checkout'}.",
+            f"{there}, or take files from it with {matches[0].way_to_take_files}.",
+        )

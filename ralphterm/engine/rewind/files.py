@@ -1,0 +1,151 @@
+"""The working tree and the index after a rewind. It computes trees and touches no file.
+
+ralphterm's share of a state is its commits, what it accepted under --no-commit, and its unfinished work.
+The rest is the user's. A rewind is one merge, which swaps the share of now for the share of then.
+"""
+
+from ralphterm.engine.custody.ownership import with_accepted
+from ralphterm.engine.custody.site import Site
+from ralphterm.engine.rewind.catalogue import Point
+from ralphterm.engine.rewind.route import Route
+from ralphterm.engine.rewind.works import is_label
+from ralphterm.plan.wording import fingerprint
+from ralphterm.records.state import AcceptedUncommitted, Work
+from ralphterm.vcs.history import Commit
+from ralphterm.vcs.merge import merge, merge_or_ours
+from ralphterm.vcs.objects import Entry
+
+
+class Files:
+    def __init__(
+        self, site: Site, point: Point, route: Route, going: list[Work], coming: list[Work], plans: set[str]
+    ) -> None:
+        """`going` is the unfinished work in the working tree, and `coming` that which is to be there."""
+        self._site, self._objects, self._point, self._route = site, site.objects, point, route
+        tasks = (*route.to_open, *route.to_tick)
+        self._plans = {plan for plan in plans | {task.plan for task in tasks} if not is_label(plan)}
+        self._end = site.objects.tree_of(route.end)
+        # Where the user's edits and the rewind meet. The trees here have the point's version of these.
+        self.overlaps: set[str] = set()
+        self.current = self._look(going)
+        self._own_now = self._share_now(going)
+        self._base = self._base_then()
+        # Not the work that no longer fits on its base. It stays set aside, and its implementer is told.
+        self._laid_out: list[Work] = []
+        own_then = self._share_then(coming)
+        self.tree = self._merged(self._own_now, self.current, own_then)
+
+    @property
+    def accepted(self) -> AcceptedUncommitted | None:
+        return AcceptedUncommitted(head=self._end, tree=self._base) if self._base != self._end else None
+
+    def keep_joined_edits(self, without: str, with_edits: str) -> None:
+        """Edits of the user's that became part of a task would otherwise go with it."""
+        merged = merge(self._objects, without, self.tree, with_edits)
+        self.tree = self._objects.take_from(merged.tree, self.tree, merged.conflicts)
+        self.overlaps |= merged.conflicts
+
+    def finish(self) -> None:
+        objects, point = self._objects, self._point
+        if rewound := point.facts.rewound:
+            untouched = self._untouched(point.tree, rewound.files, self.current) - self._plans
+            self.tree = objects.take_from(self.tree, point.tree, untouched)
+            self.overlaps -= untouched
+        self.tree = objects.edit(self.tree, {plan: self._wording(plan) for plan in self._plans})
+        self.overlaps = (self.overlaps - self._plans) & objects.changes(self.current, self.tree).keys()
+        self.staged = self._index()
+        for work in self._laid_out:
+            work.after, work.before = self.tree, merge_or_ours(objects, work.candidate, self.tree, work.base)
+            work.head, work.staged, work.parked, work.knows_checkout = (
+                self._route.end,
+                self.staged,
+                False,
+                True,
+            )
+
+    def _look(self, going: list[Work]) -> str:
+        site = self._site
+        site.current_tree()
+        accepted = site.store.read(AcceptedUncommitted)
+        pairs = [(work.before, work.after) for work in going] + (
+            [(accepted.head, accepted.tree)] if accepted else []
+        )
+        for pair in pairs:
+            # A task can add a file that git ignores.
+            site.known_tree = site.snapshots.follow_tracking(self._objects.changes(*pair), resumed=True)
+        return site.current_tree()
+
+    def _share_now(self, going: list[Work]) -> str:
+        objects, own = self._objects, self._site.base_tree(with_uncommitted=True)
+        for work in going:
+            thrown_away = self._untouched(work.after, work.before, self.current)
+            own = objects.take_from(merge_or_ours(objects, work.base, own, work.candidate), own, thrown_away)
+        return own
+
+    def _base_then(self) -> str:
+        point = self._point
+        if not point.facts.accepted:
+            return self._end
+        return with_accepted(
+            self._objects, self._end, point.facts.accepted, self.current if point.is_of_lane else point.tree
+        )
+
+    def _share_then(self, coming: list[Work]) -> str:
+        objects, point, own = self._objects, self._point, self._base
+        if point.facts.kind == "files":
+            return self._merged(objects.tree_of(point.head), own, point.tree)
+        for work in coming:
+            moved, together = (merge(objects, work.base, tree, work.candidate) for tree in (self._base, own))
+            if not moved.conflicts and not together.conflicts:
+                work.base, work.candidate, own = self._base, moved.tree, together.tree
+                self._laid_out.append(work)
+        return objects.take_from(
+            own, point.tree, point.facts.rewound.overridden if point.facts.rewound else ()
+        )
+
+    def _merged(self, base: str, ours: str, theirs: str) -> str:
+        merged = merge(self._objects, base, ours, theirs)
+        self.overlaps |= merged.conflicts
+        return self._objects.take_from(merged.tree, theirs, merged.conflicts)
+
+    def _index(self) -> str:
+        site, objects, facts = self._site, self._objects, self._point.facts
+        head, staged = site.head_tree(), site.staged_tree()
+        # To have staged ralphterm's work is not to have edited it.
+        leaving = (
+            self._untouched(head, self._own_now, staged) & objects.changes(self.current, self.tree).keys()
+        )
+        merged = merge(objects, head, objects.take_from(staged, head, leaving), self._end)
+        wanted, conflicts = objects.take_from(merged.tree, self._end, merged.conflicts), set(merged.conflicts)
+        if facts.rewound:
+            untouched = self._untouched(*facts.rewound.staged, staged)
+            wanted, conflicts = (
+                objects.take_from(wanted, facts.rewound.staged[0], untouched),
+                conflicts - untouched,
+            )
+        elif not self._point.is_of_lane and not self._route.kept:
+            for work in facts.works:
+                # A task's commit takes the plan out of what was staged.
+                if work.head == self._route.end and work.plan not in objects.changes(head, staged):
+                    wanted = objects.take_from(wanted, work.staged, {work.plan} & self._plans)
+        self.overlaps |= conflicts & objects.changes(staged, wanted).keys()
+        return wanted
+
+    def _untouched(self, old: str, new: str, found: str) -> set[str]:
+        """The files that differ between two trees, and that `found` has as the second has them."""
+        changes, lookup = self._objects.changes(old, new), self._objects.lookup
+        return {path for path, change in changes.items() if lookup(found, path) == change.new}
+
+    def _wording(self, plan: str) -> Entry | None:
+        """A plan's words are the user's, even if a task committed them. Only archiving it is rewound."""
+        objects, route = self._objects, self._route
+        if not (entry := objects.lookup(self.current, plan)):
+            return None if objects.lookup(self._site.head_tree(), plan) else self._before(route.dropped, plan)
+        archived = None if objects.lookup(self._end, plan) else self._before(route.returning, plan)
+        texts = (objects.content(each).decode(errors="replace") for each in (entry, archived))
+        return None if archived and len(set(map(fingerprint, texts))) == 1 else entry
+
+    def _before(self, commits: list[Commit], path: str) -> Entry | None:
+        """The file as it last was before one of these commits."""
+        trees = (self._objects.tree_of(parent) for commit in commits for parent in commit.parents[:1])
+        return next(filter(None, (self._objects.lookup(tree, path) for tree in trees)), None)

@@ -1,0 +1,92 @@
+"""Makes the changes of a rewind. Every step can be done again, so the next command finishes a killed one."""
+
+from collections.abc import Callable
+from contextlib import closing
+
+from ralphterm.engine.custody.site import Site
+from ralphterm.engine.custody.unfinished import rest_of_switch
+from ralphterm.engine.rewind.answers import withdraw_answers
+from ralphterm.engine.rewind.ticks import retick
+from ralphterm.events import Notice
+from ralphterm.process.leftovers import end_dead_run
+from ralphterm.records.rewind_state import Rewinding
+from ralphterm.records.state import AcceptedUncommitted, Work
+from ralphterm.records.store import Store
+from ralphterm.records.trail import Trail
+from ralphterm.vcs.checkout import Checkout
+from ralphterm.vcs.git import GitFailed
+from ralphterm.vcs.history import move_head
+from ralphterm.vcs.locks import clear_stale_locks
+
+
+def finish_rewind(site: Site, rewinding: Rewinding) -> None:
+    if rewinding.jump:
+        _move_branch(site, rewinding)
+        _move_files(site, rewinding)
+        retick(site, rewinding.to_open, rewinding.to_tick)
+        site.staging.refresh()
+    _replace_stored_state(site, rewinding)
+
+
+def finish_dead_rewind(
+    checkout: Checkout | None, caller: Checkout, store: Store, notify: Callable[[Notice], None]
+) -> None:
+    """The store must be held. `checkout` is None if the worktree has vanished."""
+    if not (rewinding := store.read(Rewinding)):
+        return
+    end_dead_run(rewinding.token)
+    for lock in store.scratch.glob("*.lock"):
+        lock.unlink()
+    saved = f"The state before it is saved as {rewinding.undo_point}."
+    with closing(Site(checkout or caller, caller, store, "", notify)) as site:
+        head, (old, new) = site.head.read(), rewinding.head
+        if not checkout or head.branch != rewinding.branch or (old != new and head.commit not in (old, new)):
+            site.warn(f"A rewind was cut short, and is given up because the checkout has moved on. {saved}")
+            store.delete(Rewinding)
+            return
+        checkout.require_at_rest()
+        clear_stale_locks(checkout, head.branch)
+        finish_rewind(site, rewinding)
+        site.say(f"A rewind was cut short, and is now finished. {saved}")
+
+
+def _move_branch(site: Site, rewinding: Rewinding) -> None:
+    old, new = rewinding.head
+    if old == new:
+        return
+    if site.head.read().commit != new:
+        try:
+            move_head(site.git, old, new, "rewind")
+        except GitFailed:
+            # Nothing has changed, so nothing is left to finish.
+            site.store.delete(Rewinding)
+            raise
+    # From here on, a commit that the user makes after a kill is no reason to give up.
+    rewinding.head = new, new
+    site.store.write(rewinding)
+
+
+def _move_files(site: Site, rewinding: Rewinding) -> None:
+    """What the user has changed or staged since the rewind was planned is left alone."""
+    objects, (old, new) = site.objects, rewinding.files
+    site.snapshots.follow_tracking(objects.changes(new, old), resumed=True)
+    site.switch_exactly(rest_of_switch(site, rewinding.files), rewinding.exact, new)
+    staged, (old, new) = site.staged_tree(), rewinding.staged
+    paths = objects.changes(old, new).keys() - objects.changes(old, staged).keys()
+    site.staging.move(staged, objects.take_from(staged, new, paths))
+
+
+def _replace_stored_state(site: Site, rewinding: Rewinding) -> None:
+    store = site.store
+    withdraw_answers(site, rewinding)
+    for work in rewinding.new_works:
+        store.write(work)
+    for key in {work.key for work in rewinding.old_works} - {work.key for work in rewinding.new_works}:
+        store.delete(Work, key)
+    if rewinding.accepted:
+        store.write(rewinding.accepted)
+    else:
+        store.delete(AcceptedUncommitted)
+    if rewinding.jump:
+        Trail(store).add(rewinding.jump)
+    store.delete(Rewinding)

@@ -1,0 +1,55 @@
+"""Opens a checkout to rewind it, or only to look at it."""
+
+from contextlib import ExitStack
+from copy import copy
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ralphterm.engine.custody.site import Site
+from ralphterm.engine.recovery import Notify
+from ralphterm.engine.transfer.holding import hold, site_of
+from ralphterm.engine.workspaces.workspace import Workspace
+from ralphterm.errors import Refusal
+from ralphterm.records.store import Store
+from ralphterm.vcs.checkout import Checkout
+
+
+def workspace_named(caller: Checkout, workspace_id: str | None) -> Workspace | None:
+    if workspace_id is None:
+        return None
+    workspace = Workspace.for_user(caller, workspace_id)
+    if not workspace.exists:
+        raise Refusal(
+            f"There is no workspace {workspace.id}.",
+            f"See `ralphterm workspace list`. If it was removed, `ralphterm workspace create {workspace.id}` "
+            "brings it back with its restore points.",
+        )
+    return workspace
+
+
+def open_to_rewind(stack: ExitStack, caller: Checkout, workspace: Workspace | None, notify: Notify) -> Site:
+    """Refuses during a run, and first puts in order what a dead one left."""
+    store = _store(caller, workspace)
+    cut_short = [] if store.is_held() else [work for work in store.unfinished() if work.watch]
+    hold(stack, caller, workspace, notify)
+    site = site_of(stack, caller, workspace, notify)
+    for work in cut_short:
+        if not work.lane:
+            site.warn(
+                f"The run was killed during task {work.task_id}. Any edit that you made since cannot be told "
+                "from the agent's, so a rewind takes it out too, after saving it."
+            )
+    return site
+
+
+def open_to_look(stack: ExitStack, caller: Checkout, workspace: Workspace | None, notify: Notify) -> Site:
+    """With a scratch folder of its own, so that a run can go on meanwhile."""
+    store = copy(_store(caller, workspace))
+    store.scratch = Path(stack.enter_context(TemporaryDirectory(prefix="ralphterm-")))
+    site = Site(workspace.checkout() if workspace else caller, caller, store, "", notify)
+    stack.callback(site.close)
+    return site
+
+
+def _store(caller: Checkout, workspace: Workspace | None) -> Store:
+    return workspace.store if workspace else Store(caller, caller.root)

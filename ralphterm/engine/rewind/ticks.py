@@ -1,0 +1,81 @@
+"""Opens and ticks tasks in a plan as it now reads, and changes nothing else in it."""
+
+import re
+
+from ralphterm.engine.custody.site import Site
+from ralphterm.engine.plan_file import was_asked_for
+from ralphterm.engine.rewind.works import is_label
+from ralphterm.errors import Refusal
+from ralphterm.files import write_user_file
+from ralphterm.plan.load import read_text
+from ralphterm.plan.model import ADDED_STEP, Plan, Task
+from ralphterm.plan.parse import parse_plan
+from ralphterm.plan.tick import match_task, tick
+from ralphterm.records.rewind_state import AcceptedTask
+
+_BOX = re.compile(r"\[(.)\]([^\r\n]*)")
+_ADDED_LINE = re.compile(rf"(?:\r\n|\r|\n)- \[x\] {re.escape(ADDED_STEP)}")
+
+
+def retick(site: Site, to_open: list[AcceptedTask], to_tick: list[AcceptedTask]) -> None:
+    for name, tasks_by in {(task.plan, task.tasks_by): None for task in (*to_open, *to_tick)}:
+        path = site.root / name
+        if is_label(name) or not path.exists():
+            continue
+        opening, ticking = (
+            [each for each in tasks if (each.plan, each.tasks_by) == (name, tasks_by)]
+            for tasks in (to_open, to_tick)
+        )
+        try:
+            text = read_text(path, name)
+            plan = parse_plan(text, tasks_by, name)
+            plan = parse_plan(_opened(site, plan, opening), tasks_by, name)
+        except Refusal as refusal:
+            site.warn(f"{refusal.cause} Its boxes stay as they are, so check them.")
+            continue
+        found = [
+            task for each in ticking if (task := _find(site, plan, each)) and was_asked_for(task, each.text)
+        ]
+        if (changed := tick(plan, [task.id for task in found if task.pending])) != text:
+            write_user_file(path.resolve(), changed.encode(), site.scratch)
+
+
+def _opened(site: Site, plan: Plan, tasks: list[AcceptedTask]) -> str:
+    edits: dict[int, tuple[int, str]] = {}
+    # A task that was done twice goes back to how it first was.
+    for accepted in reversed(tasks):
+        if not (task := _find(site, plan, accepted)):
+            continue
+        if added := ADDED_STEP not in accepted.text and _ADDED_LINE.match(plan.text, task.heading_end):
+            edits[added.start()] = added.end(), ""
+        for offset, mark in _marks_before(plan, task, accepted).items():
+            if not (added and added.start() <= offset < added.end()):
+                edits[offset] = offset + 1, mark
+    text = plan.text
+    for start, (end, replacement) in sorted(edits.items(), reverse=True):
+        text = text[:start] + replacement + text[end:]
+    return text
+
+
+def _marks_before(plan: Plan, task: Task, accepted: AcceptedTask) -> dict[int, str]:
+    """A box that was ticked before the task began stays so."""
+    earlier: dict[str, list[str]] = {}
+    for mark, words in _BOX.findall(accepted.text):
+        earlier.setdefault(words.strip(), []).append(mark)
+    marks = {}
+    for step in task.steps:
+        box = _BOX.match(plan.text, step.offset - 1)
+        mark = (earlier.get(box[2].strip() if box else "") or [" "]).pop(0)
+        if step.done:
+            marks[step.offset] = mark
+    still_done = len(marks) == len(task.steps) and set(marks.values()) <= set("xX")
+    return dict.fromkeys(marks, " ") if still_done else marks
+
+
+def _find(site: Site, plan: Plan, accepted: AcceptedTask) -> Task | None:
+    task = match_task(plan, accepted.task_id, accepted.title, accepted.text)
+    if not task:
+        site.warn(
+            f"Task {accepted.task_id} ({accepted.title}) is no longer in {accepted.plan}, so check its boxes."
+        )
+    return task

@@ -1,0 +1,93 @@
+"""Which unfinished work a rewind replaces, and with what code and context. It changes nothing."""
+
+from dataclasses import dataclass
+
+from ralphterm.engine.rewind.catalogue import Point
+from ralphterm.records.rewind_state import AcceptedTask
+from ralphterm.records.state import Progress, Work
+
+# What later prompts carry.
+CONTEXT = ("feedback", "history", "findings", "reviewed")
+Subject = tuple[str, str]
+
+
+def is_label(plan: str) -> bool:
+    """Goals, loops and reviews have no plan file, but a label such as `<goal>`."""
+    return plan.startswith("<") and plan.endswith(">")
+
+
+def subject_of(work: Work | AcceptedTask) -> Subject:
+    """Under a label, each turn takes over the work of the one before."""
+    return work.plan, "" if is_label(work.plan) else work.task_id
+
+
+def context_of(work: Work | None) -> dict[str, object]:
+    return {name: getattr(work, name) if work else Work.model_fields[name].default for name in CONTEXT}
+
+
+def has_context(work: Work) -> bool:
+    return any(context_of(work).values())
+
+
+def afresh(work: Work, **changes: object) -> Work:
+    """With no step of an attempt to its credit, so that every gate runs again."""
+    return work.model_copy(update={"progress": Progress(), **changes})
+
+
+def without_code(work: Work) -> Work:
+    return afresh(work, candidate=work.base, after=work.before, conflicted=[], nested_changes=[])
+
+
+@dataclass
+class Replacement:
+    """One task's unfinished work as it is now, as it was at the point, and as it was last known."""
+
+    now: Work | None
+    then: Work | None
+    latest: Work
+    # Whether its files were in the point's tree.
+    was_laid_out: bool
+
+    def with_context_only(self) -> Work:
+        if self.now:
+            changed = context_of(self.now) != context_of(self.then)
+            return afresh(self.now, **context_of(self.then)) if changed else self.now
+        return afresh(without_code(self.latest), lane=None, parked=True, **context_of(self.then))
+
+    def with_code(self, restores_context: bool) -> Work:
+        context = context_of(self.then if restores_context else self.latest)
+        return afresh(self.then or without_code(self.latest), lane=None, parked=True, **context)
+
+
+def replacements(point: Point, points: list[Point], stored: list[Work]) -> list[Replacement]:
+    """Work changes only next to a point, so the first point from this one on says how it stood."""
+    later = [other for other in points if other.id >= point.id]
+    now = {subject_of(work): work for work in stored}
+    latest = {subject_of(work): work for other in later for work in other.facts.works} | now
+    then: dict[Subject, Work | None] = {}
+    for other in later:
+        for work in other.facts.works:
+            # The files of a bare tree come back as the user's, those of the task then under way included.
+            is_in_tree = point.facts.kind == "files" and other.run_id == point.run_id
+            then.setdefault(subject_of(work), None if is_in_tree else work)
+        if other.facts.kind == "rewind":
+            # That has all the work there was.
+            then = dict.fromkeys(latest) | then
+            break
+    own = {subject_of(work): work for work in point.facts.works}
+    if point.is_of_lane:
+        # Other tasks were in the middle of their attempts, and go back to where those began.
+        beside = [other for other in points if other.id < point.id and other.run_id == point.run_id]
+        begun = {
+            subject_of(work): work for other in beside if other.facts.prompt for work in other.facts.works
+        }
+        then |= {subject: work for subject, work in begun.items() if subject in then and subject not in own}
+    return [
+        Replacement(
+            now.get(subject),
+            work,
+            latest[subject],
+            subject in own and (point.facts.kind == "work" or own[subject].is_in_checkout),
+        )
+        for subject, work in then.items()
+    ]

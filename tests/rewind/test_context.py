@@ -1,0 +1,57 @@
+"""What later prompts carry goes back with the code, or without it."""
+
+import subprocess
+
+from tests.rewind.looking import point, rewind
+from tests.support.project import PASS, PLAN, RALPHTERM
+
+COUNTING = 'echo "version $RALPHTERM_ATTEMPT" >> work.txt; echo COMPLETED'
+OBJECTING = 'echo "objection $RALPHTERM_ATTEMPT"; echo REVIEW_FAIL'
+
+
+def fail_twice(project):
+    project.agents(COUNTING, OBJECTING)
+    project.run(expect=1)
+    project.agents("echo COMPLETED", PASS)
+
+
+def test_the_prompt_is_shown_and_can_be_edited_and_sent_again(project):
+    fail_twice(project)
+    shown = project.cli("rewind", point(project, "attempt 2")).stdout
+    assert "  | objection 1" in shown and project.read("work.txt") == "version 1\n"
+    (copy,) = (project.root / ".ralphterm/prompts").iterdir()
+    assert copy.read_text() == project.record("implementer.prompt.md", attempt=2)
+    copy.write_text("Use a $table instead.\n")
+    command = shown.splitlines()[-1].partition(" and run: ralphterm ")[2]
+    script = ["sh", "-c", f'"$@" {command}', "sh", *RALPHTERM]
+    subprocess.run(script, cwd=project.root, env=project.env, check=True, capture_output=True)
+    prompt = project.record("implementer.prompt.md")
+    assert "Use a $table instead." in prompt and "objection 1" in prompt and "objection 2" not in prompt
+    assert project.committed() == {PLAN, "work.txt"}
+
+
+def test_only_the_context(project):
+    fail_twice(project)
+    rewind(project, point(project, "attempt 1"), "--only", "context")
+    assert project.read("work.txt") == "version 1\nversion 2\n"
+    project.run()
+    assert "objection" not in project.record("implementer.prompt.md") + project.record("reviewer.prompt.md")
+    assert project.committed() == {PLAN, "work.txt"}
+
+
+def test_only_the_code(project):
+    fail_twice(project)
+    assert rewind(project, point(project, "attempt 1"), "--only", "code")["prompt"] is None
+    assert project.status() == ""
+    project.run()
+    assert "objection 2" in project.record("implementer.prompt.md")
+
+
+def test_no_verdict_or_approval_comes_back(project):
+    project.agents()
+    project.run("--edits", "review", expect=3)
+    project.cli("plan", "approve", PLAN, "--task", "1")
+    undo = rewind(project, point(project, "attempt 1"))["undo_id"]
+    rewind(project, undo)
+    project.run(expect=3)
+    assert project.calls == ["implementer 1 1", "reviewer 1 1"] * 2 and project.task_commits() == []

@@ -1,0 +1,55 @@
+"""Old points and records go, but nothing that is an only copy or still needed."""
+
+import json
+import os
+import time
+
+from ralphterm.records.pruning import in_use
+from tests.rewind.looking import points
+from tests.support.project import PLAN, WORK, plan_text
+
+
+def test_the_hundred_most_recent_stay_with_only_copies_and_unfinished_work(project):
+    project.write({"notes": "mine\n"})
+    project.commit({"other.md": "### Task 1: Other\n- [ ] Other\n"})
+    project.agents(f"echo forbidden >> {PLAN}; {WORK}", "echo REVIEW_FAIL")
+    project.run("--jobs", "2", "--max-review-retries", "0", expect=1)
+    project.agents("exit 1", None)
+    project.run("--max-fix-retries", "101", plan="other.md", expect=1)
+    listed = points(project)
+    assert [each["title"] for each in listed[:100]] == [
+        f"Before attempt {number} of task 1: Other" for number in range(102, 2, -1)
+    ]
+    assert [(each["title"], each["kept"]) for each in listed[100:]] == [
+        ("Task 1 as the run left it", False),
+        ("As the implementer of task 1 left it", True),
+    ]
+    said = project.cli("prune", "--older-than", "0.001s", "--points").stdout
+    assert f"Removed {listed[-1]['ref']}, which may hold an only copy" in said
+    project.git("gc", "-q", "--prune=now")
+    project.agents("echo COMPLETED")
+    project.run()
+    assert project.committed() == {PLAN, "task-1.txt"}
+
+
+def test_old_records_go_unless_they_are_needed(project):
+    project.commit({"held.md": plan_text()})
+    project.agents()
+    project.run()
+    finished = project.summary["run_id"]
+    project.run("--edits", "review", plan="held.md", expect=3)
+    held, data = project.summary["run_id"], project.root / ".git/ralphterm"
+    idle, busy, young = (data / f"planning/20200101-000000-00000{number}" for number in range(3))
+    for folder in (idle, busy, young):
+        folder.mkdir(parents=True)
+    for path in (idle, busy, *data.glob("runs/*/events.jsonl")):
+        os.utime(path, (time.time() - 3 * 86400,) * 2)
+
+    with in_use(busy):
+        said = json.loads(project.cli("prune", "--older-than", "2d", "--dry-run", "--json").stdout)
+        assert (said["runs"], said["planning"]) == ([finished], [idle.name]) and idle.exists()
+        assert [each["id"] for each in said["kept"]] == [held, busy.name]
+        project.cli("prune", "--older-than", "2d")
+    assert set(os.listdir(data / "runs")) == {held, "latest"}
+    assert set((data / "planning").iterdir()) == {busy, young}
+    assert "remedy" in project.cli("prune", "--older-than", "soon", expect=2).stderr

@@ -1,0 +1,103 @@
+"""The user's edits and commits outlast a rewind."""
+
+from tests.rewind.looking import LINES, point, refused, rewind, state
+from tests.support.project import PLAN, WORK, plan_text
+
+EDIT = f"sed 's/line 10$/ten/' shared.txt > $OUT/new; cat $OUT/new > shared.txt; {WORK}"
+
+
+def test_edits_from_before_and_after_the_run_stay_as_they_are(project):
+    project.commit({"shared.txt": LINES})
+    project.write({"shared.txt": LINES.replace("line 1\n", "before\n"), "notes": "mine\n"})
+    project.agents(EDIT, None)
+    project.run()
+    project.write({"shared.txt": project.read("shared.txt").replace("line 20", "staged")})
+    project.write({"README.md": "staged\n", PLAN: project.read(PLAN) + "My remark.\n"})
+    project.git("add", "README.md")
+    project.write({"README.md": "staged, and edited again\n"})
+    staged = project.git("show", "HEAD:shared.txt").replace("line 20", "staged") + "\n"
+    blob = project.git("hash-object", "-w", "--stdin", stdin=staged.encode())
+    project.git("update-index", "--cacheinfo", f"100644,{blob},shared.txt")
+
+    rewind(project, point(project, "of task 1"))
+    assert project.read("shared.txt") == LINES.replace("line 1\n", "before\n").replace("line 20", "staged")
+    assert project.git("show", ":shared.txt") + "\n" == LINES.replace("line 20", "staged")
+    assert project.read(PLAN) == plan_text() + "My remark.\n"
+    assert project.status().splitlines() == ["MM README.md", f" M {PLAN}", "MM shared.txt", "?? notes"]
+
+
+def test_an_overlap_needs_force_and_undoing_brings_it_back(project):
+    project.commit({"shared.txt": LINES})
+    project.agents(EDIT, None)
+    project.run()
+    target = point(project, "of task 1")
+    project.write({"task-1.txt": "only staged\n"})
+    project.git("add", "task-1.txt")
+    project.write(
+        {"task-1.txt": "work 1\n", "shared.txt": LINES.replace("line 10", "mine"), "notes": "mine\n"}
+    )
+    (project.root / "shared.txt").chmod(0o600)
+    edited = state(project)
+    assert "shared.txt, task-1.txt" in refused(project, target)
+    outcome = rewind(project, target, "--force")
+    assert project.status() == "?? notes" and project.task_commits() == []
+    rewind(project, outcome["undo_id"])
+    assert state(project) == edited
+
+
+def test_edits_that_joined_a_task_are_still_the_users(project):
+    project.commit({"shared.txt": LINES})
+    project.agents(EDIT, "echo REVIEW_FAIL")
+    project.run("--max-review-retries", "0", expect=1)
+    target = point(project, "of task 1")
+    project.write(
+        {"shared.txt": project.read("shared.txt").replace("line 1\n", "mine\n"), "fix": "by hand\n"}
+    )
+    project.agents()
+    project.run("--verify-only")
+    assert project.status() == ""
+    rewind(project, target)
+    assert project.read("shared.txt") == LINES.replace("line 1\n", "mine\n")
+    assert project.status().splitlines() == [" M shared.txt", "?? fix"] and project.task_commits() == []
+
+
+def test_an_ignored_file_is_never_overwritten(project):
+    project.commit({"settings": "old\n"})
+    project.agents("rm settings; echo settings > .gitignore; echo COMPLETED", None)
+    project.run()
+    project.write({"settings": "my only copy\n"})
+    assert "settings" in refused(project, point(project, "of task 1"), "--force")
+
+
+def test_no_commit_of_the_users_and_none_that_was_pushed_is_dropped(project):
+    project.plan(2)
+    project.agents(WORK, None)
+    project.run("--task", "1")
+    project.commit({"mine": "mine\n"}, "my commit")
+    project.run()
+    first, second, tip = point(project, "of task 1"), point(project, "of task 2"), state(project)[0]
+    assert "my commit" in refused(project, first, "--force")
+
+    project.git("update-ref", "refs/remotes/origin/main", tip)
+    assert "pushed" in refused(project, second, "--force")
+    project.git("update-ref", "refs/remotes/origin/main", f"{tip}~")
+
+    project.write({"mine": "amended\n"})
+    project.git("commit", "-qa", "--amend", "--no-edit")
+    assert "did not make" in refused(project, second, "--force")
+
+    project.git("reset", "-q", "--hard", tip)
+    undo = rewind(project, second)["undo_id"]
+    project.commit({"mine": "more\n"}, "my next commit")
+    assert "my next commit" in refused(project, undo, "--force")
+
+
+def test_a_commit_of_the_users_below_the_runs_stays(project):
+    project.agents("echo half > task-1.txt; echo BLOCKED: stuck", None)
+    project.run(expect=1)
+    target = point(project, "of task 1")
+    project.commit({"mine": "mine\n"}, "my commit")
+    project.agents(WORK, None)
+    project.run()
+    rewind(project, target)
+    assert project.task_commits() == ["my commit"] and project.status() == ""
