@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from rich.console import Console
 from rich.text import Text
 
 from ralphterm.ui.reader.document import Document
@@ -51,3 +52,12 @@ def test_any_text_gives_printable_rows_that_fit(text, width):
     rows = shown(text, width)
     assert len(rows) >= Document(text).last
     assert all(row.isprintable() and Text(row).cell_len <= width for row in rows)
+
+
+@pytest.mark.parametrize(("language", "is_coloured"), [("python", True), ("no-such", False), ("", False)])
+def test_code_is_coloured_by_its_language_and_otherwise_unchanged(language, is_coloured):
+    (row,) = Document(f"```{language}\n  return 'a'  # b\n```").rows(2, 40)
+    styles = [row.get_style_at_offset(Console(), row.plain.index(word)) for word in ("return", "a'", "# b")]
+    assert row.plain == "│   return 'a'  # b"
+    assert len({style.color for style in styles}) == (3 if is_coloured else 1)
+    assert not any(style.bgcolor for style in styles)

@@ -18,10 +18,12 @@ from ralphterm.ui.reader_outcome import Opening, Outcome
 
 def read_plan(desk: Desk, opening: Opening) -> Outcome:
     reader = Reader(desk, opening)
-    outcome = reader.run()
-    box = reader.review.dialog
-    if isinstance(box, CommentBox) and box.unsaved:
-        print(f"This comment on line {box.line} could not be saved:\n{box.unsaved}", file=sys.stderr)
+    try:
+        outcome = reader.show()
+    finally:
+        box = reader.review.dialog
+        if isinstance(box, CommentBox) and box.unsaved:
+            print(f"This comment on line {box.line} could not be saved:\n{box.unsaved}", file=sys.stderr)
     if outcome is None:
         raise RalphtermError("The reader closed unexpectedly.", "Pinned comments are saved. Open it again.")
     return outcome

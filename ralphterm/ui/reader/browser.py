@@ -17,7 +17,7 @@ _WIDEST = 120
 
 def browse(plans: list[PlanInfo]) -> str | None:
     """The path of the plan that was chosen."""
-    return Browser(plans).run()
+    return Browser(plans).show()
 
 
 class Browser(CanvasApp[str]):

@@ -4,7 +4,9 @@ With no focus to move and no binding in between, keys are handled in the order i
 however fast, and no chord is taken by a widget.
 """
 
+import asyncio
 import os
+import signal
 from typing import TypeVar
 
 from rich.text import Text
@@ -14,9 +16,11 @@ from textual.geometry import Size
 from textual.strip import Strip
 from textual.widget import Widget
 
+from ralphterm.errors import Interrupted
 from ralphterm.ui.reader import look
 
 Result = TypeVar("Result")
+_TERMINATED = 143
 
 
 class CanvasApp(App[Result]):
@@ -31,6 +35,21 @@ class CanvasApp(App[Result]):
         # Without this, Textual answers NO_COLOR with shades of grey, which are colours still.
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         self._canvas = Canvas(self)
+
+    def show(self) -> Result | None:
+        """Run until it is closed. SIGTERM closes it too, so that the terminal is given back."""
+        before = signal.getsignal(signal.SIGTERM)
+        try:
+            result = asyncio.run(self._run_until_terminated())
+        finally:
+            signal.signal(signal.SIGTERM, before)
+        if self.return_code == _TERMINATED:
+            raise Interrupted(_TERMINATED)
+        return result
+
+    async def _run_until_terminated(self) -> Result | None:
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit, None, _TERMINATED)
+        return await self.run_async()
 
     def rows(self, width: int, height: int) -> list[Text]:
         raise NotImplementedError

@@ -11,9 +11,11 @@ from ralphterm.plan.wording import lines_of
 from ralphterm.ui.reader import look
 from ralphterm.ui.reader.inline import styled
 from ralphterm.ui.reader.rows import hanging, single_row
+from ralphterm.ui.reader.syntax import coloured
 from ralphterm.ui.reader.tables import Table, is_divider
 
 _RULE = re.compile(r" {0,3}([-*_=])(?: *\1){2,} *")
+_LANGUAGE = re.compile(r"[`~]+ *([\w+#-]+)")
 _MARGIN_MARKS = str.maketrans(">-*+", "│•••")
 _BOXES = {"[ ]": ("☐ ", look.ACCENT), "[x]": ("☑ ", look.FAINT), "[X]": ("☑ ", look.FAINT)}
 
@@ -67,7 +69,8 @@ class Document:
         else:
             # Only as much of the indentation as is the fence's own is taken off.
             code = re.sub(rf"^[ >]{{0,{source.indent(span[0])}}}", "", single_row(source.written[line]))
-            corner, words = "│ ", Text(code, look.CODE)
+            language = _LANGUAGE.match(source.bodies[span[0]])
+            corner, words = "│ ", coloured(code, language[1] if language else "")
         first, later = (
             Text.assemble((margin + edge, look.FAINT)) for edge in (corner, "┆".ljust(len(corner)))
         )

@@ -9,6 +9,7 @@ STRONG = Style(bold=True)
 ACCENT = Style(color="#79b8ff", bold=True)
 TITLE = ACCENT + Style(underline=True)
 CODE = Style(color="#d2a8ff")
+CODE_THEME = "github-dark"
 QUOTE = Style(color="#a9b4c2", italic=True)
 CHANGED = Style(color="#56d364")
 COMMENT = Style(color="#e3b341")
