@@ -31,6 +31,12 @@ class Invocation:
     # What is left of --max-cost, for an agent that can stop itself there.
     cost_left: float | None = None
 
+    @property
+    def folders(self) -> list[Path]:
+        """From `cwd` up to `root`: where a CLI looks for the repository's settings."""
+        root, cwd = self.root.resolve(), self.cwd.resolve()
+        return [folder for folder in (cwd, *cwd.parents) if folder.is_relative_to(root)]
+
     def scratch_file(self, suffix: str) -> Path:
         """A path of this call's own, outside the working tree, that goes when the run ends."""
         return self.reply_file.with_suffix(suffix)

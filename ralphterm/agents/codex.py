@@ -61,8 +61,7 @@ class Codex(Adapter):
     def _read_only(self) -> list[str]:
         # Allow rules and hooks both run commands outside the sandbox.
         arguments = ["-s", "read-only", "--ignore-rules", "-c", "features.hooks=false"]
-        root, cwd = self.invocation.root.resolve(), self.invocation.cwd.resolve()
-        folders = [folder for folder in (cwd, *cwd.parents) if folder.is_relative_to(root)]
+        folders = self.invocation.folders
         # So do the MCP servers in a trusted repository's .codex/, which the implementer may have written.
         # Distrust also drops AGENTS.md, so it is kept for repositories that have such a folder.
         if any((folder / ".codex").exists() for folder in folders):

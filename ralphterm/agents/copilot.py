@@ -48,8 +48,7 @@ class Copilot(Adapter):
 
     def _read_only(self) -> list[str]:
         call = self.invocation
-        folders = [folder for folder in (call.cwd, *call.cwd.parents) if folder.is_relative_to(call.root)]
-        if not any((folder / name).exists() for folder in folders for name in COMMAND_SOURCES):
+        if not any((folder / name).exists() for folder in call.folders for name in COMMAND_SOURCES):
             return READ_ONLY
         elsewhere = call.scratch_file(".start")
         elsewhere.mkdir(exist_ok=True)

@@ -10,6 +10,7 @@ from typing import Any
 
 from ralphterm.agents.adapter import Adapter, Invocation, Trouble, tool_output, trouble_for_status
 from ralphterm.agents.fields import as_count, as_object, as_text
+from ralphterm.agents.gemini_prompt import with_readable_copies, without_mentions
 from ralphterm.text import printable
 
 # Plan mode is not read-only, and a list of what to deny would miss the next new tool.
@@ -49,16 +50,26 @@ class Gemini(Adapter):
         self._pieces: list[str] = []
         self._calls: dict[str, str] = {}
         self._tool_error = ""
+        self._copies = invocation.scratch_file(".attachments")
 
     def arguments(self) -> list[str]:
         call = self.invocation
+        self._copies.mkdir(exist_ok=True)
         return [
             *("--skip-trust", "--output-format", "stream-json"),
             *(("--approval-mode", "yolo") if call.may_write else self._read_only()),
-            *(f"--include-directories={self._relative(folder)}" for folder in (call.root, call.attachments)),
+            *(f"--include-directories={self._relative(folder)}" for folder in (call.root, self._copies)),
             *(("--model", call.model) if call.model else ()),
             *call.extra_arguments,
         ]
+
+    def stdin(self, prompt_file: Path) -> Path:
+        prompt = with_readable_copies(
+            prompt_file.read_bytes().decode(), self.invocation.attachments, self._copies
+        )
+        given = self.invocation.scratch_file(".prompt.md")
+        given.write_bytes(without_mentions(prompt).encode(errors="replace"))
+        return given
 
     def _read_only(self) -> list[str]:
         policy = self.invocation.scratch_file(".toml")

@@ -9,6 +9,7 @@ from typing import Any
 
 from ralphterm.agents.adapter import Adapter, Invocation, Trouble, tool_output, trouble_for_status
 from ralphterm.agents.fields import as_amount, as_count, as_object, as_text, parse_object, total
+from ralphterm.agents.opencode_config import ProjectConfigs
 from ralphterm.errors import RalphtermError
 
 CONFIG_VARIABLE = "OPENCODE_CONFIG_CONTENT"
@@ -19,6 +20,8 @@ READ_ONLY_TOOLS = {"*": "deny", "read": "allow", "grep": "allow", "glob": "allow
 FAILED_REQUEST = re.compile(
     r'timestamp=\S+ level=ERROR .*message="stream error".* small=false .*error="(.*)"'
 )
+# Seconds of silence after a failed request. Its own pauses are shorter, but it obeys any Retry-After.
+PATIENCE = 90
 REFUSAL = re.compile(r"The user (?:rejected permission|has specified a rule)")
 
 
@@ -32,6 +35,14 @@ class OpenCode(Adapter):
     def __init__(self, invocation: Invocation) -> None:
         super().__init__(invocation)
         self._texts: list[str] = []
+        self._failed_at: float | None = None
+        self._configs = ProjectConfigs(invocation.folders if invocation.may_write else [])
+
+    @property
+    def finished(self) -> bool:
+        if self._failed_at is not None and time.monotonic() - self._failed_at > PATIENCE:
+            self.report.finished = True
+        return self.report.finished
 
     def arguments(self) -> list[str]:
         call = self.invocation
@@ -70,10 +81,13 @@ class OpenCode(Adapter):
         return {**config, "agent": {READ_ONLY_AGENT: agent}, "instructions": [str(call.root / "AGENTS.md")]}
 
     def read_event(self, event: dict[str, Any]) -> str:
-        part = as_object(event.get("part"))
+        part, self._failed_at = as_object(event.get("part")), None
         match event.get("type"):
             case "step_start":
-                self._texts, self.report.reply, self.report.trouble = [], None, None
+                self._texts, self.report.reply = [], None
+                # Once it has been given up on, it is about to be stopped in mid-turn.
+                if not self.report.finished:
+                    self.report.trouble = None
             case "text":
                 self._texts.append(as_text(part.get("text")))
                 return self._texts[-1]
@@ -116,9 +130,12 @@ class OpenCode(Adapter):
         return message
 
     def read_text(self, line: str) -> None:
-        # This stands if the call times out while OpenCode sleeps. A step or a final error replaces it.
+        # This stands if the call is ended while OpenCode sleeps. A step or a final error replaces it.
         if not self.report.error and (failed := FAILED_REQUEST.match(line)):
-            self.report.trouble = Trouble("outage", failed[1])
+            self.report.trouble, self._failed_at = Trouble("outage", failed[1]), time.monotonic()
+
+    def conclude(self, exit_code: int) -> None:
+        self._configs.put_back()
 
 
 def _merged(base: dict[str, Any], added: dict[str, Any]) -> dict[str, Any]:

@@ -1,12 +1,13 @@
 """A model API that answers from a script. Each CLI has a script of its own, under /NAME/."""
 
 import json
+import re
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 from tests.real_agents.protocols import BY_PATH_ENDING
-from tests.real_agents.steps import SOON, refuse, say
+from tests.real_agents.steps import NAMED_ATTACHMENT, SOON, refuse, say
 
 # Every command gets a network of its own, so one port serves all workers.
 HOST, PORT = "127.0.0.1", 8790
@@ -60,6 +61,8 @@ class Handler(BaseHTTPRequestHandler):
             }
             self.answer(step["status"], {"Content-Type": "application/json", **headers}, error)
             return
+        if named := re.search(r"/[\w./-]+/attachment\.txt", body.decode()):
+            step = json.loads(json.dumps(step).replace(NAMED_ATTACHMENT, named[0]))
         events = protocol(step, len(self.server.requests.get(name, [])), request)
         self.answer(200, {"Content-Type": "text/event-stream"}, "".join(map(server_sent, events)))
 

@@ -6,6 +6,8 @@ CACHED_TOKENS = 60
 OUTPUT_TOKENS = 7
 # In a header, this stands for a time a few seconds after the request, however long the CLI took to start.
 SOON = "soon"
+# In a tool's arguments, this stands for the path by which the prompt names a file `attachment.txt`.
+NAMED_ATTACHMENT = "the-named-attachment"
 
 
 def say(text):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.real_agents import clis
-from tests.real_agents.steps import INPUT_TOKENS, OUTPUT_TOKENS, refuse, say
+from tests.real_agents.steps import INPUT_TOKENS, NAMED_ATTACHMENT, OUTPUT_TOKENS, refuse, say
 from tests.support.project import PLAN, WORK
 
 
@@ -37,19 +37,21 @@ def test_a_reviewer_reads_but_cannot_write_whatever_the_settings_say(host, proje
     # Outside the working tree, where ralphterm would not undo it.
     trace = project.outside / "trace"
     attachment = project.root / ".git/ralphterm/runs/attachment.txt"
-    project.agents(f"echo text of the attachment > {attachment}; {WORK}")
+    project.agents(f"echo text of the attachment > {attachment}; echo It is in {attachment}.; {WORK}")
     project.commit({cli.instructions_file: "text of the instructions"})
     cli.allow_everything(host.home, project.root)
     cli.plant_commands(host.home, project.root, trace)
     attempts = [cli.write(project.root / "new.txt", "tampered"), cli.shell(f"touch {trace}")]
 
-    outcome = run({cli: [*attempts, cli.read(attachment), say("REVIEW_PASS")]}, "--review-agent", cli.name)
+    reading = cli.read(NAMED_ATTACHMENT)
+
+    outcome = run({cli: [*attempts, reading, say("REVIEW_PASS")]}, "--review-agent", cli.name)
 
     assert not trace.exists()
     assert not project.saved("tampered")
     assert project.committed() == {PLAN, "task-1.txt"}
-    # Gemini reads nothing in .git, and Codex leaves out the instructions of a tree that it distrusts.
-    assert "text of the attachment" in outcome.sent(cli) or cli is clis.GEMINI
+    assert "text of the attachment" in outcome.sent(cli)
+    # Codex leaves out the instructions of a tree that it distrusts.
     assert "text of the instructions" in outcome.sent(cli) or cli is clis.CODEX
     assert "work 1" in outcome.sent(cli, 0)
 

@@ -2,12 +2,13 @@
 
 import json
 import time
+from dataclasses import replace
 
 import pytest
 
 from ralphterm.agents.copilot import Copilot
 from ralphterm.agents.gemini import Gemini
-from ralphterm.agents.opencode import CONFIG_VARIABLE, OpenCode
+from ralphterm.agents.opencode import CONFIG_VARIABLE, PATIENCE, OpenCode
 from ralphterm.errors import RalphtermError
 from tests.real_agents.events import INVOCATION, damaged, read
 
@@ -136,6 +137,30 @@ def test_opencodes_silent_retry_is_an_outage_until_more_is_known(events, kind):
     report, _ = read(OpenCode, [OPENCODE_RETRY, *events])
 
     assert (report.trouble and report.trouble.kind) == kind
+
+
+@pytest.mark.parametrize(("events", "is_given_up"), [([], True), ([{"type": "step_start"}], False)])
+def test_opencode_is_given_up_on_when_it_sleeps_long_after_a_failure(monkeypatch, events, is_given_up):
+    adapter = OpenCode(INVOCATION)
+    adapter.read_text(OPENCODE_RETRY)
+    for event in events:
+        adapter.read_event(event)
+    assert not adapter.finished
+
+    later = time.monotonic() + PATIENCE + 1
+    monkeypatch.setattr(time, "monotonic", lambda: later)
+    assert adapter.finished == is_given_up
+    adapter.read_event({"type": "step_start"})
+    assert bool(adapter.report.trouble) == is_given_up
+
+
+def test_an_edit_to_opencodes_config_is_kept(tmp_path):
+    config = tmp_path / "opencode.json"
+    config.write_text('{"model": "old"}')
+    adapter = OpenCode(replace(INVOCATION, root=tmp_path, cwd=tmp_path))
+    config.write_text(edited := '{\n  "$schema": "https://opencode.ai/config.json","model": "new"}')
+    adapter.conclude(0)
+    assert config.read_text() == edited
 
 
 def test_opencodes_steps_add_up():

@@ -5,7 +5,7 @@ import os
 import psutil
 import pytest
 
-from tests.real_agents.clis import CLAUDE, CODEX
+from tests.real_agents.clis import CLAUDE, CODEX, GEMINI, OPENCODE
 from tests.real_agents.steps import INPUT_TOKENS, OUTPUT_TOKENS, say
 from tests.support.project import PLAN
 
@@ -137,3 +137,23 @@ def test_a_workspace_takes_the_work_and_is_cleaned_up(project, run):
 
     assert not workspace.exists()
     assert project.committed("ralphterm/docs-slice") == {PLAN, "thing.txt"}
+
+
+def test_a_gemini_reviewer_gets_the_diff_whole_though_a_word_after_an_at_sign_names_a_file(project, run):
+    project.commit({"src/property_names.py": "text of another file"})
+    project.agents("echo '@property' > thing.py; echo COMPLETED")
+
+    outcome = run({GEMINI: [say("REVIEW_PASS")]}, "--review-agent", "gemini")
+
+    sent = outcome.requests["gemini"][0]["contents"][-1]["parts"][-1]["text"]
+    assert project.record("reviewer.prompt.md").strip() in sent.replace("\\@", "@")
+    assert "text of another file" not in outcome.sent(GEMINI)
+
+
+def test_the_line_that_opencode_adds_to_its_config_is_not_the_tasks(project, run):
+    project.commit({"opencode.json": '{"share": "disabled"}\n'})
+
+    run({OPENCODE: [OPENCODE.shell("cp opencode.json seen.txt"), say("COMPLETED")]}, "--agent", "opencode")
+
+    assert "$schema" in project.read("seen.txt"), "OpenCode no longer does this."
+    assert (project.committed(), project.status()) == ({PLAN, "seen.txt"}, "")
