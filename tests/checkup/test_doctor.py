@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 
 import pytest
 
@@ -81,3 +82,10 @@ def test_a_killed_run_its_process_and_a_vanished_worktree(project, doctor):
         project.agents()
         project.run()
     assert ("runs", "fault") not in doctor(expect=0)
+
+
+def test_urls_to_notify_need_the_extra(project, doctor):
+    project.write({".ralphterm.toml": "notify.urls = ['json://localhost']"})
+    without = "import sys; sys.modules['apprise'] = None; from ralphterm.cli.main import main; main()"
+    assert "`notify` extra" in doctor(expect=1, program=(sys.executable, "-c", without))["notify", "fault"]
+    doctor(expect=0)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from importlib.util import find_spec
 from pathlib import Path
 
 from ralphterm.agents.prompts import Prompts
@@ -49,6 +50,9 @@ def examine(
             f"Read {' and '.join(files)}." if files else "There is none. `ralphterm init` writes one.",
         )
     )
+    if settings.notify.urls and not find_spec("apprise"):
+        remedy = "Install ralphterm again with that extra: `pip install '.[notify]'` in its source folder."
+        found(Finding("notify", "fault", "`notify.urls` needs ralphterm's `notify` extra.", remedy))
     if has_run:
         # No command is taken from a plan or a config that an agent may have edited.
         text = "Agents and validation were not tried, since a run in this checkout has not ended."
