@@ -58,6 +58,8 @@ class Project:
         self.flags = {}
         self.started = []
         self.git("init", "-q", "-b", "main", "--template=", *init_options)
+        # A newer git does this in the background after a commit, while a test compares the folder's files.
+        self.git("config", "maintenance.auto", "false")
         self.git("config", "user.name", "Test")
         self.git("config", "user.email", "test@example.com")
         self.commit({"README.md": "A project\n", PLAN: plan_text()})
