@@ -14,7 +14,8 @@ from ralphterm.process.tags import TAG_PREFIX, git_tag, run_prefix
 # Seconds between SIGTERM and SIGKILL, for a call that is cut short and for what a call leaves behind.
 GRACE, LEFTOVER_GRACE = 1.5, 0.1
 _GIVE_UP_AFTER = 5.0
-GONE = (psutil.Error, OSError)
+# On macOS, psutil 7.2.2 can raise SystemError for a process whose arguments it may not read.
+GONE = (psutil.Error, OSError, SystemError)
 
 
 def tags_of(process: psutil.Process) -> list[str]:

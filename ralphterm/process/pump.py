@@ -9,6 +9,8 @@ from ralphterm.process.terminal import Terminal
 LINGER = 2.0
 # Seconds between looks at a silent process, whose end may be known from something other than its output.
 POLL = 0.25
+# A longer gap between two looks means that ralphterm was stopped, as by Ctrl-Z, and counts only this much.
+_LONGEST_GAP = 2.0
 
 Cut = Literal["timeout", "idle", "lingered", "interrupted"]
 
@@ -23,13 +25,15 @@ class Output(Protocol):
 
 class Pump:
     def __init__(self, terminal: Terminal, output: Output, timeout: float, idle_timeout: float) -> None:
-        self._terminal, self._output, self._idle_timeout = terminal, output, idle_timeout
+        self._terminal, self._output = terminal, output
+        self._timeout, self._idle_timeout = timeout, idle_timeout
         self._loop = asyncio.get_running_loop()
         self.was_cut: asyncio.Future[Cut] = self._loop.create_future()
         self.error: Exception | None = None
-        self._last_output = self._loop.time()
-        self._timers = {"timeout": self._loop.call_later(timeout, self.cut, "timeout")}
-        self._check_idle()
+        self._looked_at = self._loop.time()
+        self._elapsed = self._last_output = 0.0
+        self._timers: dict[str, asyncio.TimerHandle] = {}
+        self._look()
         self._loop.add_reader(terminal.fd, self._move)
 
     def cut(self, reason: Cut) -> None:
@@ -46,7 +50,7 @@ class Pump:
         data = self._terminal.read()
         if not data or self.error:
             return
-        self._last_output = self._loop.time()
+        self._last_output = self._clock()
         try:
             self._output.feed(data)
         except Exception as error:  # A full disk, say. The event loop would only log it.
@@ -58,12 +62,16 @@ class Pump:
         if self._output.finished and "lingered" not in self._timers:
             self._timers["lingered"] = self._loop.call_later(LINGER, self.cut, "lingered")
 
-    def _check_idle(self) -> None:
+    def _clock(self) -> float:
+        now = self._loop.time()
+        self._elapsed += min(now - self._looked_at, _LONGEST_GAP)
+        self._looked_at = now
+        return self._elapsed
+
+    def _look(self) -> None:
         self._check_finished()
-        deadline = self._last_output + self._idle_timeout
-        if self._loop.time() >= deadline:
-            self.cut("idle")
+        now, idle_at = self._clock(), self._last_output + self._idle_timeout
+        if (left := min(self._timeout, idle_at) - now) > 0:
+            self._timers["look"] = self._loop.call_later(min(left, POLL), self._look)
         else:
-            self._timers["idle"] = self._loop.call_at(
-                min(deadline, self._loop.time() + POLL), self._check_idle
-            )
+            self.cut("timeout" if now >= self._timeout else "idle")

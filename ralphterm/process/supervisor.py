@@ -100,9 +100,10 @@ class Supervisor:
         finally:
             if not exited.done():
                 await _pause_through(ending(lambda: [] if exited.done() else self._family(call), GRACE))
+            # On macOS a session's leader cannot finish exiting until its terminal has been read.
+            exit_code = await exited
             pump.stop()
             await _pause_through(ending(lambda: self._family(call), LEFTOVER_GRACE))
-            exit_code = await exited
             del self._calls[call]
             self._reap()
             terminal.close()

@@ -1,0 +1,30 @@
+import asyncio
+import os
+import time
+from pathlib import Path
+
+import pytest
+
+from ralphterm.process.pump import Pump
+from ralphterm.process.terminal import Command, Terminal
+
+
+class Unfinished:
+    finished = False
+
+
+@pytest.mark.parametrize(("timeout", "idle_timeout", "cut"), [(2.5, 7200, "timeout"), (7200, 2.5, "idle")])
+def test_time_in_which_ralphterm_was_stopped_does_not_count(timeout, idle_timeout, cut):
+    async def stopped_for_an_hour():
+        terminal = Terminal(Command(["true"], Path("/"), os.environ))
+        pump = Pump(terminal, Unfinished(), timeout, idle_timeout)
+        # To a process that is stopped, the clock jumps.
+        asyncio.get_running_loop().time = lambda: time.monotonic() + 3600
+        resumed = time.monotonic()
+        assert await pump.was_cut == cut
+        assert time.monotonic() - resumed > 0.4
+        pump.stop()
+        terminal.check_exit()
+        terminal.close()
+
+    asyncio.run(stopped_for_an_hour())
