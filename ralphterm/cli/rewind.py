@@ -36,5 +36,5 @@ def rewind(
     rewinding = Rewinding({"json": json, "workspace_id": workspace_id})
     if point is not None:
         rewinding.go_to(point, only, force)
-    elif choice := rewinding.offer(only):
+    elif choice := rewinding.offer(only, force):
         rewinding.go_to(*choice, force)

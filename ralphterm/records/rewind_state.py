@@ -25,7 +25,9 @@ class Rewound(Model):
     # The index before and after.
     staged: tuple[str, str]
     # The user's files that --force replaced.
-    overridden: list[str]
+    overridden: list[str] = Field(default_factory=list)
+    # Such files that it brought back, by undoing another rewind.
+    revived: list[str] = Field(default_factory=list)
 
 
 class Facts(Model):
@@ -39,6 +41,8 @@ class Facts(Model):
     # A task's files without and with edits of the user's that then joined the task.
     joined: tuple[str, str] | None = None
     rewound: Rewound | None = None
+    # Its accepted work came from another clone, with ticks that this one has no record of.
+    is_imported: bool = False
 
     def as_line(self) -> str:
         # How far an attempt had come is left out, so that no verdict comes back with a rewind.

@@ -1,6 +1,7 @@
 """The tasks that were accepted in a checkout, and its rewinds. It outlasts the restore points."""
 
 import json
+import os
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
@@ -9,6 +10,7 @@ from ralphterm.events import Model
 from ralphterm.records.rewind_state import AcceptedTask, Jump
 from ralphterm.records.state import Landing, Work
 from ralphterm.records.store import Store
+from ralphterm.secrets import Secrets
 from ralphterm.vcs.points import now
 
 
@@ -23,7 +25,13 @@ class Trail:
             file.write(b"\n" + json.dumps(entry.model_dump()).encode())
 
     def note_accepted(self, work: Work, landing: Landing, files: Iterable[str]) -> None:
-        task = {name: getattr(work, name) for name in ("plan", "task_id", "title", "text")}
+        redact = Secrets(os.environ).redact
+        task = {
+            "plan": work.plan,
+            "task_id": work.task_id,
+            "title": redact(work.title),
+            "text": redact(work.text),
+        }
         self.add(
             AcceptedTask(
                 at=now(), tasks_by=landing.tasks_by, commit=landing.commit, files=list(files), **task
@@ -40,6 +48,9 @@ class Trail:
             if event < jump.at <= at:
                 at = jump.to
         return event <= at
+
+    def is_undone(self, event: int, by_going_to: int) -> bool:
+        return self.was_in_effect(event, now()) and not self.was_in_effect(event, by_going_to)
 
     @cached_property
     def _jumps(self) -> list[Jump]:

@@ -22,7 +22,9 @@ _LETTERS = {"j": "down", "k": "up", "q": "escape", " ": "pagedown", "b": "pageup
 class Picker(CanvasApp[tuple[str, Only | None]]):
     TITLE = "ralphterm rewind"
 
-    def __init__(self, points: list[PointInfo], preview: Callable[[str], Preview], only: Only | None) -> None:
+    def __init__(
+        self, points: list[PointInfo], preview: Callable[[str, Only | None], Preview], only: Only | None
+    ) -> None:
         super().__init__()
         self._points, self._preview, self._only = points, lru_cache(maxsize=16)(preview), only
         self._lines = lru_cache(maxsize=4)(self._read_lines)
@@ -33,14 +35,14 @@ class Picker(CanvasApp[tuple[str, Only | None]]):
         count = min(len(self._points), max(height // 3, 1))
         self._first = min(max(self._first, self._at - count + 1), self._at, len(self._points) - count)
         above = [self._entry(index, width) for index in range(self._first, self._first + count)]
-        preview = self._preview(self._points[self._at].id)
+        preview = self._preview(self._points[self._at].id, self._only)
         notes = [
             Text(single_row(preview.summary), look.STRONG),
             Text(single_row(preview.obstacle or ""), look.PROBLEM),
         ]
         below = [row for note in notes if note for row in wrapped(note, width - 1)[:3]]
         self._page = max(height - count - len(below) - 2, 1)
-        lines = self._lines(self._at, self._shows_prompt, width)
+        lines = self._lines(preview, self._shows_prompt, width)
         self._top = max(min(self._top, len(lines) - self._page), 0)
         shown = lines[self._top : self._top + self._page]
         title = Text(
@@ -88,8 +90,7 @@ class Picker(CanvasApp[tuple[str, Only | None]]):
         row = Text.assemble(fitted(left, width - since.cell_len), since)
         return clickable(fitted(row, width, look.SELECTED if is_chosen else ""), point=index)
 
-    def _read_lines(self, index: int, shows_prompt: bool, width: int) -> list[str]:
-        preview = self._preview(self._points[index].id)
+    def _read_lines(self, preview: Preview, shows_prompt: bool, width: int) -> list[str]:
         if shows_prompt:
             prompt = Text(harmless(preview.prompt or "There is no prompt on record for this point."))
             return [row.plain for row in wrapped(prompt, width - 1)]

@@ -48,7 +48,11 @@ def show_outcome(outcome: Outcome, place: str, screen: Screen) -> None:
             screen.say(f"  {one_line(line, 1000)}")
         screen.say(f"To undo this: ralphterm rewind {outcome.undo_id}{place}")
     else:
-        screen.say(f"There is no {outcome.only or 'change'} to rewind at {point}")
+        screen.say(f"Nothing had to change for {point}")
+    if outcome.commits_kept:
+        screen.say(
+            f"What you committed since that point stays ({counted(len(outcome.commits_kept), 'commit')})."
+        )
     if outcome.send_again:
         screen.say(f"To send the prompt again, edit {outcome.prompt_file} and run: {outcome.send_again}")
     elif outcome.prompt_file:

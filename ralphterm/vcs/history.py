@@ -1,7 +1,6 @@
 """What a branch would lose or gain by moving, and who else has those commits."""
 
 import re
-from collections.abc import Collection
 from typing import NamedTuple
 
 from ralphterm.text import one_line
@@ -31,12 +30,11 @@ def commits_between(git: Git, base: str, *tips: str) -> list[Commit]:
     return [Commit(ids.split()[0], ids.split()[1:], message) for ids, _, message in parts]
 
 
-def pushed(git: Git, commits: Collection[Commit]) -> list[Commit]:
+def pushed(git: Git, commits: list[Commit]) -> list[Commit]:
     """Of an unbroken line of commits, newest first, those that a remote-tracking branch has."""
     if not commits:
         return []
-    newest, *_, oldest = (*commits, *commits)
-    local = git("rev-list", newest.id, "--not", "--remotes", *oldest.parents, "--").split()
+    local = git("rev-list", commits[0].id, "--not", "--remotes", *commits[-1].parents, "--").split()
     return [commit for commit in commits if commit.id not in local]
 
 

@@ -66,6 +66,16 @@ def test_plans_that_git_does_not_track_lose_their_ticks_and_keep_their_words(pro
     assert state(project) == finished
 
 
+def test_what_ralphterm_undid_comes_back_but_not_an_agents_tick(project):
+    project.commit({".ralphterm.toml": 'protect = ["README.md"]\n'})
+    project.agents(
+        f"echo new > README.md; sed 's/\\[ /[x/' {PLAN} > $OUT/p; cat $OUT/p > {PLAN}; {WORK}", None
+    )
+    project.run()
+    rewind(project, point(project, "As the implementer"))
+    assert project.task_commits() == [] and project.status().splitlines() == [" M README.md", "?? task-1.txt"]
+
+
 def test_after_several_jobs(project):
     project.plan(3)
     project.pipe("begun")

@@ -41,8 +41,9 @@ def test_an_overlap_needs_force_and_undoing_brings_it_back(project):
     assert "shared.txt, task-1.txt" in refused(project, target)
     outcome = rewind(project, target, "--force")
     assert project.status() == "?? notes" and project.task_commits() == []
-    rewind(project, outcome["undo_id"])
+    redo = rewind(project, outcome["undo_id"])["undo_id"]
     assert state(project) == edited
+    assert "shared.txt, task-1.txt" in refused(project, redo)
 
 
 def test_edits_that_joined_a_task_are_still_the_users(project):

@@ -124,10 +124,11 @@ class Site:
         facts = Facts(kind="work", works=[work], accepted=accepted, exact=work.exact, prompt=prompt)
         return self.save_facts(title, work.after, work.head, facts, keepsakes.trees_of_work(work), is_routine)
 
-    def accept_uncommitted(self, title: str, head: str, tree: str) -> None:
+    def accept_uncommitted(self, title: str, head: str, tree: str, is_imported: bool = False) -> None:
         """Note that `tree` is the commit `head` with the work that was accepted under --no-commit."""
         accepted = AcceptedUncommitted(head=self.objects.tree_of(head), tree=tree)
-        self.save_facts(title, tree, head, Facts(kind="work", accepted=accepted), {}, is_routine=True)
+        facts = Facts(kind="work", accepted=accepted, is_imported=is_imported)
+        self.save_facts(title, tree, head, facts, {}, is_routine=not is_imported)
         self.store.write(accepted)
 
     def save_facts(

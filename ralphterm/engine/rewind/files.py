@@ -39,29 +39,38 @@ class Files:
     def accepted(self) -> AcceptedUncommitted | None:
         return AcceptedUncommitted(head=self._end, tree=self._base) if self._base != self._end else None
 
-    def keep_joined_edits(self, without: str, with_edits: str) -> None:
-        """Edits of the user's that became part of a task would otherwise go with it."""
-        merged = merge(self._objects, without, self.tree, with_edits)
-        self.tree = self._objects.take_from(merged.tree, self.tree, merged.conflicts)
-        self.overlaps |= merged.conflicts
-
-    def finish(self) -> None:
+    def settle(self, joined: list[tuple[str, str]]) -> None:
+        """`joined` has trees without and with edits of the user's that would otherwise go with a task."""
         objects, point = self._objects, self._point
+        for without, with_edits in joined:
+            merged = merge(objects, without, self.tree, with_edits)
+            self.tree = objects.take_from(merged.tree, self.tree, merged.conflicts)
+            self.overlaps |= merged.conflicts
         if rewound := point.facts.rewound:
-            untouched = self._untouched(point.tree, rewound.files, self.current) - self._plans
+            untouched = self._untouched(point.tree, rewound.files, self.current) - {
+                *self._plans,
+                *rewound.revived,
+            }
             self.tree = objects.take_from(self.tree, point.tree, untouched)
             self.overlaps -= untouched
         self.tree = objects.edit(self.tree, {plan: self._wording(plan) for plan in self._plans})
         self.overlaps = (self.overlaps - self._plans) & objects.changes(self.current, self.tree).keys()
         self.staged = self._index()
         for work in self._laid_out:
-            work.after, work.before = self.tree, merge_or_ours(objects, work.candidate, self.tree, work.base)
-            work.head, work.staged, work.parked, work.knows_checkout = (
-                self._route.end,
-                self.staged,
-                False,
-                True,
-            )
+            self._describe(work)
+
+    def _describe(self, work: Work) -> None:
+        """Tell the next run what in the working tree is this work."""
+        objects, facts = self._objects, self._point.facts
+        work.head, work.parked, work.knows_checkout = self._route.end, False, True
+        then = next(each for each in facts.works if each.key == work.key)
+        if facts.rewound and (then.head, then.base) == (work.head, work.base):
+            # Edits that were waiting to join it still are.
+            work.before, work.after, work.staged = then.before, then.after, then.staged
+            return
+        without, edited = merge(objects, work.candidate, self.tree, work.base)
+        work.before = objects.take_from(without, work.base, edited)
+        work.after, work.staged = objects.take_from(self.tree, work.candidate, edited), self.staged
 
     def _look(self, going: list[Work]) -> str:
         site = self._site
@@ -118,7 +127,7 @@ class Files:
         merged = merge(objects, head, objects.take_from(staged, head, leaving), self._end)
         wanted, conflicts = objects.take_from(merged.tree, self._end, merged.conflicts), set(merged.conflicts)
         if facts.rewound:
-            untouched = self._untouched(*facts.rewound.staged, staged)
+            untouched = self._untouched(*facts.rewound.staged, staged) - set(facts.rewound.revived)
             wanted, conflicts = (
                 objects.take_from(wanted, facts.rewound.staged[0], untouched),
                 conflicts - untouched,

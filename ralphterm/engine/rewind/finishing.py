@@ -7,6 +7,7 @@ from ralphterm.engine.custody.site import Site
 from ralphterm.engine.custody.unfinished import rest_of_switch
 from ralphterm.engine.rewind.answers import withdraw_answers
 from ralphterm.engine.rewind.ticks import retick
+from ralphterm.errors import RalphtermError, explain
 from ralphterm.events import Notice
 from ralphterm.process.leftovers import end_dead_run
 from ralphterm.records.rewind_state import Rewinding
@@ -20,12 +21,20 @@ from ralphterm.vcs.locks import clear_stale_locks
 
 
 def finish_rewind(site: Site, rewinding: Rewinding) -> None:
-    if rewinding.jump:
-        _move_branch(site, rewinding)
-        _move_files(site, rewinding)
-        retick(site, rewinding.to_open, rewinding.to_tick)
-        site.staging.refresh()
-    _replace_stored_state(site, rewinding)
+    _move_branch(site, rewinding)
+    half_done = "The rewind is half done, and the next `ralphterm rewind POINT` or run finishes it."
+    try:
+        if rewinding.jump:
+            _move_files(site, rewinding)
+            retick(site, rewinding.to_open, rewinding.to_tick)
+            site.staging.refresh()
+        _replace_stored_state(site, rewinding)
+    except (RalphtermError, OSError) as failure:
+        error = explain(failure) if isinstance(failure, OSError) else failure
+        raise RalphtermError(error.cause, f"{error.remedy} {half_done}") from None
+    except KeyboardInterrupt:
+        site.warn(half_done)
+        raise
 
 
 def finish_dead_rewind(

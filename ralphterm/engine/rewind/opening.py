@@ -10,6 +10,8 @@ from ralphterm.engine.recovery import Notify
 from ralphterm.engine.transfer.holding import hold, site_of
 from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.errors import Refusal
+from ralphterm.records.rewind_state import Rewinding
+from ralphterm.records.state import RunMark
 from ralphterm.records.store import Store
 from ralphterm.vcs.checkout import Checkout
 
@@ -40,6 +42,17 @@ def open_to_rewind(stack: ExitStack, caller: Checkout, workspace: Workspace | No
                 "from the agent's, so a rewind takes it out too, after saving it."
             )
     return site
+
+
+def come_to_rest(caller: Checkout, workspace: Workspace | None, notify: Notify) -> bool:
+    """Put in order what was killed, so that a preview is true. False if a run is going on."""
+    store = _store(caller, workspace)
+    if store.is_held():
+        return False
+    if store.read(RunMark) or store.read(Rewinding):
+        with ExitStack() as stack:
+            open_to_rewind(stack, caller, workspace, notify)
+    return True
 
 
 def open_to_look(stack: ExitStack, caller: Checkout, workspace: Workspace | None, notify: Notify) -> Site:

@@ -22,6 +22,8 @@ class Outcome:
     head: str
     commits_dropped: list[str]
     commits_restored: list[str]
+    # The user's commits since the point.
+    commits_kept: list[str]
     files_changed: list[str]
     overridden: list[str]
     tasks_opened: list[str]
@@ -55,6 +57,7 @@ def outcome_of(site: Site, rewind: Rewind, undo_point: str | None, cwd: Path) ->
         head=site.head.read().commit,
         commits_dropped=_ids(route.dropped if route else []),
         commits_restored=_ids(route.returning if route else []),
+        commits_kept=_ids(route.kept if route else []),
         files_changed=sorted(site.objects.changes(*rewind.files)),
         overridden=sorted(rewind.overlaps),
         tasks_opened=[task[1] for task in opened if task not in ticked],
@@ -86,4 +89,6 @@ def _command_to_send(point: Point, file: str) -> str | None:
     command = point.facts.prompt and point.facts.prompt.command
     if not command or not command.startswith("ralphterm run "):
         return None
-    return f'{command} --note "$(cat {shlex.quote(file)})"'
+    # A note goes to every task of its run.
+    task = shlex.quote(point.facts.works[0].task_id)
+    return f'{command} --task {task} --note "$(cat {shlex.quote(file)})"'

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.rewind.catalogue import Catalogue
 from ralphterm.engine.rewind.outcome import prompt_of
-from ralphterm.engine.rewind.rewind import Rewind
+from ralphterm.engine.rewind.rewind import Only, Rewind
 from ralphterm.errors import RalphtermError
 from ralphterm.secrets import Secrets
 from ralphterm.text import counted, listing
 from ralphterm.vcs.patches import patch_between, without_binary_data
 
-_MOST_FILES = 200
+_MOST_FILES, _MOST_BYTES = 200, 1_000_000
 
 
 @dataclass(frozen=True)
@@ -23,11 +23,13 @@ class Preview:
     prompt: str | None
 
 
-def preview(site: Site, catalogue: Catalogue, secrets: Secrets, point_id: str) -> Preview:
+def preview(site: Site, catalogue: Catalogue, secrets: Secrets, point_id: str, only: Only | None) -> Preview:
     point, objects = catalogue.choose(point_id), site.objects
     obstacle, summary, (old, new) = None, "", (site.current_tree(), point.tree)
+    prompt = None
     try:
-        rewind = Rewind(site, catalogue, point, None)
+        prompt = prompt_of(site, point)
+        rewind = Rewind(site, catalogue, point, only)
         summary, (old, new) = _summary(site, rewind), rewind.files
         if rewind.overlaps:
             obstacle = f"It overlaps your own edits in {listing(rewind.overlaps)}, so it needs --force."
@@ -35,18 +37,20 @@ def preview(site: Site, catalogue: Catalogue, secrets: Secrets, point_id: str) -
         obstacle = refusal.cause
     paths = sorted(objects.changes(old, new))
     patch = patch_between(objects, old, objects.take_from(old, new, paths[:_MOST_FILES]), secrets)
-    more = f"And {counted(len(paths) - _MOST_FILES, 'more file')}." if len(paths) > _MOST_FILES else ""
-    diff = without_binary_data(patch).decode(errors="replace") + more
-    return Preview(summary, obstacle, diff, prompt_of(site, point))
+    patch = without_binary_data(patch)
+    diff = patch[:_MOST_BYTES].decode(errors="replace")
+    if len(paths) > _MOST_FILES or len(patch) > _MOST_BYTES:
+        diff += f"\n[... cut here. `git diff {point.ref}` shows all that changed since ...]"
+    return Preview(summary, obstacle, diff, prompt)
 
 
 def _summary(site: Site, rewind: Rewind) -> str:
-    assert rewind.route
+    route = rewind.route
     counts = {
         "changes {}": (site.objects.changes(*rewind.files), "file"),
-        "drops {}": (rewind.route.dropped, "commit"),
-        "brings back {}": (rewind.route.returning, "commit"),
-        "opens {}": (rewind.route.to_open, "task"),
+        "drops {}": (route.dropped if route else (), "commit"),
+        "brings back {}": (route.returning if route else (), "commit"),
+        "opens {}": (route.to_open if route else (), "task"),
     }
     parts = [phrase.format(counted(len(items), noun)) for phrase, (items, noun) in counts.items() if items]
     parts += ["changes the context"] * rewind.changes_context

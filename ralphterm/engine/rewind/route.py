@@ -74,11 +74,15 @@ class Route:
     def _require_droppable(self, own: list[Commit], then: str) -> None:
         revert = f"`git revert {' '.join(commit.id[:12] for commit in own)}`"
         if self.kept and (len(own) > len(self.dropped) or self.returning):
+            if not self.returning:
+                way = f"take ralphterm's commits back with {revert}"
+            elif self._point.facts.rewound:
+                way = f"bring the point's commits back with `git merge {then[:12]}`"
+            else:
+                way = f"take files from this one with {self._point.way_to_take_files}"
             raise Refusal(
                 f"The rewind would drop the commit {self.kept[0]}, which ralphterm did not make here.",
-                f"Bring the point's commits back with `git merge {then[:12]}`, or choose a newer point."
-                if self.returning
-                else f"Choose a newer point, or take ralphterm's commits back with {revert}.",
+                f"Choose a newer point, or {way}.",
             )
         if published := pushed(self._site.git, self.dropped):
             raise Refusal(

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from ralphterm.engine.rewind.catalogue import Point
+from ralphterm.engine.transfer.manifest import parked
 from ralphterm.records.rewind_state import AcceptedTask
 from ralphterm.records.state import Progress, Work
 
@@ -29,13 +30,21 @@ def has_context(work: Work) -> bool:
     return any(context_of(work).values())
 
 
+def contexts(works: list[Work]) -> dict[Subject, dict[str, object]]:
+    return {subject_of(work): context_of(work) for work in works if has_context(work)}
+
+
 def afresh(work: Work, **changes: object) -> Work:
     """With no step of an attempt to its credit, so that every gate runs again."""
     return work.model_copy(update={"progress": Progress(), **changes})
 
 
 def without_code(work: Work) -> Work:
-    return afresh(work, candidate=work.base, after=work.before, conflicted=[], nested_changes=[])
+    return afresh(work, candidate=work.base, conflicted=[])
+
+
+def set_aside(work: Work, head: str, context: Work | None) -> Work:
+    return afresh(parked(work, head), knows_checkout=False, **context_of(context))
 
 
 @dataclass
@@ -48,15 +57,15 @@ class Replacement:
     # Whether its files were in the point's tree.
     was_laid_out: bool
 
-    def with_context_only(self) -> Work:
+    def with_context_only(self, head: str) -> Work:
         if self.now:
             changed = context_of(self.now) != context_of(self.then)
             return afresh(self.now, **context_of(self.then)) if changed else self.now
-        return afresh(without_code(self.latest), lane=None, parked=True, **context_of(self.then))
+        return set_aside(without_code(self.latest), head, self.then)
 
-    def with_code(self, restores_context: bool) -> Work:
-        context = context_of(self.then if restores_context else self.latest)
-        return afresh(self.then or without_code(self.latest), lane=None, parked=True, **context)
+    def with_code(self, head: str, restores_context: bool) -> Work:
+        context = self.then if restores_context else self.latest
+        return set_aside(self.then or without_code(self.latest), head, context)
 
 
 def replacements(point: Point, points: list[Point], stored: list[Work]) -> list[Replacement]:
@@ -68,7 +77,7 @@ def replacements(point: Point, points: list[Point], stored: list[Work]) -> list[
     for other in later:
         for work in other.facts.works:
             # The files of a bare tree come back as the user's, those of the task then under way included.
-            is_in_tree = point.facts.kind == "files" and other.run_id == point.run_id
+            is_in_tree = point.facts.kind == "files" and point.run_id and other.run_id == point.run_id
             then.setdefault(subject_of(work), None if is_in_tree else work)
         if other.facts.kind == "rewind":
             # That has all the work there was.

@@ -67,7 +67,7 @@ class Pool:
         if moved.conflicts and not with_conflicts:
             return False
         if moved.conflicts:
-            post.site.save_point(f"Task {work.task_id} before its conflict", work, is_routine=True)
+            post.site.save_point(f"Task {work.task_id} before its conflict", work)
             unfinished.note_conflicts(work, moved.conflicts)
         self._lanes[post.site].lay_out(work, base, moved.tree)
         return not moved.conflicts

@@ -46,7 +46,7 @@ class Arrival:
         if self._accepted:
             edits = {path: change.new for path, change in self._accepted.items()}
             tree = site.objects.edit(site.base_tree(with_uncommitted=True), edits)
-            site.accept_uncommitted("Accepted work, as it was imported", self._commit, tree)
+            site.accept_uncommitted("Accepted work, as it was imported", self._commit, tree, is_imported=True)
         # After the work that they stand for.
         for name, text in self._plans.items():
             if text is not None:

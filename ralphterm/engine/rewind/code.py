@@ -1,0 +1,66 @@
+"""The code's part of a rewind: commits and files together, and all that stands in their way."""
+
+from typing import NamedTuple
+
+from ralphterm.engine.custody.site import Site
+from ralphterm.engine.rewind.catalogue import Catalogue, Point
+from ralphterm.engine.rewind.files import Files
+from ralphterm.engine.rewind.route import Route
+from ralphterm.engine.transfer.standing import as_it_stands
+from ralphterm.engine.workspaces.workspace import Workspace
+from ralphterm.errors import Refusal
+from ralphterm.records.state import Work
+from ralphterm.records.trail import Trail
+from ralphterm.text import listing
+from ralphterm.vcs.obstacles import is_obstructed
+
+
+class Code(NamedTuple):
+    route: Route
+    files: Files
+    # In the checkout, and in the worktrees that --jobs kept.
+    overlaps: set[str]
+
+
+def plan_code(
+    site: Site, catalogue: Catalogue, point: Point, trail: Trail, old: list[Work], coming: list[Work]
+) -> Code:
+    """`old` is the unfinished work that goes, and `coming` that which is to be in the working tree."""
+    route = Route(site, trail, point, catalogue.since(point))
+    undone = [
+        other for other in catalogue.points if not other.is_routine and trail.is_undone(other.at, point.at)
+    ]
+    if imported := [other for other in undone if other.facts.is_imported]:
+        raise Refusal(
+            f"Uncommitted work was imported since ({imported[-1].id}), and a rewind cannot tell its ticks.",
+            f"Choose a newer point, or take files from this one with {point.way_to_take_files}.",
+        )
+    of_run = (other for other in catalogue.points if other.run_id and other.run_id == point.run_id)
+    plans = {work.plan for other in (point, *of_run) for work in other.facts.works}
+    files = Files(site, point, route, [work for work in old if work.is_in_checkout], coming, plans)
+    files.settle([other.facts.joined for other in undone if other.facts.joined])
+    _require_clear_way(site, files)
+    return Code(route, files, files.overlaps | _edits_in_lanes(site, old))
+
+
+def _edits_in_lanes(site: Site, works: list[Work]) -> set[str]:
+    return {
+        str(Workspace(site.caller, work.lane).path / path)
+        for work in works
+        if work.lane
+        for path in site.objects.changes(work.candidate, as_it_stands(site, work).candidate)
+    }
+
+
+def _require_clear_way(site: Site, files: Files) -> None:
+    changes = site.objects.changes(files.current, files.tree)
+    blocked = [
+        path
+        for path, (old, new) in changes.items()
+        if new and not old and is_obstructed(site.root, site.objects, files.current, path, new, changes)
+    ]
+    if blocked:
+        raise Refusal(
+            f"The rewind would overwrite ignored files, which no restore point holds: {listing(blocked)}.",
+            "Move them away.",
+        )
