@@ -12,6 +12,8 @@ class RalphtermError(Exception):
     """Something went wrong after work began."""
 
     exit_code = 1
+    # Whether the command that started the run can take it up again.
+    can_continue = True
 
     def __init__(self, cause: str, remedy: str = "") -> None:
         super().__init__(cause)
@@ -33,6 +35,12 @@ class Held(RalphtermError):
     def __init__(self, cause: str, remedy: str = "", asks: Iterable[Ask] = ()) -> None:
         super().__init__(cause, remedy)
         self.asks = list(asks)
+
+
+class Unmet(RalphtermError):
+    """Every task is accepted, but the judge reports an acceptance criterion unmet."""
+
+    exit_code = 4
 
 
 class Interrupted(RalphtermError):

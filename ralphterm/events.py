@@ -9,11 +9,22 @@ SCHEMA_VERSION = 1
 # The reason that the next run gives when it ends the journal of a dead one.
 KILLED = "The run was killed."
 
-Gate = Literal["completion", "pre-commit", "validation", "review", "sign-off", "commit", "planning"]
+Gate = Literal[
+    "completion", "pre-commit", "validation", "review", "sign-off", "commit", "planning", "check", "judge"
+]
 EditPolicy = Literal["auto", "review"]
 GateStatus = Literal["passed", "failed", "skipped", "not_run"]
 TaskStatus = Literal["accepted", "failed", "blocked", "held", "pending", "already_done"]
 Result = Literal["passed", "failed", "held", "unmet", "interrupted"]
+
+
+def label(what: str) -> str:
+    """What stands in the place of a plan's path, for work that has no plan."""
+    return f"<{what}>"
+
+
+def is_label(name: str) -> bool:
+    return name.startswith("<") and name.endswith(">")
 
 
 class Model(BaseModel):
@@ -40,6 +51,17 @@ class PlannedTask(Model):
     skipped: bool = False
 
 
+class Criterion(Model):
+    text: str
+    # None if the judge gave no verdict on it that counts.
+    met: bool | None
+    evidence: str
+
+    @property
+    def verdict(self) -> str:
+        return "unproven" if self.met is None else "met" if self.met else "unmet"
+
+
 class Stamped(Model):
     at: float = Field(default_factory=time.time)
 
@@ -56,6 +78,7 @@ class RunStarted(Stamped):
     jobs: int
     implementer: str | None
     reviewers: list[str]
+    judge: str | None = None
     validation_commands: list[str]
     tasks: list[PlannedTask]
 
@@ -65,6 +88,16 @@ class Notice(Stamped):
     level: Literal["info", "warning"] = "warning"
     task_id: str | None = None
     text: str
+
+
+class TaskAdded(Stamped):
+    """Work that no plan lists."""
+
+    type: Literal["task_added"] = "task_added"
+    task_id: str
+    title: str
+    # Something that ralphterm does around the tasks, such as asking the judge.
+    is_stage: bool
 
 
 class AttemptStarted(Stamped):
@@ -136,6 +169,11 @@ class Speculated(Stamped):
     wasted_s: float
 
 
+class CriteriaJudged(Stamped):
+    type: Literal["criteria_judged"] = "criteria_judged"
+    criteria: list[Criterion]
+
+
 class RunEnded(Stamped):
     type: Literal["run_ended"] = "run_ended"
     result: Result
@@ -149,6 +187,7 @@ class RunEnded(Stamped):
 Event = Annotated[
     RunStarted
     | Notice
+    | TaskAdded
     | AttemptStarted
     | GateStarted
     | AgentCalled
@@ -156,6 +195,7 @@ Event = Annotated[
     | GateEnded
     | TaskEnded
     | Speculated
+    | CriteriaJudged
     | RunEnded,
     Field(discriminator="type"),
 ]

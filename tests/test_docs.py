@@ -57,7 +57,7 @@ def code_blocks(language):
 
 def test_every_command_has_its_section():
     text = (ROOT / "docs/commands.md").read_text()
-    assert set(re.findall(r"^## `(ralphterm(?: [a-z]+)+)", text, re.M)) == set(COMMANDS)
+    assert set(re.findall(r"^## `(ralphterm(?: [a-z][a-z-]*)+)", text, re.M)) == set(COMMANDS)
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -111,9 +111,8 @@ def test_the_variables_of_each_prompt(name):
     environment.filters["fenced"] = str
     template = environment.parse((ROOT / "ralphterm/agents/templates" / name).read_text())
     listed = documented("agents.md", f"Variables of `{name}`")
-    if name != "planner.md":
-        listed |= documented("agents.md", "Variables of `implementer.md` and `reviewer.md`")
-    assert listed == jinja2.meta.find_undeclared_variables(template)
+    shared = set() if name == "planner.md" else documented("agents.md", "Variables of all but `planner.md`")
+    assert listed == jinja2.meta.find_undeclared_variables(template) - shared
 
 
 def test_the_example_of_an_overridden_prompt_is_accepted(tmp_path):

@@ -1,6 +1,9 @@
 """What a run may spend, and the hold that follows when it has."""
 
-from collections.abc import Iterable
+import asyncio
+import math
+import time
+from collections.abc import Callable, Iterable
 
 from ralphterm.agents.agent import Agent
 from ralphterm.config.settings import Settings
@@ -14,19 +17,26 @@ _FRESH = "The work is kept, and the next run has a fresh budget."
 class Budget:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._spent = Usage()
+        self.spent = Usage()
+        self.deadline = time.time() + (settings.max_time or math.inf)
+
+    def watch_clock(self, interrupt: Callable[[Held], None]) -> None:
+        if self._settings.max_time:
+            asyncio.get_running_loop().call_later(self.deadline - time.time(), interrupt, self._out_of_time())
 
     def count(self, usage: Usage) -> None:
-        self._spent = self._spent.plus(usage)
+        self.spent = self.spent.plus(usage)
 
     @property
     def cost_left(self) -> float | None:
         most = self._settings.max_cost
-        return None if most is None else most - (self._spent.cost_usd or 0)
+        return None if most is None else most - (self.spent.cost_usd or 0)
 
     def check(self) -> None:
+        if time.time() >= self.deadline:
+            raise self._out_of_time()
         tokens, most = (
-            (self._spent.input_tokens or 0) + (self._spent.output_tokens or 0),
+            (self.spent.input_tokens or 0) + (self.spent.output_tokens or 0),
             self._settings.max_tokens,
         )
         if most is not None and tokens >= most:
@@ -37,15 +47,14 @@ class Budget:
             raise self.out_of_money()
 
     def out_of_money(self) -> Held:
-        spent = self._spent.cost_usd or 0
+        spent = self.spent.cost_usd or 0
         return Held(
             f"The budget of ${self._settings.max_cost:g} (--max-cost) is spent: ${spent:.4g} was used.",
             _FRESH,
         )
 
-
-def out_of_time(seconds: float) -> Held:
-    return Held(f"The budget of {duration(seconds)} (--max-time) is spent.", _FRESH)
+    def _out_of_time(self) -> Held:
+        return Held(f"The budget of {duration(self._settings.max_time or 0)} (--max-time) is spent.", _FRESH)
 
 
 def require_enforceable(settings: Settings, agents: Iterable[Agent]) -> None:

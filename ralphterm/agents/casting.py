@@ -19,7 +19,7 @@ class Casting:
     def __init__(self, settings: Settings, cwd: Path, env: Mapping[str, str]) -> None:
         self._settings, self._cwd, self._env = settings, cwd, env
 
-    def roles(self) -> tuple[Agent, tuple[Agent, ...]]:
+    def roles(self, independent: bool = True) -> tuple[Agent, tuple[Agent, ...]]:
         """The implementer and the reviewers."""
         settings = self._settings
         implementer = self._implementer()
@@ -34,7 +34,7 @@ class Casting:
             )
         implementing = {agent.identity(self._cwd) for agent in implementer.with_fallbacks()}
         for reviewer in (agent for first in reviewers for agent in first.with_fallbacks()):
-            if reviewer.identity(self._cwd) in implementing:
+            if independent and reviewer.identity(self._cwd) in implementing:
                 who = "the implementer or its fallback" if implementer.fallback else "the implementer"
                 raise Refusal(
                     f"The reviewer is the same command as {who} ({one_line(reviewer.label)}), "
@@ -45,6 +45,11 @@ class Casting:
 
     def planner(self) -> Agent:
         return self.named(self._settings.planner, None) if self._settings.planner else self._implementer()
+
+    def judge(self, reviewers: tuple[Agent, ...]) -> Agent:
+        if self._settings.judge or "judge" in self._settings.profiles:
+            return self.named(self._settings.judge or "judge", None)
+        return reviewers[0] if reviewers else self._implementer()
 
     def _implementer(self) -> Agent:
         settings = self._settings

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from ralphterm.agents import markers
@@ -16,7 +17,7 @@ from ralphterm.secrets import Secrets
 from ralphterm.text import excerpt, one_line
 
 TRY_LATER = 75
-LONGEST_REPLY = 16_000
+LONGEST_REPLY, MOST_ASIDES = 16_000, 10_000
 
 
 class Conversation:
@@ -62,13 +63,16 @@ class Conversation:
                 failure = failure or "gave no result"
         text = self._keep_reply_file() if self._reply_file.is_file() else self._log
         marker = markers.last_marker(text, markers.OF_ROLE[self._request.role])
-        if failure and marker and marker.word in (markers.COMPLETED, markers.REVIEW_PASS):
+        if failure and marker and marker.word in markers.APPROVALS:
             marker = None
+        asked = () if failure else self._request.asides
+        asides = list(islice(markers.from_last_to_first(text, asked), MOST_ASIDES)) if asked else []
         return Reply(
             is_custom=not self._adapter,
             failure=failure,
             marker=marker.word if marker else None,
             remark=marker.remark if marker else "",
+            asides=[(word, remark[:LONGEST_REPLY]) for word, remark in asides],
             text=excerpt(text if text.stat().st_size else self._log, LONGEST_REPLY),
             denials=report.denials,
             transcript=str(self._log),

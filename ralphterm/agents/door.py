@@ -53,9 +53,10 @@ class Door:
         temporary: Path,
         require_right_to_write: Callable[[], None] = lambda: None,
         paused: asyncio.Event | None = None,
+        budget: Budget | None = None,
     ) -> None:
         self._supervisor, self._secrets, self._emit = supervisor, secrets, emit
-        self._budget, self._availability = Budget(settings), Availability(settings.max_wait)
+        self._budget, self._availability = budget or Budget(settings), Availability(settings.max_wait)
         self._reply_files = (temporary / f"reply-{number}.md" for number in itertools.count(1))
         self._require_right_to_write = require_right_to_write
         self._paused = paused or asyncio.Event()

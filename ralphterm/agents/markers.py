@@ -1,14 +1,29 @@
 """The lines by which an agent gives its answer."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 COMPLETED, BLOCKED, REVIEW_PASS, REVIEW_FAIL = "COMPLETED", "BLOCKED", "REVIEW_PASS", "REVIEW_FAIL"
-OF_ROLE = {"implementer": (COMPLETED, BLOCKED), "reviewer": (REVIEW_PASS, REVIEW_FAIL), "planner": ()}
+GOAL_MET, GOAL_NOT_MET, GOAL_STOP = "GOAL_MET", "GOAL_NOT_MET", "GOAL_STOP"
+OF_ROLE = {
+    "implementer": (COMPLETED, BLOCKED),
+    "reviewer": (REVIEW_PASS, REVIEW_FAIL),
+    "judge": (GOAL_MET, GOAL_NOT_MET, GOAL_STOP),
+    "planner": (),
+}
+# A call that failed has said none of these.
+APPROVALS = (COMPLETED, REVIEW_PASS, GOAL_MET)
+CRITERION, NEXT_PASS, LOOP_DONE = ASIDES = "CRITERION", "NEXT_PASS", "LOOP_DONE"
 
-_WORDS = "|".join(word for words in OF_ROLE.values() for word in words)
+_WORDS = "|".join(word for words in (*OF_ROLE.values(), ASIDES) for word in words)
+# What may follow these on their line. More would make them a sentence.
+_TAILS = {
+    REVIEW_PASS: r"[.!]?",
+    GOAL_MET: r"[.!]?|[:\u2013\u2014-].*",
+    LOOP_DONE: r"[.!]?|[:\u2013\u2014-].*",
+}
 _EMPHASIS = r"[*_]{0,3}"
 _OPENING = rf"{_EMPHASIS}(?:(?i:verdict){_EMPHASIS}:{_EMPHASIS}[ \t]*{_EMPHASIS})?"
 # Not after a space: that is how a diff shows a line of a file.
@@ -23,7 +38,11 @@ class Marker(NamedTuple):
 
 
 def last_marker(reply: Path, words: Collection[str]) -> Marker | None:
-    """Reads from the end in blocks, since a reply can be all that a command printed."""
+    return next(from_last_to_first(reply, words), None)
+
+
+def from_last_to_first(reply: Path, words: Collection[str]) -> Iterator[Marker]:
+    """Reads in blocks, since a reply can be all that a command printed."""
     with reply.open("rb") as file:
         for start in reversed(range(0, reply.stat().st_size, _BLOCK)):
             file.seek(max(start - 1, 0))
@@ -31,11 +50,9 @@ def last_marker(reply: Path, words: Collection[str]) -> Marker | None:
             if not any(word.encode() in block for word in words):
                 continue
             for found in reversed(list(_MARKER.finditer(block))):
-                marker = Marker(found[1].decode(), found[2].decode(errors="replace").strip("*_ \t"))
-                alone = marker.remark in ("", ".", "!")
-                if found.start() < _BLOCK and marker.word in words and (alone or marker.word != REVIEW_PASS):
-                    return marker._replace(remark=marker.remark.lstrip(":*_ \t"))
-    return None
+                word, tail = found[1].decode(), found[2].decode(errors="replace").strip("*_ \t")
+                if found.start() < _BLOCK and word in words and re.fullmatch(_TAILS.get(word, ".*"), tail):
+                    yield Marker(word, tail.lstrip(":*_ \t"))
 
 
 def defused(prompt: str) -> str:

@@ -8,17 +8,19 @@ from ralphterm.errors import RalphtermError, Refusal
 from ralphterm.text import fenced, one_line
 
 OVERRIDES = ".ralphterm-prompts"
-NAMES = ("implementer.md", "reviewer.md", "planner.md")
-_BUILT_IN = Path(__file__).parent / "templates"
+NAMES = ("implementer.md", "reviewer.md", "planner.md", "judge.md")
+# What a loop does with no prompt. It is plain text.
+LOOP_PROMPT = "loop.md"
+BUILT_IN = Path(__file__).parent / "templates"
 
 
 class Prompts:
     def __init__(self, root: Path) -> None:
         """Reads every template now, so that nothing an agent writes later can reach a prompt."""
         self._folder = root / OVERRIDES
-        sources = {f"built-in/{name}": (_BUILT_IN / name).read_text(encoding="utf-8") for name in NAMES}
+        sources = {f"built-in/{name}": (BUILT_IN / name).read_text(encoding="utf-8") for name in NAMES}
         sources |= {name: sources[f"built-in/{name}"] for name in NAMES}
-        overrides = {path.name: _read(path) for path in self._folder.glob("*.md")}
+        overrides = {path.name: read_prompt(path) for path in self._folder.glob("*.md")}
         self._environment = jinja2.Environment(
             loader=jinja2.DictLoader(sources | overrides),
             undefined=jinja2.StrictUndefined,
@@ -29,7 +31,7 @@ class Prompts:
         )
         self._environment.filters["fenced"] = fenced
         self.overridden = [name for name in NAMES if name in overrides]
-        self.unused = sorted(overrides.keys() - set(NAMES))
+        self.unused = sorted(overrides.keys() - {*NAMES, LOOP_PROMPT})
         for name in self.overridden:
             self._check(name, overrides[name], sources[name])
 
@@ -60,7 +62,7 @@ class Prompts:
             )
 
 
-def _read(path: Path) -> str:
+def read_prompt(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")
     except (OSError, UnicodeError):

@@ -9,10 +9,12 @@ from typing import Literal
 from ralphterm.agents.agent import Agent
 from ralphterm.events import Gate
 
+Role = Literal["implementer", "reviewer", "planner", "judge"]
+
 
 @dataclass(frozen=True)
 class Request:
-    role: Literal["implementer", "reviewer", "planner"]
+    role: Role
     agent: Agent
     prompt: Callable[[], str]
     # Equal for two requests if one reply serves both.
@@ -26,6 +28,8 @@ class Request:
     # The call's files in the records are named by adding to this.
     stem: Path
     gate: Gate
+    # Markers that say something beside the role's answer.
+    asides: tuple[str, ...] = ()
     cost_left: float | None = None
 
     @property

@@ -18,6 +18,7 @@ AGENT_OPTIONS: dict[str, Any] = {
     "review_command": options.ReviewCommand,
     "review_model": options.ReviewModel,
     "planner": options.Planner,
+    "judge": options.Judge,
     "max_review_retries": options.MaxReviewRetries,
     "max_fix_retries": options.MaxFixRetries,
     "validate": options.Validate,

@@ -3,22 +3,26 @@
 from pathlib import Path
 
 from ralphterm.cli.planning import Planning
+from ralphterm.engine.order import Order
 from ralphterm.engine.planning.desk import Desk
-from ralphterm.engine.planning.task_answers import approve_tasks, reject_task, waiting_diff
+from ralphterm.engine.planning.docket import Docket
+from ralphterm.engine.planning.task_answers import answer_diff, approve_tasks, waiting_diff
 from ralphterm.errors import Held
+from ralphterm.events import is_label
 from ralphterm.ui.asking import choose, read_line, show_patch
 
 
-def answer(planning: Planning, plan: str, held: Held) -> bool:
+def answer(order: Order, held: Held) -> bool:
     """Whether anything was answered, so that the run can go on."""
-    desk, answered = planning.desk(plan), False
+    planning, answered = Planning(order.flags), False
     for kind, task_id in held.asks:
         if kind == "plan":
-            answered |= planning.review(desk, held.cause) != "cancelled"
+            answered |= planning.review(planning.desk(order.plan), held.cause) != "cancelled"
         elif kind == "checkpoint":
-            answered |= _checkpoint(planning, desk, task_id)
+            answered |= _checkpoint(planning, planning.desk(order.plan), task_id)
         else:
-            answered |= _sign_off(planning, desk, task_id)
+            docket = planning.docket(order.plan) if is_label(order.plan) else planning.desk(order.plan)
+            answered |= _sign_off(planning, docket, task_id)
     return answered
 
 
@@ -32,16 +36,16 @@ def _checkpoint(planning: Planning, desk: Desk, task_id: str) -> bool:
     return True
 
 
-def _sign_off(planning: Planning, desk: Desk, task_id: str) -> bool:
-    if not (waiting := waiting_diff(desk, desk.ledger.read(), task_id)) or waiting.state != "waiting":
+def _sign_off(planning: Planning, docket: Docket, task_id: str) -> bool:
+    if not (waiting := waiting_diff(docket, docket.ledger.read(), task_id)) or waiting.state != "waiting":
         # It was answered from another terminal meanwhile.
         return True
     show_patch(planning.screen, Path(waiting.path))
     choice = choose(f"Task {task_id} has passed its gates. Commit this diff?", "approve", "reject", "later")
     if choice == "approve":
-        approve_tasks(desk, [task_id])
+        answer_diff(docket, task_id)
     elif choice == "reject" and (reason := read_line("What should the implementer change? ")):
-        reject_task(desk, task_id, reason)
+        answer_diff(docket, task_id, reason)
     else:
         return False
     return True

@@ -7,7 +7,8 @@ from contextlib import suppress
 
 from ralphterm.cli.output_file import OutputFile
 from ralphterm.config.load import load_settings
-from ralphterm.engine.preflight import Blueprint, Order
+from ralphterm.engine.blueprint import Blueprint
+from ralphterm.engine.order import Order
 from ralphterm.errors import RalphtermError, Refusal
 from ralphterm.events import Event, Notice, RunEnded, RunStarted, TaskEnded
 from ralphterm.plan.load import find_plan
@@ -47,8 +48,7 @@ class CiOutputs:
             return show
         self._secrets = Secrets(blueprint.secret_sources)
         self._stream = sys.stderr if settings.as_json else sys.stdout
-        # Annotations are shown on the plan as it was checked out, before any tick added a line.
-        self._lines = {task.id: task.line for task in blueprint.callers_plan.tasks}
+        self._lines = blueprint.task_lines
         if settings.junit:
             self._claim_junit(settings.junit, "interrupted", "The run has not begun, or it was killed.", "")
         if self._on_github:

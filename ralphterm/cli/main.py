@@ -15,6 +15,10 @@ from ralphterm.cli.boundary import exit_code_of
 COMMANDS = {
     "run": ("run", "run"),
     "plan": ("plan", "app"),
+    "goal": ("goal", "app"),
+    "loop": ("loop", "app"),
+    "review": ("review", "review"),
+    "sign-off": ("sign_off", "app"),
     "workspace": ("workspace", "app"),
     "status": ("watch", "status"),
     "logs": ("watch", "logs"),

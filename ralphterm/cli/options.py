@@ -83,6 +83,10 @@ Planner = Annotated[
     str | None,
     Option(metavar="NAME", help="The planner: a built-in agent or a profile (default: the implementer)."),
 ]
+Judge = Annotated[
+    str | None,
+    Option(metavar="NAME", help="The judge: a built-in agent or a profile (default: the first reviewer)."),
+]
 WorkspaceId = Annotated[
     str | None,
     Option(
@@ -104,3 +108,8 @@ VerifyOnly = Annotated[
 ]
 Note = Annotated[str | None, Option(metavar="TEXT", help="Guidance for this run's prompts.")]
 Junit = Annotated[str | None, Option(metavar="FILE", help="Write JUnit XML, with a test case per task.")]
+FinalReview = Annotated[
+    bool | None,
+    Option(help="After the last task, review all of the plan's work together, and fix what is found."),
+]
+Archive = Annotated[bool | None, Option(help="Move the finished plan into completed/ beside it.")]

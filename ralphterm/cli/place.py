@@ -2,10 +2,14 @@
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ralphterm.process.environment import GIT_LOCATION_VARIABLES
 from ralphterm.process.tags import git_tag
 from ralphterm.vcs.checkout import Checkout
+
+if TYPE_CHECKING:
+    from ralphterm.ui.screen import Screen
 
 
 def callers_checkout(token: str) -> Checkout:
@@ -15,3 +19,11 @@ def callers_checkout(token: str) -> Checkout:
     checkout = Checkout.around(Path.cwd(), {git_tag(token): "1", "GIT_TERMINAL_PROMPT": "0"})
     checkout.require_usable()
     return checkout
+
+
+def screen_for_showing(json: bool | None) -> "Screen":
+    from ralphterm.config.load import load_settings
+    from ralphterm.ui.screen import Screen
+
+    # Not the repository's config: during a call, or after a kill, it may hold an agent's edits.
+    return Screen(os.environ, load_settings({"json": json}, os.environ, None).as_json)

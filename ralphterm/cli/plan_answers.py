@@ -77,14 +77,14 @@ def reject(
     """Reject a plan, which plans again, or with --task a diff that waits for sign-off."""
     from ralphterm.cli.planning import Planning
     from ralphterm.engine.planning import drafting
-    from ralphterm.engine.planning.task_answers import reject_task
+    from ralphterm.engine.planning.task_answers import answer_diff
 
     if not reason.strip():
         raise Refusal("The reason is empty.", "Say what is wrong, since the agent has nothing else to go on.")
     planning = Planning(flags)
     desk = planning.desk(plan)
     if task:
-        reject_task(desk, task, reason)
+        answer_diff(desk, task, reason)
         planning.screen.say(f"Task {task} goes back to the implementer when the plan is run again.")
         return 0
     drafting.withdraw_approval(desk)

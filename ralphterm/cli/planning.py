@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from ralphterm.cli.place import callers_checkout
 from ralphterm.config.load import load_settings
 from ralphterm.engine.planning.desk import Desk
+from ralphterm.engine.planning.docket import Docket
 from ralphterm.errors import Interrupted, RalphtermError, Refusal
 from ralphterm.files import shown
 from ralphterm.plan.load import find_plan
@@ -43,12 +44,19 @@ class Planning:
         )
 
     def desk(self, plan: str) -> Desk:
+        self._require_person()
+        return Desk(self.caller, find_plan(plan, Path.cwd(), self.caller.root), self.settings)
+
+    def docket(self, label: str) -> Docket:
+        self._require_person()
+        return Docket(self.caller, label, self.settings)
+
+    def _require_person(self) -> None:
         tags = tuple(run_prefix(state.mark.token) for state in checkout_states(self.caller) if state.mark)
         if any(name.startswith(tags) for name in os.environ):
             raise Refusal(
                 "This was started by a run's own agent or command, which cannot answer for a person."
             )
-        return Desk(self.caller, find_plan(plan, Path.cwd(), self.caller.root), self.settings)
 
     def offer_review(self, desk: Desk, done: str) -> int:
         """After a draft or a revision."""
@@ -85,7 +93,7 @@ class Planning:
         return f"Approved {name} with the edit policy `{desk.edits}`: {policy}. {start}"
 
     def run(self, desk: Desk) -> int:
-        from ralphterm.cli.running import run_plan
+        from ralphterm.cli.run import run_plan
 
         return run_plan(shown(desk.path, Path.cwd()), dict(self.flags))
 

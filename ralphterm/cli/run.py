@@ -17,11 +17,19 @@ def run(
     skip: options.Skip = None,
     verify_only: options.VerifyOnly = None,
     note: options.Note = None,
+    final_review: options.FinalReview = None,
+    archive: options.Archive = None,
     junit: options.Junit = None,
     json: options.Json = None,
 ) -> int:
     """Implement, validate, review and commit each pending task of a plan."""
     own = {name: value for name, value in locals().items() if name not in ("flags", "plan")}
-    from ralphterm.cli.running import run_plan
-
     return run_plan(plan, flags | own)
+
+
+def run_plan(plan: str, flags: dict[str, Any]) -> int:
+    from ralphterm.cli.running import conduct
+    from ralphterm.engine.order import order_here
+    from ralphterm.engine.plans.plan_run import PlanRun
+
+    return conduct(order_here(plan, flags, ["run", plan]), PlanRun)

@@ -1,71 +1,91 @@
 """Wires a run to the terminal, and runs it again each time that a person there answers its hold."""
 
 import asyncio
-import os
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable
+from typing import NamedTuple
 
+from ralphterm.agents.budget import Budget
 from ralphterm.cli.boundary import report
 from ralphterm.cli.ci_outputs import CiOutputs
 from ralphterm.cli.place import callers_checkout
 from ralphterm.config.load import load_settings
 from ralphterm.engine.aftermath import Aftermath, announcement
-from ralphterm.engine.plan_run import PlanRun
-from ralphterm.engine.preflight import Order, draw_up
+from ralphterm.engine.blueprint import Blueprint
+from ralphterm.engine.order import Order
 from ralphterm.engine.recovery import recover_if_dead
-from ralphterm.errors import Held
+from ralphterm.engine.runner import Runner
+from ralphterm.engine.undertaking import Undertaking
+from ralphterm.errors import Held, RalphtermError
 from ralphterm.events import Notice
 from ralphterm.process.tags import new_token
+from ralphterm.records.summary import Summary
 from ralphterm.ui.asking import has_person
-from ralphterm.ui.dry_run import show_dry_run
 from ralphterm.ui.screen import Screen
+from ralphterm.vcs.checkout import Checkout
+
+Undertake = Callable[[Order, Checkout], Undertaking]
 
 
-def run_plan(plan: str, flags: dict[str, Any]) -> int:
-    while (code := _run_once(plan, flags)) is None:
-        pass
-    return code
+class Outcome(NamedTuple):
+    blueprint: Blueprint
+    screen: Screen
+    summary: Summary
+    error: RalphtermError | None
+    aftermath: Aftermath
+
+    def announce(self) -> None:
+        if self.blueprint.settings.notify.terminal:
+            self.screen.ring(*announcement(self.summary))
+        self.aftermath.notify()
 
 
-def _run_once(plan: str, flags: dict[str, Any]) -> int | None:
+def conduct(order: Order, undertake: Undertake, more_json: Callable[[], dict[str, object]] = dict) -> int:
+    while outcome := run_once(order, undertake):
+        error = outcome.error
+        if outcome.screen.as_json:
+            outcome.screen.document(outcome.summary.model_dump() | more_json())
+        if not (isinstance(error, Held) and error.asks and has_person(outcome.blueprint.settings)):
+            code = report(error) if error else 0
+            outcome.aftermath.finish()
+            outcome.announce()
+            return code
+        from ralphterm.cli.answering import answer
+
+        outcome.announce()
+        if not answer(order, error):
+            outcome.aftermath.finish()
+            return report(error)
+    return 0
+
+
+def run_once(order: Order, undertake: Undertake, budget: Budget | None = None) -> Outcome | None:
+    """None after a dry run."""
     token, notices = new_token(), list[Notice]()
     caller = callers_checkout(token)
-    order = Order(plan, flags, Path.cwd(), dict(os.environ))
     ci = CiOutputs(order, caller)
     try:
-        # Not the repository's config: after a kill it may still hold an agent's edits.
-        if not load_settings(flags, order.env, None).dry_run:
-            recover_if_dead(caller, notices.append)
-        blueprint = draw_up(order, caller)
+        recover_unless_dry(order, caller, notices.append)
+        undertaking = undertake(order, caller)
+        blueprint = undertaking.blueprint
         screen = Screen(blueprint.secret_sources, blueprint.settings.as_json)
         if blueprint.settings.dry_run:
+            from ralphterm.ui.dry_run import show_dry_run
+
             show_dry_run(blueprint, screen)
-            return 0
+            return None
         with screen.watching(blueprint.mode) as observer:
-            summary, error = asyncio.run(
-                PlanRun(blueprint, token, ci.around(observer, blueprint), notices).run()
-            )
+            runner = Runner(undertaking, token, ci.around(observer, blueprint), notices)
+            summary, error = asyncio.run(runner.run(budget or Budget(blueprint.settings)))
     except BaseException as stop:
         ci.stopped(stop)
         raise
     finally:
         for notice in notices:
             Screen(order.env, as_json=True).notice(notice)
-    if screen.as_json:
-        screen.document(summary.model_dump())
-    aftermath = Aftermath(blueprint, summary, token, screen.notice)
-    if blueprint.settings.notify.terminal:
-        screen.ring(*announcement(summary))
-    if isinstance(error, Held) and error.asks and has_person(blueprint.settings):
-        from ralphterm.cli.answering import answer
-        from ralphterm.cli.planning import Planning
+    return Outcome(blueprint, screen, summary, error, Aftermath(blueprint, summary, token, screen.notice))
 
-        aftermath.notify()
-        if answer(Planning(flags), plan, error):
-            return None
-        aftermath.finish()
-        return report(error)
-    code = report(error) if error else 0
-    aftermath.finish()
-    aftermath.notify()
-    return code
+
+def recover_unless_dry(order: Order, caller: Checkout, notify: Callable[[Notice], None]) -> None:
+    # Not the repository's config: after a kill it may still hold an agent's edits.
+    if not load_settings(order.flags, order.env, None).dry_run:
+        recover_if_dead(caller, notify)

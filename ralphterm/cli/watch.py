@@ -1,6 +1,5 @@
 """`ralphterm status` and `ralphterm logs`."""
 
-import os
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -8,16 +7,16 @@ import typer
 from ralphterm.cli import options
 
 if TYPE_CHECKING:
-    from ralphterm.ui.screen import Screen
     from ralphterm.vcs.checkout import Checkout
 
 
 def status(json: options.Json = None) -> None:
     """Show the repository's running, killed and held runs, or else how the last one ended."""
+    from ralphterm.cli.place import screen_for_showing
     from ralphterm.records.overview import take_overview
     from ralphterm.ui.status_view import show_status
 
-    show_status(take_overview(_repository()), _screen(json))
+    show_status(take_overview(_repository()), screen_for_showing(json))
 
 
 def logs(
@@ -31,12 +30,15 @@ def logs(
     json: options.Json = None,
 ) -> None:
     """Show a run's progress, or one task's transcripts."""
+    from ralphterm.cli.place import screen_for_showing
     from ralphterm.records.run_reader import RunReader, find_run, run_to_follow
     from ralphterm.ui.log_view import LogView
 
     repository = _repository()
     going_on = run_to_follow(repository) if follow and run is None else None
-    LogView(RunReader(repository, going_on or find_run(repository, run)), task, follow, _screen(json)).show()
+    LogView(
+        RunReader(repository, going_on or find_run(repository, run)), task, follow, screen_for_showing(json)
+    ).show()
 
 
 def _repository() -> "Checkout":
@@ -44,11 +46,3 @@ def _repository() -> "Checkout":
     from ralphterm.process.tags import new_token
 
     return callers_checkout(new_token())
-
-
-def _screen(json: bool | None) -> "Screen":
-    from ralphterm.config.load import load_settings
-    from ralphterm.ui.screen import Screen
-
-    # Not the repository's config: during a call, or after a kill, it may hold an agent's edits.
-    return Screen(os.environ, load_settings({"json": json}, os.environ, None).as_json)

@@ -15,7 +15,7 @@ from ralphterm.errors import Refusal
 CONFIG_NAME = ".ralphterm.toml"
 LARGEST_CONFIG = 1_000_000
 # Each of these answers one question, so the first place that answers it does so in full.
-_ALTERNATIVES = ({"agent", "agent_command"}, {"review_agent", "review_command"})
+ALTERNATIVES = ({"agent", "agent_command"}, {"review_agent", "review_command"})
 _COMMA_SEPARATED = {"review_agent", "skip", "protect"}
 
 
@@ -42,7 +42,7 @@ def load_settings(flags: Mapping[str, Any], env: Mapping[str, str], root: Path |
     merged: dict[str, Any] = {}
     for layer in reversed(invocation + files):
         _check(layer)
-        for keys in _ALTERNATIVES:
+        for keys in ALTERNATIVES:
             if keys & layer.values.keys():
                 merged = {key: value for key, value in merged.items() if key not in keys}
         merged |= layer.values | {name: merged.get(name, {}) | layer.values.get(name, {}) for name in TABLES}
@@ -105,7 +105,7 @@ def _file(path: Path) -> _Layer:
 
 
 def _check(layer: _Layer) -> None:
-    if _ALTERNATIVES[0] <= layer.values.keys():
+    if ALTERNATIVES[0] <= layer.values.keys():
         raise Refusal(
             f"{layer.name('agent')} and {layer.name('agent_command')} both name the implementer.",
             "Keep one of them.",

@@ -99,6 +99,7 @@ class Settings(_Table):
     review_command: Texts = ()
     review_model: Text | None = None
     planner: Text | None = None
+    judge: Text | None = None
     require_review: bool = False
     max_review_retries: int = Field(default=1, ge=0)
     max_fix_retries: int = Field(default=1, ge=0)
@@ -122,6 +123,9 @@ class Settings(_Table):
     skip: Texts = ()
     verify_only: bool = False
     note: str | None = None
+    final_review: bool = False
+    archive: bool = False
+    disable_loops: bool = False
     junit: Text | None = None
     as_json: bool = Field(default=False, alias="json")
 

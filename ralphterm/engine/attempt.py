@@ -26,16 +26,20 @@ async def run_attempt(attempt: Attempt, turn: Turn) -> None:
     await blocking(_save_restore_point, attempt)
     await implement(attempt)
     # Once round, unless what the work stands on changes. A gate does not repeat what it has passed.
-    while True:
+    while attempt.needs_gates:
         await turn.validate_in_queue(lambda: validate(attempt))
         await review(attempt)
+        if not attempt.needs_commit:
+            break
         await blocking(require_sign_off, attempt)
         if await turn.reach_front():
             message = await landing.commit_message(attempt)
             if is_validated(attempt) and is_reviewed(attempt) and (delivery := await turn.delivery()):
-                break
-    await landing.land(attempt, message, delivery, turn.landed)
-    use_up_answers(attempt.run, attempt.task)
+                await landing.land(attempt, message, delivery, turn.landed)
+                use_up_answers(attempt.run, attempt.task)
+                return
+    landing.land_nothing(attempt)
+    turn.pass_over()
 
 
 async def carry_out(run: Run, turn: Turn, task: Task) -> None:
@@ -68,7 +72,7 @@ async def carry_out(run: Run, turn: Turn, task: Task) -> None:
             if not await retries.allow_another(failure):
                 raise
         finally:
-            if not work.landing:
+            if not (work.landing or work.is_accepted):
                 await blocking(_keep_work, attempt)
 
 

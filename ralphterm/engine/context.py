@@ -7,20 +7,19 @@ from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import NamedTuple
 
 from ralphterm.agents.agent import Agent
 from ralphterm.agents.door import Door
 from ralphterm.agents.prompts import Prompts
-from ralphterm.agents.request import Request
+from ralphterm.agents.request import Request, Role
 from ralphterm.config.settings import Settings
 from ralphterm.engine.custody.keeper import Keeper, Kind, Post
 from ralphterm.engine.custody.ownership import user_paths
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.failure import TaskFailed
+from ralphterm.engine.origin import Origin
 from ralphterm.engine.pause import Pause
-from ralphterm.engine.plan_file import PlanFile
-from ralphterm.engine.planning.holds import Holds
 from ralphterm.engine.reworks import Reworks
 from ralphterm.events import Gate, GateEnded, GateStarted, GateStatus
 from ralphterm.files import shown
@@ -28,6 +27,7 @@ from ralphterm.plan.model import Task
 from ralphterm.process.supervisor import Supervisor
 from ralphterm.process.terminal import Command
 from ralphterm.process.transcript import Transcript
+from ralphterm.records.mode import RunMode
 from ralphterm.records.run_records import RunRecords
 from ralphterm.records.state import Reply
 from ralphterm.secrets import Secrets
@@ -50,8 +50,10 @@ class Run:
     env: Mapping[str, str]
     implementer: Agent
     reviewers: tuple[Agent, ...]
+    judge: Agent
     validation_commands: tuple[str, ...]
-    plan_file: PlanFile
+    origin: Origin
+    mode: RunMode
     # Who commits when git knows nobody.
     identity: Mapping[str, str]
     committer: Committer
@@ -62,7 +64,6 @@ class Run:
     records: RunRecords
     reworks: Reworks
     pause: Pause
-    holds: Holds
 
 
 @dataclass
@@ -71,6 +72,12 @@ class GateNote:
 
     status: GateStatus = "passed"
     detail: str = ""
+
+
+class Diff(NamedTuple):
+    base: str
+    changes: dict[str, Change]
+    patch: bytes
 
 
 class Attempt:
@@ -90,11 +97,33 @@ class Attempt:
         self.current_gate: Gate = "completion"
         # What the reviewers have passed, as `gates.review` names it.
         self.reviewed: str | None = None
+        self.since = run.origin.since
         self._patches: dict[tuple[str, str], bytes] = {}
+        self._diffs: dict[tuple[str, str], Diff] = {}
 
     @property
     def changes(self) -> dict[str, Change]:
         return self.site.objects.changes(self.work.base, self.work.candidate)
+
+    @property
+    def needs_gates(self) -> bool:
+        return self.needs_commit or self.run.origin.checks_empty_diff or bool(self.work.progress.foreign)
+
+    @property
+    def needs_commit(self) -> bool:
+        """A plan's task has its tick to commit, if nothing else."""
+        return not self.work.is_empty or self.run.origin.kind == "plan"
+
+    def under_review(self) -> Diff:
+        """The task's own change, or all that has changed since an earlier commit with it."""
+        if not self.since:
+            return Diff(self.work.base, self.changes, self.patch())
+        objects, base = self.site.objects, self.site.objects.tree_of(self.since)
+        trees = base, self.work.candidate
+        if trees not in self._diffs:
+            patch = patch_between(objects, *trees, self.run.secrets)
+            self._diffs = {trees: Diff(base, objects.changes(*trees), patch)}
+        return self._diffs[trees]
 
     def patch(self) -> bytes:
         trees = self.work.base, self.work.candidate
@@ -141,9 +170,11 @@ class Attempt:
     def prompt_values(self) -> dict[str, object]:
         """What the prompts of all roles are given."""
         return {
-            **self.run.holds.prompt_values(),
+            **self.run.origin.prompt_values(self.task),
+            "kind": self.run.origin.kind,
+            "history": self.work.history,
             "task": self.task,
-            "plan_path": shown(self.terms.plan_path, self.terms.cwd),
+            "plan_path": shown(plan, self.terms.cwd) if (plan := self.terms.plan_path) else "",
             "companions": listing((shown(path, self.terms.cwd) for path in self.terms.companions), 30),
             "note": self.run.settings.note,
             "user_files": listing(user_paths(self.site.objects, self.work), 50),
@@ -151,17 +182,20 @@ class Attempt:
 
     async def ask(
         self,
-        role: Literal["implementer", "reviewer"],
+        role: Role,
         agent: Agent,
         name: str,
         key: str,
         prompt: Callable[[], str],
+        asides: tuple[str, ...] = (),
     ) -> Reply:
         if reply := self.keeper.recall(key):
             self.announce(f"done earlier, by {agent.label}")
             return reply
         places = self.site.root, self.terms.cwd, self.run.records.folder.parent, self.folder / name
-        request = Request(role, agent, prompt, key, self.task.id, self.number, *places, self.current_gate)
+        request = Request(
+            role, agent, prompt, key, self.task.id, self.number, *places, self.current_gate, asides
+        )
         return await self.run.door.call(request, self.keeper, lambda: self._agent_slot(role == "reviewer"))
 
     async def execute(
@@ -192,9 +226,9 @@ class Attempt:
             )
 
     @asynccontextmanager
-    async def watched(self, kind: Kind, caller: str) -> AsyncIterator[Mapping[str, str]]:
+    async def watched(self, kind: Kind, caller: str, key: str = "") -> AsyncIterator[Mapping[str, str]]:
         """Gives the environment for commands, and settles what they did to the working tree."""
-        env = await blocking(self.keeper.open, kind, caller)
+        env = await blocking(self.keeper.open, kind, caller, key)
         try:
             yield env
         finally:

@@ -6,16 +6,15 @@ from ralphterm.engine.context import Attempt
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.custody.unfinished import apply_switch
 from ralphterm.engine.failure import GateFailed
-from ralphterm.engine.plan_file import tick_as_it_stands
+from ralphterm.engine.plans.plan_file import tick_as_it_stands
 from ralphterm.engine.recording import run_patch
 from ralphterm.engine.scheduling.places import Delivery
-from ralphterm.events import TaskEnded
+from ralphterm.events import TaskEnded, is_label
 from ralphterm.records.state import Landing, Work
 from ralphterm.records.trail import Trail
 from ralphterm.text import excerpt, one_line
 from ralphterm.threads import blocking
 from ralphterm.vcs.merge import merge_or_ours
-from ralphterm.vcs.objects import Edits
 
 _MESSAGE_HOOKS = {"prepare-commit-msg": ("message",), "commit-msg": ()}
 
@@ -24,7 +23,7 @@ async def commit_message(attempt: Attempt) -> str:
     """The message as the repository's hooks leave it."""
     run, target, task = attempt.run, attempt.run.target, attempt.task
     subject = run.settings.commit_message.format(
-        title=one_line(task.title, 500), id=one_line(task.id), plan=one_line(attempt.work.plan)
+        title=one_line(task.title, 500), id=one_line(task.id), plan=one_line(run.records.summary.plan)
     )
     trailers = [f"Ralphterm-Task: {one_line(task.id)}", f"Ralphterm-Run: {run.id}"]
     message = run.secrets.redact("\n".join([subject.strip(), "", *trailers, ""]))
@@ -33,7 +32,7 @@ async def commit_message(attempt: Attempt) -> str:
         return message
     file = target.scratch / "COMMIT_EDITMSG"
     file.write_bytes(message.encode())
-    tree = await blocking(lambda: target.objects.edit(attempt.work.candidate, _ticked_plan(attempt)))
+    tree = await blocking(lambda: target.objects.edit(attempt.work.candidate, run.origin.ticks(attempt.work)))
     with attempt.gate("commit"):
         for name in hooks:
             # In the run's checkout, since these hooks often read the name of the branch.
@@ -67,6 +66,13 @@ async def land(attempt: Attempt, message: str, delivery: Delivery, on_landed: Ca
         on_landed(commit or delivery.parent)
 
 
+def land_nothing(attempt: Attempt) -> None:
+    work = attempt.work
+    attempt.site.store.delete(Work, work.key)
+    work.is_accepted = True
+    attempt.run.records.emit(TaskEnded(task_id=work.task_id, status="accepted", empty_diff=True))
+
+
 def finish_landing(target: Site, work: Work) -> None:
     """Complete a landing that a run died in, if its commit was made. Otherwise the gates still stand."""
     assert work.landing
@@ -77,47 +83,33 @@ def finish_landing(target: Site, work: Work) -> None:
         return
     if landing.switch:
         apply_switch(target, landing.switch, work)
-    tick_as_it_stands(target, work, landing.tasks_by)
+    if not is_label(work.plan):
+        tick_as_it_stands(target, work, landing.tasks_by)
     _conclude(target, work, landing)
     target.known_tree = None
 
 
-def _ticked_plan(attempt: Attempt) -> Edits:
-    """Nothing for a plan that git ignores, or that lies outside the repository."""
-    target, plan = attempt.run.target, attempt.run.plan_file
-    if not plan.entry:
-        return {}
-    text = plan.with_tick(attempt.work).encode()
-    if plan.is_converted:
-        oid = target.git(
-            "-c", "core.safecrlf=false", "hash-object", "-w", "--stdin", f"--path={plan.name}", stdin=text
-        )
-    else:
-        oid = target.objects.store(text)
-    return {plan.name: plan.entry._replace(oid=oid)}
-
-
 def _commit_and_tick(attempt: Attempt, message: str, delivery: Delivery) -> str | None:
-    run, target, work, plan = attempt.run, attempt.run.target, attempt.work, attempt.run.plan_file
-    ticked = _ticked_plan(attempt)
+    run, target, work = attempt.run, attempt.run.target, attempt.work
+    ticked = run.origin.ticks(attempt.work)
     tree, commit = target.objects.edit(work.candidate, ticked), None
     attempt.patch()
     if run.records.are_due or target.hooks.has("post-commit"):
         run.records.write(run_patch(run.records, target.objects, tree, run.secrets))
     if not run.settings.no_commit:
         commit = run.committer.commit(tree, delivery.parent, message)
-    work.landing = Landing(commit=commit, tree=tree, tasks_by=plan.tasks_by, **delivery._asdict())
+    work.landing = Landing(commit=commit, tree=tree, tasks_by=run.settings.tasks_by, **delivery._asdict())
     target.store.write(work)
     if commit:
         hooks = target.hooks.folder if target.hooks.has("reference-transaction") else None
         target.head.advance(delivery.parent, commit, hooks)
     if delivery.switch:
         target.snapshots.switch(delivery.switch[1])
-    plan.tick(work)
-    plan.committed = target.objects.lookup(tree, plan.name)
+    run.origin.tick(work, tree)
     _conclude(target, work, work.landing)
     if not delivery.switch:
-        target.guard.accept(attempt.terms.guarded, str(plan.path))
+        if attempt.terms.plan_path:
+            target.guard.accept(attempt.terms.guarded, str(attempt.terms.plan_path))
         target.known_tree = tree if work.after == work.candidate else target.objects.edit(work.after, ticked)
     return commit
 

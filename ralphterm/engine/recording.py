@@ -1,6 +1,7 @@
 """Writes the records that need the repository."""
 
 from ralphterm.engine.gates.observations import added_marks
+from ralphterm.engine.origin import FIXES
 from ralphterm.errors import RalphtermError
 from ralphterm.events import Result, RunEnded
 from ralphterm.records.run_records import RunRecords
@@ -21,7 +22,7 @@ def with_unfinished(records: RunRecords, objects: Objects, tree: str, works: lis
     begun = {task.id for task in records.summary.tasks if task.attempts and task.status != "accepted"}
     tree = objects.tree_of(tree)
     for work in works:
-        if work.plan == records.summary.plan and work.task_id in begun:
+        if work.plan in (records.summary.plan, FIXES) and work.task_id in begun:
             tree = merge_or_ours(objects, work.base, tree, work.candidate)
     return tree
 

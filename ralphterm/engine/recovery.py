@@ -11,6 +11,7 @@ from ralphterm.engine.custody.site import Site
 from ralphterm.engine.custody.unfinished import finish_switch
 from ralphterm.engine.failure import GateFailed
 from ralphterm.engine.landing import finish_landing
+from ralphterm.engine.origin import FIXES
 from ralphterm.engine.recording import end_records, run_patch, with_unfinished
 from ralphterm.engine.rewind.finishing import finish_dead_rewind
 from ralphterm.engine.workspaces.workspace import Workspace
@@ -116,7 +117,12 @@ def _end_records(site: Site, mark: RunMark, works: list[Work]) -> None:
             return
         open_tasks = {task.id for task in records.summary.tasks if task.status != "accepted"}
         for work in works:
-            if work.is_accepted and work.landing and work.plan == mark.plan and work.task_id in open_tasks:
+            if (
+                work.is_accepted
+                and work.landing
+                and work.plan in (mark.plan, FIXES)
+                and work.task_id in open_tasks
+            ):
                 commit = work.landing.commit
                 records.emit(
                     TaskEnded(

@@ -5,17 +5,22 @@ from collections.abc import Callable
 from ralphterm.records.state import ReworkCounts
 from ralphterm.records.store import Store
 
+Ancestors = Callable[[str], frozenset[str]]
+
 
 class Reworks:
-    def __init__(self, store: Store, plan: str, ancestors: Callable[[str], frozenset[str]]) -> None:
+    def __init__(self, store: Store, plan: str, ancestors: Ancestors | None) -> None:
+        """Without `ancestors`, no task builds on another."""
         self._store, self._plan, self._ancestors = store, plan, ancestors
         # Stored, so that it also holds for a review from before a kill.
         self._document = store.read(ReworkCounts) or ReworkCounts()
         self._counts = self._document.plans.setdefault(plan, {})
 
     def count(self, task_id: str) -> None:
-        self._counts[task_id] = self._counts.get(task_id, 0) + 1
-        self._store.write(self._document)
+        if self._ancestors:
+            self._counts[task_id] = self._counts.get(task_id, 0) + 1
+            self._store.write(self._document)
 
     def below(self, task_id: str) -> list[tuple[str, int]]:
-        return sorted(item for item in self._counts.items() if item[0] in self._ancestors(task_id))
+        ancestors = self._ancestors(task_id) if self._ancestors and self._counts else ()
+        return sorted(item for item in self._counts.items() if item[0] in ancestors)

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from ralphterm.agents.prompts import OVERRIDES
 from ralphterm.config.load import CONFIG_NAME
+from ralphterm.engine.blueprint import Blueprint
 from ralphterm.engine.custody.files_after_call import matcher
 from ralphterm.engine.custody.keeper import Terms
 from ralphterm.engine.custody.site import Site
-from ralphterm.engine.preflight import Blueprint
 from ralphterm.engine.workspaces.preparation import missing_folders
 from ralphterm.engine.workspaces.redirection import Redirection
+from ralphterm.events import is_label
 from ralphterm.plan.load import companions
 from ralphterm.process.environment import unattended
 from ralphterm.vcs.guard import Guarded
@@ -20,7 +21,8 @@ from ralphterm.vcs.guard import Guarded
 class TermsFor:
     def __init__(self, blueprint: Blueprint, target: Site) -> None:
         self._blueprint, self._caller = blueprint, blueprint.caller
-        self._companions = companions(blueprint.caller.root / blueprint.plan_name)
+        self._plan = None if is_label(blueprint.name) else blueprint.name
+        self._companions = companions(blueprint.caller.root / self._plan) if self._plan else []
         self._missing_said: tuple[str, ...] = ()
         # Saved once, before any agent runs, since every worktree shares them.
         places = [target.checkout.common_dir / name for name in ("config", "info/exclude", "info/attributes")]
@@ -43,15 +45,15 @@ class TermsFor:
                 f"The worktree lacks {', '.join(missing)}. "
                 "`[workspace] setup` and `copy` in .ralphterm.toml can provide them."
             )
-        plan = site.root / blueprint.plan_name
+        plan = site.root / self._plan if self._plan else None
         beside = tuple(
-            own if (own := plan.with_name(path.name)).exists() else path for path in self._companions
+            own if plan and (own := plan.with_name(path.name)).exists() else path for path in self._companions
         )
         return Terms(
             cwd, env, self._guard(site, cwd, plan), blueprint.settings.protect, plan, beside, missing
         )
 
-    def _guard(self, site: Site, cwd: Path, plan: Path) -> Guarded:
+    def _guard(self, site: Site, cwd: Path, plan: Path | None) -> Guarded:
         """Save the files that decide how work is checked."""
         root, protect = site.root, self._blueprint.settings.protect
         places = [root / CONFIG_NAME, root / OVERRIDES, *site.hooks.places(root)]
@@ -64,7 +66,9 @@ class TermsFor:
         # Nothing outside the working tree is undone, apart from git's own files.
         own = [place for place in _with_targets(places) if site.inside(os.path.normpath(place))]
         own += [site.checkout.git_dir / name for name in ("config.worktree", "info/sparse-checkout")]
-        guarded = site.guard.capture([*own, *([] if site.is_pooled and not site.inside(plan) else [plan])])
+        if plan and (site.inside(plan) or not site.is_pooled):
+            own.append(plan)
+        guarded = site.guard.capture(own)
         return Guarded(
             places=[*guarded.places, *self._shared.places], files=guarded.files | self._shared.files
         )

@@ -25,6 +25,7 @@ _COMPANIONS = (
     "context.md",
 )
 _COMPANION_FOLDERS = ("contracts", "specs")
+_COMPLETED = "completed"
 _SAVE_AS_UTF8 = "Save it as UTF-8."
 
 
@@ -73,7 +74,12 @@ def _decode(data: bytes, name: str) -> str:
         raise Refusal(cause, _SAVE_AS_UTF8) from None
 
 
-def find_plan(argument: str, cwd: Path, root: Path | None) -> Path:
+def archived(plan: Path) -> Path:
+    """Where the plan goes when it is finished."""
+    return plan if plan.parent.name == _COMPLETED else plan.parent / _COMPLETED / plan.name
+
+
+def find_plan(argument: str, cwd: Path, root: Path | None, or_archived: bool = False) -> Path:
     """A path, or a unique name in docs/plans/: the whole name, else the name after its date, else a part."""
     path = cwd / os.path.expanduser(argument)
     if os.path.lexists(path) and not os.path.isdir(path):
@@ -99,6 +105,13 @@ def find_plan(argument: str, cwd: Path, root: Path | None) -> Path:
         inside = [entry.name for entry in _entries(path) if entry.name.lower() in ("tasks.md", "plan.md")]
         remedy = f"Did you mean {Path(argument, inside[-1])}?" if inside else "Name the plan's Markdown file."
         raise Refusal(f"{argument or '.'} is a folder, not a plan.", remedy)
+    for former in (path, *(folder / f"{argument.removesuffix('.md')}.md" for folder in folders)):
+        if os.path.isfile(finished := archived(former)):
+            if or_archived:
+                return finished
+            raise Refusal(
+                f"The plan {argument} is finished, and archived as {os.path.relpath(finished, cwd)}."
+            )
     raise Refusal(f"The plan {argument} does not exist.", _suggestion(path, plans, cwd))
 
 

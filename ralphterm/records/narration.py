@@ -12,6 +12,13 @@ from ralphterm.text import counted, duration, listing, one_line, printable
 
 Tone = Literal["plain", "heading", "good", "bad", "warning", "quote"]
 _QUOTED_LINES = 20
+_VERBS = {
+    "completion": "implementing",
+    "validation": "validating",
+    "review": "reviewing",
+    "check": "checking",
+    "judge": "judging",
+}
 
 
 class Line(NamedTuple):
@@ -42,6 +49,8 @@ def _say(event: Event, summary: Summary) -> list[tuple[Tone, str]]:
             if event.level == "warning":
                 return [("warning", f"{indent}warning: {event.text}")]
             return [("plain", indent + event.text)]
+        case events.AttemptStarted() if summary.is_stage(event.task_id):
+            return [("heading", one_line(event.title))]
         case events.AttemptStarted():
             again = f" (attempt {event.attempt})" if event.attempt > 1 else ""
             heading: tuple[Tone, str] = "heading", f"Task {event.task_id}: {one_line(event.title)}{again}"
@@ -51,9 +60,8 @@ def _say(event: Event, summary: Summary) -> list[tuple[Tone, str]]:
             )
             return [heading, ("plain", yours)] if event.uncommitted_files and not again else [heading]
         case events.GateStarted():
-            verb = {"completion": "implementing", "review": "reviewing", "validation": "validating"}
             return [
-                ("plain", f"  {verb.get(event.gate, 'running the hook')}: {one_line(event.subject, 100)}")
+                ("plain", f"  {_VERBS.get(event.gate, 'running the hook')}: {one_line(event.subject, 100)}")
             ]
         case events.AgentCalled():
             denied = f"  warning: the {event.role} was denied: {listing(map(one_line, event.denials))}"
@@ -64,9 +72,13 @@ def _say(event: Event, summary: Summary) -> list[tuple[Tone, str]]:
             return [("warning", f"  {one_line(event.agent, 60)} is unavailable ({event.reason}): {wait}")]
         case events.GateEnded():
             return _verdict(event)
+        case events.TaskEnded() if summary.is_stage(event.task_id):
+            return [("good", f"  committed as {event.commit[:12]}")] if event.commit else []
         case events.TaskEnded():
             return [_outcome(event)]
-        case events.Speculated():
+        case events.CriteriaJudged():
+            return [line for numbered in enumerate(event.criteria, 1) for line in _criterion(*numbered)]
+        case events.Speculated() | events.TaskAdded():
             return []
         case events.RunEnded():
             return _closing(summary)
@@ -75,12 +87,14 @@ def _say(event: Event, summary: Summary) -> list[tuple[Tone, str]]:
 def _opening(event: events.RunStarted) -> list[tuple[Tone, str]]:
     pending = sum(task.pending for task in event.tasks)
     where = f"on {event.branch}" if event.branch else "on a detached HEAD"
-    lines: list[tuple[Tone, str]] = [
-        ("heading", f"{event.plan}: {pending} of {counted(len(event.tasks), 'task')} pending, {where}")
-    ]
+    tally = (
+        "" if events.is_label(event.plan) else f": {pending} of {counted(len(event.tasks), 'task')} pending,"
+    )
+    lines: list[tuple[Tone, str]] = [("heading", f"{event.plan}{tally} {where}")]
     facts = [("workspace", event.workspace), ("implementer", event.implementer)]
     facts += [("jobs", str(event.jobs))] * (event.jobs > 1)
     facts += [("reviewer", reviewer) for reviewer in event.reviewers]
+    facts += [("judge", event.judge)]
     facts += [("validation", command) for command in event.validation_commands]
     return lines + [("plain", f"  {name}: {one_line(value)}") for name, value in facts if value]
 
@@ -100,12 +114,20 @@ def _verdict(event: events.GateEnded) -> list[tuple[Tone, str]]:
     return [(tone, f"  {event.gate} {event.status} ({duration(event.duration_s)}){reason}"), *quoted]
 
 
+def _criterion(number: int, criterion: events.Criterion) -> list[tuple[Tone, str]]:
+    heading = f"  criterion {number} {criterion.verdict}: {one_line(criterion.text)}"
+    evidence: list[tuple[Tone, str]] = [("quote", f"    | {one_line(criterion.evidence, 500)}")]
+    return [("good" if criterion.met else "bad", heading), *evidence * bool(criterion.evidence)]
+
+
 def _outcome(event: events.TaskEnded) -> tuple[Tone, str]:
     if event.status != "accepted":
         where = f", with its work in {event.workspace}" if event.workspace else ""
         if event.status == "pending":
             return "warning", f"  task {event.task_id} is left for a later run{where}"
         return "warning" if event.status == "held" else "bad", f"  task {event.task_id} {event.status}{where}"
+    if event.empty_diff and not event.commit:
+        return "good", f"  task {event.task_id} accepted with an empty diff, and nothing to commit"
     kept = f"committed as {event.commit[:12]}" if event.commit else "left uncommitted"
     return "good", f"  task {event.task_id} accepted and {kept}{' with an empty diff' * event.empty_diff}"
 
@@ -114,13 +136,17 @@ def _closing(summary: Summary) -> list[tuple[Tone, str]]:
     statuses = Counter("skipped" if task.skipped else task.status for task in summary.tasks)
     tally = ", ".join(f"{count} {status.replace('_', ' ')}" for status, count in statuses.items())
     tone: Tone = {"passed": "good", "failed": "bad"}.get(summary.result, "warning")  # type: ignore[assignment]
-    lines = [(tone, f"Result: {summary.result} in {duration(summary.duration_s)} ({tally})")]
+    lines = [
+        (tone, f"Result: {summary.result} in {duration(summary.duration_s)}" + f" ({tally})" * bool(tally))
+    ]
     unchecked = [
         name
         for name, gate in (("validated", summary.validation_commands), ("reviewed", summary.reviewers))
         if not gate
     ]
-    if unchecked and statuses["accepted"]:
+    if unchecked and any(
+        task.commit or (task.status == "accepted" and not task.empty_diff) for task in summary.tasks
+    ):
         lines.append(("warning", f"  The work was not {' or '.join(unchecked)}."))
     if summary.test_marks:
         marks = counted(len(summary.test_marks), "skip or expected-failure mark")

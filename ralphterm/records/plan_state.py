@@ -1,6 +1,5 @@
 """What people have said and decided about a plan. It is kept outside the plan's text."""
 
-import fcntl
 import hashlib
 import os
 import time
@@ -13,6 +12,7 @@ from pydantic import Field
 from ralphterm.events import EditPolicy, Model
 from ralphterm.files import Signature, signature
 from ralphterm.plan.wording import fingerprint
+from ralphterm.records.locks import taking_turns
 from ralphterm.records.state import Document
 from ralphterm.records.store import Store
 from ralphterm.vcs.checkout import Checkout
@@ -76,6 +76,10 @@ class PlanState(Document):
     released: list[str] = Field(default_factory=list)
     task_notes: list[str] = Field(default_factory=list)
     sign_offs: dict[str, SignOff] = Field(default_factory=dict)
+    # Set from before a task is begun until a report on the acceptance criteria has passed.
+    owes_report: bool = False
+    # The tree that last passed a final review.
+    reviewed_tree: str | None = None
 
 
 class PlanLedger:
@@ -97,13 +101,17 @@ class PlanLedger:
 
     @contextmanager
     def editing(self) -> Iterator[PlanState]:
-        with (self._store.opened().folder / "plans.lock").open("a") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with taking_turns(self._store.opened().folder / "plans.lock"):
             state = self._load()
             yield state
             state.changed_at = time.time()
             self._store.write(state)
             self._known = None
+
+    def owe_report(self, is_owed: bool) -> None:
+        if self.read().owes_report != is_owed:
+            with self.editing() as state:
+                state.owes_report = is_owed
 
     def take_if_newer(self, other: PlanState) -> None:
         """From another clone."""

@@ -98,13 +98,15 @@ class ReworkCounts(Document):
 class Reply(Model):
     """A finished agent call."""
 
-    is_custom: bool
+    is_custom: bool = True
     failure: str | None
-    marker: str | None
+    marker: str | None = None
     # What followed the marker on its line.
-    remark: str
-    text: str
-    denials: list[str]
+    remark: str = ""
+    # Other markers that were asked for, with their remarks, from last to first.
+    asides: list[tuple[str, str]] = Field(default_factory=list)
+    text: str = ""
+    denials: list[str] = Field(default_factory=list)
     transcript: str
 
 

@@ -20,7 +20,7 @@ _COLUMNS = ("Task", "Status", "Attempts", "Validation", "Review", "Time", "Repor
 
 def step_summary(summary: Summary, history: History, room: int) -> bytes:
     """As much as fits in `room` bytes, which may be nothing."""
-    most = max(len(summary.tasks), len(summary.warnings), 1)
+    most = max(len(summary.tasks), len(summary.warnings), len(summary.criteria), 1)
     while len(content := _markdown(summary, history, most).encode()) > room:
         if not most:
             return b""
@@ -47,7 +47,14 @@ def _markdown(summary: Summary, history: History, most: int) -> str:
     head = "".join(f"<th>{column}</th>" for column in _COLUMNS)
     blocks.append("\n".join(["<table>", f"<tr>{head}</tr>", *map(_row, tasks), "</table>"]))
     blocks += _left_out(len(summary.tasks) - most, "task")
-    for task in tasks:
+    if summary.criteria:
+        rows = (
+            f"<tr><td>{_code(each.text, 1000)}</td><td>{each.verdict}</td>"
+            f"<td>{_code(each.evidence, 1000)}</td></tr>"
+            for each in summary.criteria[:most]
+        )
+        blocks += ["<h3>Acceptance criteria</h3>", "\n".join(["<table>", *rows, "</table>"])]
+    for task in (*tasks, *summary.stages[:most]):
         if task.reason and (gate := history.last_failure(task.id)) and gate.detail.strip():
             blocks += [f"<h3>Task {_code(task.id)}: {gate.name} failed</h3>", _pre(gate.detail)]
     if summary.warnings:

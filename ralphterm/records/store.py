@@ -1,18 +1,17 @@
 """One small store per checkout, in the common git directory."""
 
-import fcntl
 import hashlib
 import json
 import os
 import shutil
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO, TypeVar
+from typing import TypeVar
 
 from ralphterm.errors import Refusal
 from ralphterm.files import write_whole
+from ralphterm.records.locks import is_locked, lock_at_once
 from ralphterm.records.state import FORMAT_VERSION, Document, RunMark, Work
 from ralphterm.vcs.checkout import Checkout
 
@@ -56,7 +55,7 @@ class Store:
         """Hold the checkout. The system lets go when the process dies, so a lock is never stale."""
         with (self.opened().folder / "lock").open("a") as lock:
             try:
-                _lock(lock)
+                lock_at_once(lock)
             except BlockingIOError:
                 mark = self.read(RunMark)
                 holder = f"Run {mark.run_id} of {mark.plan} (process {mark.pid})" if mark else "Another run"
@@ -67,12 +66,7 @@ class Store:
             yield
 
     def is_held(self) -> bool:
-        try:
-            with (self.folder / "lock").open("r") as lock:
-                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except OSError as error:
-            return isinstance(error, BlockingIOError)
-        return False
+        return is_locked(self.folder / "lock")
 
     def read(self, kind: type[D], key: str | None = None) -> D | None:
         path = self.path_of(kind, key)
@@ -109,17 +103,6 @@ class Store:
 
     def path_of(self, kind: type[Document], key: str | None = None) -> Path:
         return self.folder / (f"{kind.__name__}-{key}.json" if key else f"{kind.__name__}.json")
-
-
-def _lock(file: TextIO) -> None:
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        # If this can be had, it was only someone asking `is_held`, who is gone in a moment.
-        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        fcntl.flock(file, fcntl.LOCK_UN)
-        time.sleep(0.05)
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 def _load(path: Path, kind: type[D]) -> D | None:

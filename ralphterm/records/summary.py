@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from ralphterm import events
-from ralphterm.events import Event, GateStatus, Model, Result, TaskStatus, Usage
+from ralphterm.events import Criterion, Event, GateStatus, Model, Result, TaskStatus, Usage
 
 
 class RoleSummary(Model):
@@ -53,13 +53,22 @@ class Summary(Model):
     duration_s: float = 0
     implementer: str | None
     reviewers: list[str]
+    judge: str | None = None
     validation_commands: list[str]
     usage: Usage = Field(default_factory=Usage)
     roles: dict[str, RoleSummary] = Field(default_factory=dict)
     tasks: list[TaskSummary]
-    criteria: list[dict[str, object]] = Field(default_factory=list)
+    stages: list[TaskSummary] = Field(default_factory=list)
+    criteria: list[Criterion] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
     test_marks: list[str] = Field(default_factory=list)
+
+    @property
+    def tasks_and_stages(self) -> list[TaskSummary]:
+        return [*self.tasks, *self.stages]
+
+    def is_stage(self, task_id: str) -> bool:
+        return any(stage.id == task_id for stage in reversed(self.stages))
 
 
 class SummaryFold:
@@ -76,10 +85,16 @@ class SummaryFold:
             case events.Notice(level="warning"):
                 prefix = f"Task {event.task_id}: " if event.task_id else ""
                 self.summary.warnings.append(prefix + event.text)
+            case events.TaskAdded():
+                added = TaskSummary(id=event.task_id, title=event.title, status="pending", gates={})
+                self._tasks[added.id] = added
+                (self.summary.stages if event.is_stage else self.summary.tasks).append(added)
+            case events.CriteriaJudged():
+                self.summary.criteria = event.criteria
             case events.AttemptStarted():
                 task = self._tasks[event.task_id]
                 task.attempts, task.uncommitted_files = event.attempt, event.uncommitted_files
-                task.gates = dict(self._no_gate_run)
+                task.gates = {} if self.summary.is_stage(task.id) else dict(self._no_gate_run)
                 self._task_starts.setdefault(task.id, event.at)
             case events.AgentCalled():
                 self._count(event)

@@ -21,17 +21,27 @@ def summary_markdown(summary: Summary) -> str:
         "Commits": f"{summary.base_commit[:12]}..{summary.head_commit[:12]}",
         "Implementer": summary.implementer,
         "Reviewers": ", ".join(summary.reviewers) or "none",
+        "Judge": summary.judge,
         "Validation": "; ".join(summary.validation_commands) or "none",
     }
     lines = [f"# Run {summary.run_id}: {summary.result}", ""]
     lines += [f"- {name}: {_text(value)}" for name, value in facts.items() if value]
     if summary.remedy:
         lines += ["", fenced(printable(summary.remedy))]
-    lines += ["", "| Task | Title | Status | Attempts | Completion | Validation | Review | Commit |"]
-    lines += ["|" + " --- |" * 8, *map(_row, summary.tasks)]
+    if summary.tasks:
+        lines += ["", "| Task | Title | Status | Attempts | Completion | Validation | Review | Commit |"]
+        lines += ["|" + " --- |" * 8, *map(_row, summary.tasks)]
+    if summary.criteria:
+        lines += ["", "| Acceptance criterion | Verdict | Evidence |", "|" + " --- |" * 3]
+        lines += [
+            f"| {_text(each.text)} | {each.verdict} | {_text(each.evidence)} |" for each in summary.criteria
+        ]
     if summary.roles:
         lines += ["", "| Task | Role | Calls | Time | Reported usage |", "|" + " --- |" * 5]
-        wholes = [*((_text(task.id), task.roles) for task in summary.tasks), ("All", summary.roles)]
+        wholes = [
+            *((_text(task.id), task.roles) for task in summary.tasks_and_stages),
+            ("All", summary.roles),
+        ]
         lines += [
             f"| {name} | {role} | {total.calls} | {duration(total.duration_s)} | "
             f"{spent(total.usage) or 'none'} |"
@@ -40,6 +50,7 @@ def summary_markdown(summary: Summary) -> str:
         ]
     uncommitted = {path for task in summary.tasks for path in task.uncommitted_files}
     sections = {
+        "Stages": [f"{stage.title}: {stage.reason or stage.status}" for stage in summary.stages],
         "Unfinished work": [f"Task {task.id}: {task.workspace}" for task in summary.tasks if task.workspace],
         "Warnings": summary.warnings,
         "Skips and expected failures that the run added": summary.test_marks,

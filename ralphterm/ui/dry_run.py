@@ -1,19 +1,24 @@
 """What a run would do."""
 
+from ralphterm.engine.blueprint import Blueprint
 from ralphterm.engine.planning.holds import why_held
-from ralphterm.engine.preflight import Blueprint
+from ralphterm.engine.plans.preflight import PlanBlueprint
 from ralphterm.engine.scheduling.graph import Graph
+from ralphterm.errors import Refusal
 from ralphterm.text import counted, one_line
 from ralphterm.ui.screen import Screen
 
 
 def show_dry_run(blueprint: Blueprint, screen: Screen) -> None:
-    workspace, tasks = blueprint.workspace, Graph(blueprint.plan, blueprint.tasks).tasks
+    if not isinstance(blueprint, PlanBlueprint):
+        raise Refusal("`dry_run` is set, and only `ralphterm run` has a dry run.", "Unset it.")
+    workspace, tasks = blueprint.workspace, Graph(blueprint.plan.tasks, blueprint.tasks).tasks
     unprepared = workspace and not (workspace.exists and workspace.state.stage == "prepared")
     unprepared = unprepared or blueprint.jobs > 1
     setup = blueprint.settings.workspace.setup if unprepared and tasks else ()
     implementer = None if blueprint.settings.verify_only else blueprint.implementer.label
     reviewers = [reviewer.label for reviewer in blueprint.reviewers]
+    judge = blueprint.judge.label if "judge" in blueprint.roles else None
     warnings = [
         *blueprint.warnings(),
         *dict.fromkeys(f"{each.cause} {each.remedy}".strip() for each in blueprint.obstacles),
@@ -27,11 +32,12 @@ def show_dry_run(blueprint: Blueprint, screen: Screen) -> None:
         screen.document(
             {
                 "dry_run": True,
-                "plan": blueprint.plan_name,
+                "plan": blueprint.name,
                 "workspace": str(workspace.path) if workspace else None,
                 "setup_commands": setup,
                 "implementer": implementer,
                 "reviewers": reviewers,
+                "judge": judge,
                 "validation_commands": blueprint.validation_commands,
                 "tasks": [
                     {"id": task.id, "title": task.title, "checkpoint": task.checkpoint} for task in tasks
@@ -40,7 +46,7 @@ def show_dry_run(blueprint: Blueprint, screen: Screen) -> None:
             }
         )
         return
-    screen.say(f"Dry run of {one_line(blueprint.plan_name)}: {counted(len(tasks), 'task')} to run", "heading")
+    screen.say(f"Dry run of {one_line(blueprint.name)}: {counted(len(tasks), 'task')} to run", "heading")
     for task in tasks:
         screen.say(f"  Task {task.id}: {one_line(task.title)}{' (checkpoint)' * task.checkpoint}")
     facts = [
@@ -50,6 +56,9 @@ def show_dry_run(blueprint: Blueprint, screen: Screen) -> None:
     ]
     facts += [("Validation", command) for command in blueprint.validation_commands]
     facts += [("Reviewer", reviewer) for reviewer in reviewers]
+    facts += [("Judge of the acceptance criteria", judge)]
+    facts += [("At the end", "a review of all of the plan's work")] * blueprint.settings.final_review
+    facts += [("At the end", "the plan is archived")] * blueprint.settings.archive
     for name, value in facts:
         if value:
             screen.say(f"{name}: " + "\n  | ".join(value.splitlines()))

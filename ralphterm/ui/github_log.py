@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Literal, TextIO
 
 from ralphterm import events
-from ralphterm.events import Event
+from ralphterm.events import Event, is_label
 from ralphterm.records.history import History, both_ends
 from ralphterm.records.summary import Summary
 from ralphterm.text import one_line, printable
@@ -67,7 +67,7 @@ class Groups:
 def annotations(summary: Summary, history: History, lines: Mapping[str, int]) -> list[str]:
     """One for each task that stopped, at its line of the plan, and one for the run if no task explains it."""
     # A plan outside the repository is no file that GitHub could show.
-    file = None if summary.plan.startswith("/") else summary.plan
+    file = None if summary.plan.startswith("/") or is_label(summary.plan) else summary.plan
     found, levels = [], set()
     for task in summary.tasks:
         if level := _LEVELS.get(task.status):

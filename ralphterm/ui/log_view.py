@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 
 from ralphterm.errors import Refusal
-from ralphterm.events import Event, GateStarted, RunEnded, RunStarted
+from ralphterm.events import Event, GateStarted, RunEnded
 from ralphterm.records.gate_output import GateOutput, log_path
 from ralphterm.records.narration import narrate
 from ralphterm.records.run_reader import RunReader
@@ -31,6 +31,7 @@ class LogView:
                 self._take(event)
                 if self._reader_has_left():
                     return
+            self._require_task()
             self._quote(self._output.so_far(is_complete=not (is_running and self._follow)))
             if self._has_ended or self._reader_has_left():
                 break
@@ -43,8 +44,6 @@ class LogView:
             self._screen.say(f"Run {self._reader.run_id} has not worked on task {one_line(self._task_id)}.")
 
     def _take(self, event: Event) -> None:
-        if isinstance(event, RunStarted):
-            self._require_task(event)
         self._fold(event)
         self._has_ended |= isinstance(event, RunEnded)
         task_id = getattr(event, "task_id", None)
@@ -71,12 +70,14 @@ class LogView:
         """As `head` does. The next write then puts the null device in the pipe's place."""
         return not os.path.samestat(self._stdout, os.fstat(1))
 
-    def _require_task(self, start: RunStarted) -> None:
-        ids = [task.id for task in start.tasks]
+    def _require_task(self) -> None:
+        if not (summary := getattr(self._fold, "summary", None)):
+            return
+        ids = [task.id for task in summary.tasks_and_stages]
         if self._task_id is not None and self._task_id not in ids:
             raise Refusal(
-                f"Run {start.run_id} has no task {one_line(self._task_id, 60)!r}.",
-                f"Its tasks are {listing(ids)}.",
+                f"Run {summary.run_id} has no task {one_line(self._task_id, 60)!r}.",
+                f"Its tasks are {listing(ids) or 'none'}.",
             )
 
     def _document(self, state: str) -> dict[str, object]:

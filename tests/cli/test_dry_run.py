@@ -59,6 +59,7 @@ def test_as_json(ralphterm):
         "setup_commands": [],
         "implementer": "true",
         "reviewers": ["false"],
+        "judge": None,
         "validation_commands": ["true"],
         "tasks": [{"id": "1", "title": "Thing 1", "checkpoint": False}],
         "warnings": [],

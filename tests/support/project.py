@@ -135,8 +135,12 @@ class Project:
         assert expect in (None, process.returncode), f"exit {process.returncode}\n{result.output}"
         return result
 
+    @property
+    def agent_flags(self):
+        return [word for pair in self.flags.items() for word in pair]
+
     def run_arguments(self, *flags, plan=PLAN):
-        return ["run", plan, *(word for pair in self.flags.items() for word in pair), *flags]
+        return ["run", plan, *self.agent_flags, *flags]
 
     def run(self, *flags, plan=PLAN, **options):
         return self.cli(*self.run_arguments(*flags, plan=plan), **options)

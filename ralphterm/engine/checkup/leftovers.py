@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from ralphterm.engine.checkup.finding import Finding
 from ralphterm.engine.workspaces.listing import list_workspaces
+from ralphterm.events import is_label
 from ralphterm.process.leftovers import family, tags_of
 from ralphterm.process.tags import git_tag, run_prefix
 from ralphterm.records.checkouts import checkout_states
@@ -25,6 +26,7 @@ def _runs(caller: Checkout) -> Iterator[Finding]:
         elif mark:
             place = ["--workspace-id", mark.workspace_id] if mark.workspace_id else []
             again = f"Run `{shlex.join(['ralphterm', 'run', mark.plan, *place])}` again, with its flags."
+            again = f"Run `{mark.command}`." if is_label(mark.plan) else again
             text = f"Run {mark.run_id} of {mark.plan} was killed, and an agent's edits are not undone."
             yield Finding("runs", "fault", text, f"{again} It puts that in order first.")
             if pids := _processes(mark):

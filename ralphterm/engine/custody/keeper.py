@@ -31,7 +31,7 @@ class Terms:
     env: Mapping[str, str]
     guarded: Guarded
     protect: tuple[str, ...]
-    plan_path: Path
+    plan_path: Path | None
     companions: tuple[Path, ...]
     missing_folders: tuple[str, ...]
 

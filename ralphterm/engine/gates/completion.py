@@ -2,7 +2,7 @@
 
 import re
 
-from ralphterm.agents.markers import BLOCKED, COMPLETED
+from ralphterm.agents.markers import BLOCKED, COMPLETED, NEXT_PASS
 from ralphterm.engine.context import Attempt
 from ralphterm.engine.custody.nested import nested_failure, nested_fingerprint
 from ralphterm.engine.failure import GateFailed
@@ -12,7 +12,6 @@ from ralphterm.text import listing, one_line
 from ralphterm.threads import blocking
 
 IMPLEMENTER = "implementer"
-LONGEST_PLAN = 80_000
 _GENERATED = re.compile(
     r"(^|/)(__pycache__|\.\w*_?cache|\.hypothesis|\.coverage|\.DS_Store|node_modules|\.?venv|target|dist)(/|$)"
     r"|\.(py[co]|o|class|egg-info/)$"
@@ -29,10 +28,17 @@ async def implement(attempt: Attempt) -> None:
         else:
             agent, ignored = attempt.run.implementer, attempt.site.snapshots.ignored
             reply = await attempt.ask(
-                "implementer", agent, IMPLEMENTER, IMPLEMENTER, lambda: _prompt(attempt)
+                "implementer",
+                agent,
+                IMPLEMENTER,
+                IMPLEMENTER,
+                lambda: _prompt(attempt),
+                attempt.run.origin.asides,
             )
             _report_new_ignored_files(attempt, ignored)
             _require_completion(attempt, reply)
+            if not attempt.needs_commit:
+                note.detail = reply.text
         await blocking(_require_conflicts_resolved, attempt)
         await require_no_new_secret(attempt)
 
@@ -48,7 +54,7 @@ def _require_completion(attempt: Attempt, reply: Reply) -> None:
         )
     if reply.failure:
         raise GateFailed(f"the implementer {reply.failure}", reply.text)
-    if reply.marker == COMPLETED:
+    if reply.marker == COMPLETED or not attempt.needs_gates:
         return
     if not reply.is_custom:
         raise GateFailed(f"the implementer ended without saying {COMPLETED}", reply.text)
@@ -83,9 +89,6 @@ def _require_conflicts_resolved(attempt: Attempt) -> None:
 
 def _prompt(attempt: Attempt) -> str:
     run, work = attempt.run, attempt.work
-    plan_text = run.plan_file.text.removeprefix("\ufeff")
-    if len(plan_text) > LONGEST_PLAN:
-        plan_text = _around(plan_text, attempt.task.line, str(attempt.terms.plan_path))
     return run.prompts.render(
         "implementer.md",
         **attempt.prompt_values(),
@@ -96,13 +99,6 @@ def _prompt(attempt: Attempt) -> str:
         reviewed=bool(run.reviewers),
         protected=", ".join(run.settings.protect),
         missing_folders=", ".join(attempt.terms.missing_folders),
-        plan_text=plan_text,
+        checks=run.origin.checks,
+        paces_itself=NEXT_PASS in run.origin.asides,
     )
-
-
-def _around(text: str, line: int, path: str) -> str:
-    """The plan's opening and the part around the task."""
-    half, cut = LONGEST_PLAN // 2, f"\n[... ralphterm cut the plan here. The whole of it is in {path} ...]\n"
-    offset = len(text) - len(text.split("\n", line - 1)[-1])
-    start = max(half, offset - half // 2)
-    return text[:half] + cut * (start > half) + text[start : start + half] + cut * (start + half < len(text))

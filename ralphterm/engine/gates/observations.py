@@ -37,8 +37,8 @@ _RUNNERS = {"make": "Makefile", "just": "justfile", **dict.fromkeys(("npm", "pnp
 
 
 def observations(attempt: Attempt, implemented: Reply | None) -> list[str]:
-    changes, patch = attempt.changes, attempt.patch()
-    named = _named_by_validation(attempt)
+    base, changes, patch = attempt.under_review()
+    named = _named_by_validation(attempt, base)
     lists = {
         "Test files were deleted or moved": [
             path for path, change in changes.items() if not change.new and _TEST_FILE.search(path)
@@ -76,12 +76,12 @@ def _unbalanced(patch: bytes, pattern: re.Pattern[bytes], sign: str) -> list[str
     return list(balance.elements())
 
 
-def _named_by_validation(attempt: Attempt) -> set[str]:
+def _named_by_validation(attempt: Attempt, base: str) -> set[str]:
     """The files that the commands name, and the files that those scripts name in turn."""
-    objects, base = attempt.site.objects, attempt.work.base
+    objects, run = attempt.site.objects, attempt.run
     folder = attempt.site.inside(attempt.terms.cwd) or "."
     named: set[str] = set()
-    texts = [(folder, command) for command in attempt.run.validation_commands]
+    texts = [(folder, command) for command in (*run.validation_commands, *run.origin.checks)]
     for where, text in texts:
         words = set(re.findall(r"[\w./+@-]+", text))
         words |= {f"{module.replace('.', '/')}.py" for module in re.findall(r"-m +([\w.]+)", text)}

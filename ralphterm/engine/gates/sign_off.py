@@ -10,25 +10,26 @@ from ralphterm.records.state import Feedback, Progress, Work
 
 
 def require_sign_off(attempt: Attempt) -> None:
-    run, holds, task = attempt.run, attempt.run.holds, attempt.task
+    run, task = attempt.run, attempt.task
     known = _known(run, task.id)
     # One that waits goes on waiting in a later run, unless that run is told otherwise.
-    if holds.mode.edits == "auto" and (not known or holds.mode.is_chosen):
+    if run.mode.edits == "auto" and (not known or run.mode.is_chosen):
         return
     patch = attempt.patch_digest()
     if known and known.state == "approved" and known.patch == patch:
         run.records.emit(GateEnded(task_id=task.id, gate="sign-off", status="passed"))
         return
     path, workspace_id = attempt.folder / "diff.patch", run.settings.workspace_id
-    with holds.ledger.editing() as state:
+    with run.mode.ledger.editing() as state:
         state.sign_offs[_key(run, task.id)] = SignOff(
             task_id=task.id, workspace_id=workspace_id, patch=patch, path=str(path)
         )
     again = " Its diff has changed since it was approved." if known and known.state == "approved" else ""
+    approve, reject = (run.origin.command(verb, task) for verb in ("approve", "reject"))
+    where = f" --workspace-id {workspace_id}" if workspace_id else ""
     raise Held(
         f"Task {task.id} has passed its gates, and waits for sign-off.{again}",
-        f"Read {path}, then run `{holds.command('approve', task, workspace_id)}` or "
-        f"`{holds.command('reject', task, workspace_id)} --reason TEXT`.",
+        f"Read {path}, then run `{approve}{where}` or `{reject}{where} --reason TEXT`.",
         asks=[("sign-off", task.id)],
     )
 
@@ -42,23 +43,23 @@ def take_rejection(run: Run, work: Work) -> None:
         work.progress = Progress()
         run.reworks.count(work.task_id)
         run.target.store.write(work)
-        with run.holds.ledger.editing() as state:
+        with run.mode.ledger.editing() as state:
             state.sign_offs[_key(run, work.task_id)] = known.model_copy(update={"state": "reworked"})
 
 
 def use_up_answers(run: Run, task: Task) -> None:
     """One approval is for one commit: it does not let the same step run again elsewhere."""
     if task.checkpoint or _known(run, task.id):
-        with run.holds.ledger.editing() as state:
+        with run.mode.ledger.editing() as state:
             state.sign_offs.pop(_key(run, task.id), None)
             if fingerprint(task.text) in state.released:
                 state.released.remove(fingerprint(task.text))
 
 
 def _known(run: Run, task_id: str) -> SignOff | None:
-    return run.holds.ledger.read().sign_offs.get(_key(run, task_id))
+    return run.mode.ledger.read().sign_offs.get(_key(run, task_id))
 
 
 def _key(run: Run, task_id: str) -> str:
-    """One plan can be under way in several checkouts."""
-    return f"{run.target.store.key}/{task_id}"
+    """One plan can be under way in several checkouts. Other work has one task at a time."""
+    return f"{run.target.store.key}/{task_id if run.origin.kind == 'plan' else ''}"

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Literal
 
 from ralphterm.config.settings import Settings
+from ralphterm.engine.planning.docket import Docket
 from ralphterm.engine.planning.holds import is_approved, why_held
-from ralphterm.errors import Ask, Refusal
+from ralphterm.errors import Refusal
 from ralphterm.events import EditPolicy
 from ralphterm.files import shown, write_user_file
 from ralphterm.plan.load import read_text
@@ -17,23 +18,22 @@ from ralphterm.plan.parse import parse_plan
 from ralphterm.plan.wording import changed_lines, fingerprint, follow_lines, lines_of
 from ralphterm.records.checkouts import checkout_states
 from ralphterm.records.mode import Mode, mode_of, set_edit_policy
-from ralphterm.records.plan_state import Approval, Comment, PlanLedger, PlanState, SignOff, StartingContext
-from ralphterm.records.state import Holds, RunMark
+from ralphterm.records.plan_state import Approval, Comment, PlanState, StartingContext
+from ralphterm.records.state import RunMark
 from ralphterm.records.store import Store
 from ralphterm.vcs.checkout import Checkout
 
 Status = Literal["pending", "approved", "not-implemented"]
 
 
-class Desk:
+class Desk(Docket):
     def __init__(self, caller: Checkout, path: Path, settings: Settings) -> None:
-        self.caller, self.settings = caller, settings
         self.path = Path(os.path.realpath(path))
-        self.name = shown(self.path, caller.root)
+        name = shown(self.path, caller.root)
         self._store = Store(caller, caller.root)
         # The text that the person was first shown, and the latest.
-        self._first_text = self.text = read_text(self.path, self.name)
-        self.ledger = PlanLedger(caller, self.name, self.text)
+        self._first_text = self.text = read_text(self.path, name)
+        super().__init__(caller, name, settings, self.text)
 
     def reload(self) -> None:
         """Read the file again. If it is gone, the plan as it was presented is restored."""
@@ -178,20 +178,6 @@ class Desk:
         if comment.about and fingerprint(comment.about) != fingerprint(now):
             return f'On a line that read "{comment.about}", since changed or removed: {comment.text}'
         return f'On line {comment.line}, "{now}": {comment.text}'
-
-    def note_answer(self, ask: Ask, sign_off: SignOff | None = None) -> None:
-        """A hold stays in `status` until all that it asks is answered."""
-        for store, holds in self._holds().items():
-            hold = holds.plans.get(self.name)
-            if hold and ask in hold.asks and (not sign_off or sign_off.workspace_id == hold.workspace_id):
-                hold.asks.remove(ask)
-                hold.reason = " ".join(f"Task {task_id} still waits ({kind})." for kind, task_id in hold.asks)
-                if not hold.asks:
-                    del holds.plans[self.name]
-                store.write(holds)
-
-    def _holds(self) -> dict[Store, Holds]:
-        return {store: holds for store in Store.all_of(self.caller) if (holds := store.read(Holds))}
 
     def _followed(self, state: PlanState) -> list[Comment]:
         moved = (

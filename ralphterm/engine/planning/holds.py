@@ -78,9 +78,8 @@ class Holds:
                 asks=[("checkpoint", task.id)],
             )
 
-    def command(self, verb: str, task: Task, workspace_id: str | None = None) -> str:
-        where = f" --workspace-id {workspace_id}" if workspace_id else ""
-        return f"ralphterm plan {verb} {self._name} --task {shlex.quote(task.id)}{where}"
+    def command(self, verb: str, task: Task) -> str:
+        return f"ralphterm plan {verb} {self._name} --task {shlex.quote(task.id)}"
 
     def prompt_values(self) -> dict[str, object]:
         state = self.ledger.read()

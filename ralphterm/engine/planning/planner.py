@@ -1,7 +1,6 @@
 """Calls the planner: read-only, with a clean context, in a scratch copy."""
 
 import asyncio
-import os
 import re
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
@@ -9,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ralphterm.agents.budget import out_of_time, require_enforceable
+from ralphterm.agents.budget import Budget, require_enforceable
 from ralphterm.agents.casting import Casting, secret_sources
 from ralphterm.agents.door import Door
 from ralphterm.agents.prompts import Prompts
@@ -91,10 +90,7 @@ class Planner:
         settings = self._settings
         supervisor = Supervisor(self._token, settings.timeout, settings.idle_timeout)
         supervisor.take_signals()
-        if settings.max_time:
-            asyncio.get_running_loop().call_later(
-                settings.max_time, supervisor.interrupt, out_of_time(settings.max_time)
-            )
+        Budget(settings).watch_clock(supervisor.interrupt)
         self._caller.data_dir.mkdir(mode=0o700, exist_ok=True)
         self.folder = self._caller.data_dir / "planning" / new_run_id()
         self.folder.mkdir(parents=True)
@@ -102,9 +98,7 @@ class Planner:
             in_use(self.folder),
             TemporaryDirectory(prefix="ralphterm-", ignore_cleanup_errors=True) as temporary,
         ):
-            root = Path(os.path.realpath(temporary), "copy", self._caller.root.name)
-            root.parent.mkdir()
-            make_scratch_copy(self._caller, root)
+            root = make_scratch_copy(self._caller, Path(temporary))
             secrets = Secrets(secret_sources(self._env, self._agent.with_fallbacks()))
             yield partial(self._ask, Door(settings, supervisor, secrets, self._tell, Path(temporary)), root)
 

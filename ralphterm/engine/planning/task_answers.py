@@ -1,6 +1,7 @@
 """A person's answer for one task: a checkpoint may go ahead, or a waiting diff is signed off or sent back."""
 
 from ralphterm.engine.planning.desk import Desk
+from ralphterm.engine.planning.docket import Docket
 from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.errors import Refusal
 from ralphterm.plan.wording import fingerprint
@@ -32,29 +33,33 @@ def approve_tasks(desk: Desk, task_ids: list[str], note: str | None = None) -> l
     return answered
 
 
-def reject_task(desk: Desk, task_id: str, reason: str) -> None:
-    with desk.ledger.editing() as state:
-        if not (sign_off := waiting_diff(desk, state, task_id)):
+def answer_diff(docket: Docket, task_id: str | None, rejection: str | None = None) -> None:
+    """Sign it off, unless there is a reason to reject it. Work that has no plan needs no id."""
+    with docket.ledger.editing() as state:
+        if not (sign_off := waiting_diff(docket, state, task_id)):
+            if task_id is None:
+                raise Refusal(f"No diff of {docket.name} waits for sign-off.", "See `ralphterm status`.")
             raise Refusal(
                 f"No diff of task {task_id} waits for sign-off.",
                 "To have the plan itself done again, leave out --task.",
             )
-        sign_off.state, sign_off.reason = "rejected", reason
-    desk.note_answer(("sign-off", task_id), sign_off)
+        sign_off.state, sign_off.reason = "approved" if rejection is None else "rejected", rejection or ""
+    docket.note_answer(("sign-off", sign_off.task_id), sign_off)
 
 
-def waiting_diff(desk: Desk, state: PlanState, task_id: str) -> SignOff | None:
+def waiting_diff(docket: Docket, state: PlanState, task_id: str | None) -> SignOff | None:
     """That of the workspace that was named, else of this checkout, else the only one."""
-    named, caller = desk.settings.workspace_id, desk.caller
+    named, caller = docket.settings.workspace_id, docket.caller
     found = {
         key: each
         for key, each in state.sign_offs.items()
-        if each.task_id == task_id and each.state != "reworked"
+        if task_id in (None, each.task_id) and each.state != "reworked"
     }
     store = Workspace(caller, named).store if named else Store(caller, caller.root)
-    if (own := found.get(f"{store.key}/{task_id}")) or named:
+    own = next((each for key, each in found.items() if key.startswith(f"{store.key}/")), None)
+    if own or named:
         return own
     if len(found) > 1:
         places = listing(each.workspace_id or "another checkout" for each in found.values())
-        raise Refusal(f"Diffs of task {task_id} wait in several places: {places}.", "Add --workspace-id ID.")
+        raise Refusal(f"Such diffs wait in several places: {places}.", "Add --workspace-id ID.")
     return next(iter(found.values()), None)

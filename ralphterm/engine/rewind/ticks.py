@@ -3,7 +3,7 @@
 import re
 
 from ralphterm.engine.custody.site import Site
-from ralphterm.engine.plan_file import was_asked_for
+from ralphterm.engine.plans.plan_file import was_asked_for
 from ralphterm.engine.rewind.works import is_label
 from ralphterm.errors import Refusal
 from ralphterm.files import write_user_file

@@ -3,17 +3,17 @@
 from collections.abc import Collection
 from functools import lru_cache
 
-from ralphterm.plan.model import Plan, Task
+from ralphterm.plan.model import Task
 
 
 class Graph:
-    def __init__(self, plan: Plan, wanted: Collection[Task]) -> None:
+    def __init__(self, every: tuple[Task, ...], wanted: Collection[Task]) -> None:
         ids = {task.id for task in wanted}
-        self._direct = {task.id: task.depends_on for task in plan.tasks}
+        self._direct = {task.id: task.depends_on for task in every}
         # Order passes through a task that is done or skipped.
         nearest: dict[str, frozenset[str]] = {}
         self.tasks: list[Task] = []
-        for task in _in_dependency_order(plan.tasks):
+        for task in _in_dependency_order(every):
             nearest[task.id] = frozenset().union(
                 *({other} if other in ids else nearest[other] for other in task.depends_on)
             )

@@ -54,7 +54,10 @@ class InPlace:
             if other.is_in_checkout and unfinished.park(site, other, self._no_commit):
                 self._set_aside.append(other)
         if not work:
-            return unfinished.begin(site, self._run.plan_file.name, task, self._no_commit)
+            work = unfinished.begin(site, self._run.origin.name, task, self._no_commit)
+            self._run.origin.brief(work, is_new=True)
+            return work
+        self._run.origin.brief(work, is_new=False)
         left_as = work.model_copy()
         unfinished.resume(site, work, self._no_commit)
         by_hand = self._run.settings.verify_only and left_as.knows_checkout

@@ -11,6 +11,7 @@ from ralphterm.engine.custody.keeper import Keeper, Post, Terms
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.custody.stashes import drop_stashes_of_pool
 from ralphterm.engine.failure import TaskFailed
+from ralphterm.engine.plans.plan_file import PlanFile
 from ralphterm.engine.scheduling.backlog import Backlog
 from ralphterm.engine.scheduling.lane import Lane
 from ralphterm.engine.scheduling.places import Delivery
@@ -27,10 +28,16 @@ from ralphterm.vcs.merge import merge
 
 class Pool:
     def __init__(
-        self, run: Run, terms_for: Callable[[Site], Terms], backlog: Backlog, tasks: list[Task]
+        self,
+        run: Run,
+        plan: PlanFile,
+        terms_for: Callable[[Site], Terms],
+        backlog: Backlog,
+        tasks: list[Task],
     ) -> None:
         self._run, self._target, self._terms_for, self._backlog = run, run.target, terms_for, backlog
-        self._objects, self._plan = run.target.objects, run.plan_file.name
+        self._objects, self._plan = run.target.objects, plan.name
+        self._plan_file = plan
         # A task that waits for its review or its turn to land keeps its worktree.
         self.capacity = 2 * run.settings.jobs
         self._lanes: dict[Site, Lane] = {}
@@ -87,9 +94,9 @@ class Pool:
                 f"Someone switched branch, or began a merge or rebase, in {target.root} during the run.",
                 "Go back to the branch, or use --workspace-id to keep the checkout for yourself.",
             )
-        if (committed := objects.lookup(base, self._plan)) != self._run.plan_file.committed:
+        if (committed := objects.lookup(base, self._plan)) != self._plan_file.committed:
             # The user has committed an edit to the plan, which no task's commit may take back.
-            self._run.plan_file.read_again(committed)
+            self._plan_file.read_again(committed)
             self._uncommitted_plan = {}
         if not self._alike(work.base, base):
             return None
@@ -148,7 +155,7 @@ class Pool:
     def _furnish(self, workspace: Workspace, site: Site, base: str) -> Lane:
         if not (copy := site.root / self._plan).exists():
             copy.parent.mkdir(parents=True, exist_ok=True)
-            copy.write_bytes(self._run.plan_file.text.encode())
+            copy.write_bytes(self._plan_file.text.encode())
         changes = self._objects.changes(self._objects.tree_of(base), site.current_tree())
         furniture = {path: new for path, (old, new) in changes.items() if not old}
         return Lane(workspace, site, self._terms_for(site), furniture)
@@ -163,7 +170,7 @@ class Pool:
         """No agent works there, so a change is the user's, or that of an agent that left its worktree."""
         current = self._target.snapshots.take(thorough=False)
         changed = set(self._objects.changes(self._expected, current)) - {self._plan}
-        plan = self._run.plan_file
+        plan = self._plan_file
         if not plan.path.exists() or plan.path.read_bytes() != plan.text.encode():
             changed.add(self._plan)
         if changed := changed - self._reported:

@@ -64,8 +64,8 @@ class Scheduler:
         return not (
             run.settings.no_speculate
             or is_checkpoint(task, run.settings)
-            or run.holds.mode.edits == "review"
-            or run.holds.ledger.read().sign_offs
+            or run.mode.edits == "review"
+            or run.mode.ledger.read().sign_offs
         )
 
     def _start(self, task: Task, footing: list[Entry]) -> None:
@@ -109,7 +109,7 @@ class Scheduler:
     async def _work_on(self, task: Task, turn: Turn) -> None:
         self._run.door.check()
         self._run.pause.check()
-        self._run.holds.require_task_released(task)
+        self._run.origin.require_released(task)
         await turn.begin()
         site, work = turn.post.site, turn.post.work
         if not work.is_empty:

@@ -126,6 +126,10 @@ class Turn:
         self._board.accepted_at[self._task.id] = time.monotonic()
         self._queue.land(self._entry, head)
 
+    def pass_over(self) -> None:
+        """The task is done, and has nothing to land."""
+        self._queue.accepted.add(self._task.id)
+
     def leave_queue(self) -> None:
         if self._entry:
             self._queue.drop(self._entry)

@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from ralphterm.errors import Refusal
-from ralphterm.events import KILLED, SCHEMA_VERSION, Event, Notice, RunEnded, RunStarted
+from ralphterm.events import KILLED, SCHEMA_VERSION, Event, Notice, RunEnded, RunStarted, TaskAdded
 from ralphterm.records.history import History
 from ralphterm.records.summary import Summary, SummaryFold, TaskSummary
 
@@ -23,6 +23,14 @@ class Account:
     state: str
     # What was said of each task, and under None of the run.
     notices: dict[str | None, list[Notice]]
+    # The ids of what no plan lists.
+    added: list[str]
+
+    @property
+    def entries(self) -> list[TaskSummary]:
+        """A plan's tasks in its order, then all else as it came."""
+        place = {task_id: place for place, task_id in enumerate(self.added)}
+        return sorted(self.summary.tasks_and_stages, key=lambda task: place.get(task.id, -1))
 
     def status_of(self, task: TaskSummary) -> str:
         if task.status == "pending" and task.attempts:
@@ -42,8 +50,12 @@ def read_account(folder: Path, running: Collection[str]) -> Account:
     fold, history, notices = SummaryFold(), History(), dict[str | None, list[Notice]]()
     fold(first)
     state, end = "running" if first.run_id in running else "killed", first.at
+    added: list[str] = []
     known = {None, *(task.id for task in first.tasks)}
     for event in events:
+        if isinstance(event, TaskAdded):
+            known.add(event.task_id)
+            added.append(event.task_id)
         if getattr(event, "task_id", None) not in known:
             continue
         fold(event)
@@ -59,12 +71,12 @@ def read_account(folder: Path, running: Collection[str]) -> Account:
     history.extend_unfinished(end)
     summary = fold.summary
     summary.duration_s = end - first.at
-    for task in summary.tasks:
+    for task in summary.tasks_and_stages:
         # A task that never ended has no time in the summary.
         spans = [span for attempt in history.attempts.get(task.id, ()) for span in attempt.spans]
         if spans and not task.duration_s:
             task.duration_s = max(span.end for span in spans) - spans[0].start
-    return Account(folder, summary, history, state, notices)
+    return Account(folder, summary, history, state, notices, added)
 
 
 def _stream(journal: Path) -> Iterator[Event]:

@@ -18,6 +18,9 @@ LONGEST, ALL_TOGETHER, SHORTEST = 200_000, 12_000_000, 1_000
 _TITLES = {
     r"diff\.patch": "Diff",
     r"validation.*\.log": "Validation output",
+    r"check\.log": "Check output",
+    r"judge.*\.reply\.md": "Judge's reply",
+    r"judge.*(?<!\.raw)\.log": "Judge's transcript",
     r"reviewer.*\.reply\.md": "Reviewer's reply",
     r"implementer.*\.reply\.md": "Implementer's reply",
     r"implementer.*(?<!\.raw)\.log": "Implementer's transcript",

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from rich.text import Text
@@ -53,9 +54,13 @@ class Frame:
         hints = [self._hints(width)] if self.has_keys and height >= 5 else []
         return [self._heading(width), *self._body(height - 1 - len(hints)), *hints]
 
+    @cached_property
+    def _listed(self) -> list[TaskSummary]:
+        return [*self.summary.tasks, *(stage for stage in self.summary.stages if stage.id in self.current)]
+
     def _body(self, room: int) -> list[Text]:
         """The current tasks come first. The list and their actions share the rest of the room."""
-        tasks, current = self.summary.tasks, [task for task in self.summary.tasks if task.id in self.current]
+        tasks, current = self._listed, [task for task in self._listed if task.id in self.current]
         if 2 * len(current) > room:
             return self._crowded(current, room)
         room -= 2 * len(current)
@@ -81,7 +86,7 @@ class Frame:
 
     def _window(self, room: int) -> list[TaskSummary | str]:
         """The current tasks, and `room` rows of the others, around the place where the work is."""
-        tasks = self.summary.tasks
+        tasks = self._listed
         others = [task for task in tasks if task.id not in self.current]
         start, note = 0, []
         if 0 < room < len(others):
@@ -94,7 +99,7 @@ class Frame:
 
     def _front(self) -> int:
         """The place of the first current task, or else of the next."""
-        tasks = list(enumerate(self.summary.tasks))
+        tasks = list(enumerate(self._listed))
         places = [place for place, task in tasks if task.id in self.current]
         places += [place for place, task in tasks if task.status == "pending" and not task.skipped]
         return places[0] if places else len(tasks)

@@ -9,7 +9,7 @@ from ralphterm.plan.model import Plan, Task, TasksBy
 from ralphterm.plan.parse import parse_plan
 from ralphterm.plan.tick import match_task, tick
 from ralphterm.records.state import Work
-from ralphterm.vcs.objects import Entry
+from ralphterm.vcs.objects import Edits, Entry
 
 
 class PlanFile:
@@ -20,23 +20,39 @@ class PlanFile:
         # None for a plan that is not committed: git ignores it, or it is outside the repository.
         self.entry = entry
         # Whether git stores other bytes than are on disk, as it does with line ends.
-        self.is_converted = site.objects.content(entry) != plan.text.encode()
+        self._is_converted = site.objects.content(entry) != plan.text.encode()
         # What the branch is known to hold.
         self.committed = site.objects.lookup(site.head_tree(), name)
         self.text = plan.text
         self._site = site
         self._ticked: list[str] | None = []
 
+    def open_task_of(self, work: Work) -> Task | None:
+        task = match_task(self.plan, work.task_id, work.title, work.text)
+        return task if task and task.pending else None
+
     def read_again(self, committed: Entry | None) -> None:
         self.text, self.committed, self._ticked = read_plan(self.path, self.tasks_by).text, committed, None
 
-    def with_tick(self, work: Work) -> str:
+    def ticks(self, work: Work) -> Edits:
+        """Nothing for a plan that git ignores, or that lies outside the repository."""
+        if not self.entry:
+            return {}
+        text = self._with_tick(work).encode()
+        if self._is_converted:
+            options = ["-c", "core.safecrlf=false", "hash-object", "-w", "--stdin", f"--path={self.name}"]
+            oid = self._site.git(*options, stdin=text)
+        else:
+            oid = self._site.objects.store(text)
+        return {self.name: self.entry._replace(oid=oid)}
+
+    def _with_tick(self, work: Work) -> str:
         if self._ticked is None:
             return _ticked_if_same(parse_plan(self.text, self.tasks_by, self.name), work)
         return tick(self.plan, [*self._ticked, work.task_id])
 
-    def tick(self, work: Work) -> None:
-        ticked = self.with_tick(work)
+    def tick(self, work: Work, landed: str) -> None:
+        ticked, self.committed = self._with_tick(work), self._site.objects.lookup(landed, self.name)
         if self._ticked is not None and self.path.exists() and self.path.read_bytes() == self.text.encode():
             write_user_file(self.path, ticked.encode(), self._site.scratch)
         else:

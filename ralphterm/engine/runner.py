@@ -1,6 +1,5 @@
-"""One `ralphterm run`, from holding the checkout to the last record."""
+"""One run, from holding the checkout to the last record."""
 
-import asyncio
 import os
 import time
 from collections.abc import Callable
@@ -10,16 +9,14 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from ralphterm.agents.budget import out_of_time
+from ralphterm.agents.budget import Budget
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.pause import Pause
-from ralphterm.engine.plan_tasks import run_tasks
-from ralphterm.engine.preflight import Blueprint, check_selection
 from ralphterm.engine.recording import end_records, run_patch, with_unfinished
+from ralphterm.engine.undertaking import Means, Undertaking
 from ralphterm.engine.workspaces.opening import open_site
-from ralphterm.errors import Held, Interrupted, RalphtermError, explain
+from ralphterm.errors import Held, Interrupted, RalphtermError, Unmet, explain
 from ralphterm.events import Notice, PlannedTask, Result, RunStarted
-from ralphterm.plan.load import read_plan
 from ralphterm.process.supervisor import Supervisor
 from ralphterm.records.run_records import Observer, RunRecords, new_run_id
 from ralphterm.records.state import Hold, Holds, RunMark
@@ -28,43 +25,45 @@ from ralphterm.secrets import Secrets
 from ralphterm.threads import blocking, provide_for
 from ralphterm.vcs.objects import Objects
 
-_RESULTS: dict[type, Result] = {type(None): "passed", Held: "held", Interrupted: "interrupted"}
+_RESULTS: dict[type, Result] = {
+    type(None): "passed",
+    Held: "held",
+    Interrupted: "interrupted",
+    Unmet: "unmet",
+}
 
 
-class PlanRun:
+class Runner:
     def __init__(
-        self, blueprint: Blueprint, token: str, observer: Observer, early_notices: list[Notice]
+        self, undertaking: Undertaking, token: str, observer: Observer, early_notices: list[Notice]
     ) -> None:
-        self._blueprint, self._token, self._observer = blueprint, token, observer
+        self._undertaking, self._token, self._observer = undertaking, token, observer
+        self._blueprint = blueprint = undertaking.blueprint
         self._id = new_run_id()
         self._secrets = Secrets(blueprint.secret_sources)
         self._supervisor = Supervisor(token, blueprint.settings.timeout, blueprint.settings.idle_timeout)
         self._early_notices = early_notices
         self._notify: Callable[[Notice], None] = early_notices.append
 
-    async def run(self) -> tuple[Summary, RalphtermError | None]:
+    async def run(self, budget: Budget) -> tuple[Summary, RalphtermError | None]:
         """The summary, and what stopped the run if anything did."""
         self._supervisor.take_signals()
-        pause, settings = Pause(), self._blueprint.settings
-        if settings.max_time:
-            asyncio.get_running_loop().call_later(
-                settings.max_time, self._supervisor.interrupt, out_of_time(settings.max_time)
-            )
+        pause = Pause()
+        budget.watch_clock(self._supervisor.interrupt)
         provide_for(self._blueprint.jobs)
         with ExitStack() as stack:
-            site = await blocking(self._open, stack)
+            site, tasks = await blocking(self._open, stack)
             temporary = stack.enter_context(
                 TemporaryDirectory(prefix="ralphterm-", ignore_cleanup_errors=True)
             )
             self._leave_mark(site, temporary)
             records = RunRecords(site.checkout.data_dir, self._id, self._secrets, self._observer)
             stack.callback(records.close)
-            self._start_records(site, records)
+            self._start_records(site, records, tasks)
+            tools = self._supervisor, self._secrets, Path(temporary), pause, budget
             error: RalphtermError | None = None
             try:
-                await run_tasks(
-                    self._blueprint, site, records, self._supervisor, self._secrets, Path(temporary), pause
-                )
+                await self._undertaking.carry_out(Means(self._blueprint, site, records, *tools))
             except RalphtermError as stopped:
                 error = stopped
             except OSError as failure:
@@ -75,24 +74,16 @@ class PlanRun:
             await blocking(self._end, site, records, error)
             return records.summary, error
 
-    def _open(self, stack: ExitStack) -> Site:
-        blueprint, tasks_by = self._blueprint, self._blueprint.settings.tasks_by
+    def _open(self, stack: ExitStack) -> tuple[Site, list[PlannedTask]]:
+        blueprint = self._blueprint
         site = open_site(
             stack, blueprint.caller, blueprint.workspace, self._id, lambda notice: self._notify(notice)
         )
-        path = site.root / blueprint.plan_name
-        if blueprint.workspace:
-            blueprint.plan = blueprint.workspace.carry(
-                site, blueprint.plan_name, blueprint.callers_plan, tasks_by
-            )
-        else:
+        if site.in_place:
             site.current_tree()
-            # Another run may have ticked it before it let go of the checkout.
-            if path.read_bytes() != blueprint.plan.text.encode():
-                blueprint.plan = read_plan(path, tasks_by)
-        check_selection(blueprint.plan, blueprint.settings)
+        tasks = self._undertaking.begin(site)
         blueprint.caller.open_own_folder()
-        return site
+        return site, tasks
 
     def _leave_mark(self, site: Site, temporary: str) -> None:
         mark = RunMark(
@@ -100,44 +91,36 @@ class PlanRun:
             token=self._token,
             pid=os.getpid(),
             process_started=psutil.Process().create_time(),
-            plan=self._blueprint.plan_name,
+            plan=self._blueprint.name,
             workspace_id=self._blueprint.settings.workspace_id,
-            command=self._secrets.redact(self._blueprint.order.command_to_continue()),
+            command=self._secrets.redact(self._blueprint.order.command_to_continue),
             policy=self._blueprint.mode.policy,
             temporary_folder=temporary,
         )
         site.store.write(mark)
 
     def _note_hold(self, site: Site, hold: Hold | None) -> None:
-        holds, plan = site.store.read(Holds) or Holds(), self._blueprint.plan_name
+        holds, plan = site.store.read(Holds) or Holds(), self._blueprint.name
         answered = holds.plans.pop(plan, None)
         if hold:
             holds.plans[plan] = hold
         if hold or answered:
             site.store.write(holds)
 
-    def _start_records(self, site: Site, records: RunRecords) -> None:
-        blueprint, settings, head = self._blueprint, self._blueprint.settings, site.head.read()
-        tasks = [
-            PlannedTask(
-                id=task.id,
-                title=task.title,
-                pending=task.pending,
-                skipped=task.pending and task.id in settings.skip,
-            )
-            for task in blueprint.plan.tasks
-        ]
+    def _start_records(self, site: Site, records: RunRecords, tasks: list[PlannedTask]) -> None:
+        blueprint, head = self._blueprint, site.head.read()
         records.emit(
             RunStarted(
                 run_id=self._id,
-                plan=blueprint.plan_name,
+                plan=blueprint.name,
                 base_commit=head.commit,
                 branch=head.branch_name,
                 directory=str(site.root),
                 workspace=None if site.in_place else str(site.root),
                 jobs=blueprint.jobs,
-                implementer=None if settings.verify_only else blueprint.implementer.label,
+                implementer=blueprint.implementer.label if blueprint.writes else None,
                 reviewers=[reviewer.label for reviewer in blueprint.reviewers],
+                judge=blueprint.judge.label if "judge" in blueprint.roles else None,
                 validation_commands=list(blueprint.validation_commands),
                 tasks=tasks,
             )
@@ -156,8 +139,8 @@ class PlanRun:
 
     def _end(self, site: Site, records: RunRecords, error: RalphtermError | None) -> None:
         blueprint, works = self._blueprint, site.store.unfinished()
-        if error:
-            error.remedy = f"{error.remedy} To continue: {blueprint.order.command_to_continue()}".strip()
+        if error and error.can_continue:
+            error.remedy = f"{error.remedy} To continue: {blueprint.order.command_to_continue}".strip()
         head = tree = records.summary.head_commit
         with suppress(RalphtermError, OSError):
             blueprint.caller.open_own_folder()

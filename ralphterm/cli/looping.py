@@ -1,0 +1,92 @@
+"""Starts a loop, in this terminal or detached from it."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any, TextIO
+
+from ralphterm.cli.loop_passes import Passes
+from ralphterm.cli.place import callers_checkout
+from ralphterm.cli.running import recover_unless_dry
+from ralphterm.config.settings import Settings, seconds
+from ralphterm.engine.loops.one_pass import Pass, label_of
+from ralphterm.engine.order import Order, order_here
+from ralphterm.errors import Refusal
+from ralphterm.process.tags import new_token
+from ralphterm.records.loops import LIFETIME, Loop, Loops
+from ralphterm.secrets import Secrets
+from ralphterm.ui.loop_view import loop_json
+from ralphterm.ui.screen import Screen
+
+_DETACHED = "RALPHTERM_DETACHED_LOOP"
+
+
+def start_loop(
+    prompt: str | None, every: str | None, max_passes: int | None, detached: bool, flags: dict[str, Any]
+) -> int:
+    if prompt is not None and not prompt.strip():
+        raise Refusal(
+            "The prompt is empty.", "Say what each pass should do, or leave it out for maintenance."
+        )
+    loop = Loop(
+        prompt=prompt and Secrets(os.environ).redact(prompt.strip()),
+        every_s=None if every is None else _interval(every),
+        max_passes=max_passes,
+        directory=str(Path.cwd()),
+        is_detached=detached,
+    )
+    key = os.environ.pop(_DETACHED, None)
+    words = ["loop", "start", *filter(None, [prompt]), *(["--every", every] if every else [])]
+    order, caller = order_here(label_of(loop), flags, words), callers_checkout(new_token())
+    recover_unless_dry(order, caller, Screen(order.env, as_json=True).notice)
+    # What would refuse every pass is said now, to someone who is still there.
+    blueprint = Pass(order, caller, loop, "").blueprint
+    loops, screen = Loops(caller), Screen(blueprint.secret_sources, blueprint.settings.as_json)
+    if key:
+        # This is the process that the one below started. It has inherited the loop's lock.
+        return _serve(order, loops, handed, blueprint.settings) if (handed := loops.read(key)) else 0
+    with loops.register(loop) as lock:
+        screen.say(f"Loop {loop.key} has started. `ralphterm loop cancel {loop.key}` ends it.")
+        if not detached:
+            return _serve(order, loops, loop, blueprint.settings)
+        _detach(loops, loop, lock)
+    screen.say(f"It writes to {loops.log_of(loop)}")
+    if screen.as_json:
+        screen.document(loop_json(loops, loop))
+    return 0
+
+
+def _serve(order: Order, loops: Loops, loop: Loop, settings: Settings) -> int:
+    screen = Screen(order.env, settings.as_json)
+    try:
+        return Passes(order, loops, loop, settings, screen).serve()
+    finally:
+        loops.remove(loop)
+        if screen.as_json:
+            screen.document(loop_json(loops, loop) | {"state": "ended"})
+
+
+def _detach(loops: Loops, loop: Loop, lock: TextIO) -> None:
+    """Run the same command again, with no terminal."""
+    with loops.log_of(loop).open("ab") as log:
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "ralphterm", *sys.argv[1:]],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            env={**os.environ, _DETACHED: loop.key},
+            pass_fds=[lock.fileno()],
+            start_new_session=True,
+        )
+    loops.presence(loop).name(process.pid)
+
+
+def _interval(every: str) -> float:
+    try:
+        interval = seconds(every)
+    except ValueError as advice:
+        raise Refusal(f"--every cannot be {every!r}.", f"{str(advice).capitalize()}.") from None
+    if interval >= LIFETIME:
+        raise Refusal(f"--every {every} is too long, since a loop expires after 7 days.", "Choose less.")
+    return interval

@@ -1,0 +1,45 @@
+"""`ralphterm sign-off ...`: a person's answer for a diff that belongs to no plan."""
+
+from typing import Annotated
+
+import typer
+
+from ralphterm.cli import options
+
+app = typer.Typer(
+    no_args_is_help=True,
+    help="Answer for the waiting diff of a goal, a loop or a review.",
+    rich_markup_mode=None,
+)
+What = Annotated[
+    str, typer.Argument(metavar="WHAT", help="`goal`, `review`, or a loop as the hold names it.")
+]
+
+
+@app.command()
+def approve(what: What, workspace_id: options.WorkspaceId = None) -> None:
+    """Let the diff be committed when its work goes on."""
+    _answer(what, workspace_id, None)
+
+
+@app.command()
+def reject(
+    what: What,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="What the implementer should change.")],
+    workspace_id: options.WorkspaceId = None,
+) -> None:
+    """Send the diff back to the implementer."""
+    _answer(what, workspace_id, reason)
+
+
+def _answer(what: str, workspace_id: str | None, rejection: str | None) -> None:
+    from ralphterm.cli.planning import Planning
+    from ralphterm.engine.planning.task_answers import answer_diff
+    from ralphterm.events import label
+
+    planning = Planning({"workspace_id": workspace_id})
+    answer_diff(planning.docket(label(what.strip("<>"))), None, rejection)
+    planning.screen.say(
+        f"The diff is {'signed off' if rejection is None else 'sent back'}. "
+        "It takes effect when the work goes on."
+    )

@@ -1,0 +1,159 @@
+"""Who would do a run's work and where, and what would keep them from it. It changes nothing."""
+
+import shlex
+from collections.abc import Collection, Mapping
+
+from ralphterm.agents.agent import Agent
+from ralphterm.agents.budget import require_enforceable
+from ralphterm.agents.casting import Casting, secret_sources
+from ralphterm.agents.prompts import LOOP_PROMPT, NAMES, OVERRIDES, Prompts
+from ralphterm.agents.request import Role
+from ralphterm.config.load import load_settings
+from ralphterm.engine.order import Order
+from ralphterm.engine.suggestion import suggest_validation
+from ralphterm.engine.workspaces.workspace import Workspace
+from ralphterm.errors import Refusal
+from ralphterm.events import is_label
+from ralphterm.files import signature
+from ralphterm.process.environment import find_program
+from ralphterm.records.mode import RunMode
+from ralphterm.records.plan_state import PlanLedger
+from ralphterm.records.state import Doubted, RunMark, RunPolicy
+from ralphterm.records.store import Store
+from ralphterm.text import listing
+from ralphterm.vcs.checkout import Checkout
+from ralphterm.vcs.git import OWN_IDENTITY
+
+_ONLY_FOR_PLANS = {"verify_only": False, "archive": False}
+
+
+class Blueprint:
+    mode: RunMode
+
+    def __init__(self, order: Order, caller: Checkout, writes: bool = True) -> None:
+        """Unless the run `writes`, it has no implementer that a reviewer must differ from."""
+        self.order, self.caller, self.name = order, caller, order.plan
+        flags = {**order.flags, **(_ONLY_FOR_PLANS if is_label(order.plan) else {})}
+        self.settings = settings = load_settings(flags, order.env, caller.root)
+        casting = Casting(settings, order.cwd, order.env)
+        self.implementer, self.reviewers = casting.roles(independent=writes)
+        self.judge = casting.judge(self.reviewers)
+        self.writes = writes and not settings.verify_only
+        self.jobs = 1 if settings.verify_only else settings.jobs
+        self.validation_commands = tuple(dict.fromkeys(settings.validation_commands))
+        self.workspace = (
+            Workspace.for_user(caller, settings.workspace_id) if settings.workspace_id is not None else None
+        )
+        self.prompts = Prompts(caller.root)
+        # The roles that may be called, and every agent that may play one.
+        self.roles: Collection[Role] = ()
+        self.agents: list[Agent] = []
+        # Where each task is in the plan as it was checked out, before any tick added a line.
+        self.task_lines: dict[str, int] = {}
+        # Who commits when git knows nobody.
+        self.identity: Mapping[str, str] = {}
+        # What would refuse a real run. Only a dry run gets past these.
+        self.obstacles: list[Refusal] = []
+
+    @property
+    def secret_sources(self) -> dict[str, str]:
+        cast = self.implementer, *self.reviewers, self.judge
+        return secret_sources(self.order.env, (agent for first in cast for agent in first.with_fallbacks()))
+
+    @property
+    def store(self) -> Store:
+        return self.workspace.store if self.workspace else Store(self.caller, self.caller.root)
+
+    def settle(self, roles: Collection[Role], ledger: PlanLedger | None = None) -> None:
+        """Refuse a run that calls these roles, if it cannot go well. With none, it has nothing to do."""
+        settings, ledger = self.settings, ledger or PlanLedger(self.caller, self.name)
+        changes = ledger.read().policy_changes
+        policy = RunPolicy(edits=settings.edits, was_given=settings.edits_was_given, changes_at_start=changes)
+        self.mode, self.roles = RunMode(ledger, policy), roles
+        cast = {
+            "implementer": [self.implementer] * self.writes,
+            "reviewer": self.reviewers,
+            "judge": [self.judge],
+        }
+        self.agents = [agent for role in roles for first in cast[role] for agent in first.with_fallbacks()]
+        require_enforceable(settings, self.agents)
+        self.caller.require_at_rest()
+        check_doubted_config(self.caller)
+        self._find_obstacles()
+        if self.obstacles and not settings.dry_run:
+            raise self.obstacles[0]
+
+    def require_reviewer(self, what: str) -> None:
+        if not self.reviewers:
+            raise Refusal(f"{what} needs a reviewer.", "Add --review-agent NAME or --review-command CMD.")
+
+    def warnings(self) -> list[str]:
+        return list(dict.fromkeys((*self._missing_gates(), *self._idle_settings())))
+
+    def _missing_gates(self) -> list[str]:
+        found = []
+        if not self.validation_commands and (self.writes or self.settings.verify_only):
+            suggestion = suggest_validation(self.order.cwd, self.caller.root)
+            advice = (
+                f"This repository points to --validate {shlex.quote(suggestion)}."
+                if suggestion
+                else "Add --validate CMD."
+            )
+            found.append(f"No validation commands are set, so nothing will test the work. {advice}")
+        if not self.reviewers:
+            found.append(
+                "No reviewer is set, so no review will take place. Add --review-agent or --review-command."
+            )
+        return found
+
+    def _idle_settings(self) -> list[str]:
+        settings, found = self.settings, []
+        if settings.model and not self.implementer.adapter:
+            found.append("--model has no effect on a custom command.")
+        if settings.review_model and not any(reviewer.adapter for reviewer in self.reviewers):
+            found.append("--review-model has no effect without a --review-agent.")
+        for agent in self.agents:
+            env = {**self.order.env, **dict(agent.variables)}
+            for key in filter(env.get, agent.adapter.billed_keys if agent.adapter else ()):
+                found.append(f"{key} is set, so {agent.label} will bill that key and not a subscription.")
+        if self.prompts.unused:
+            found.append(
+                f"Only {', '.join((*NAMES, LOOP_PROMPT))} in {OVERRIDES}/ are prompts, "
+                f"not {listing(self.prompts.unused)}."
+            )
+        return found
+
+    def _find_obstacles(self) -> None:
+        order, settings, roles = self.order, self.settings, self.roles
+        if settings.dry_run and (mark := self.store.read(RunMark)):
+            state = (
+                "is using this checkout"
+                if self.store.is_held()
+                else "was killed, so the plan or config may hold an agent's edits"
+            )
+            self.obstacles.append(Refusal(f"Run {mark.run_id} {state}."))
+        self.obstacles += filter(None, (agent.missing() for agent in self.agents))
+        if (
+            "implementer" in roles
+            and self.validation_commands
+            and not find_program("bash", order.cwd, order.env)
+        ):
+            self.obstacles.append(
+                Refusal("bash, which runs the validation commands, is not on PATH.", "Install bash.")
+            )
+        commits = ("implementer" in roles or settings.archive) and not settings.no_commit
+        if commits and not self.caller.has_identity(order.env):
+            if order.env.get("CI"):
+                self.identity = OWN_IDENTITY
+            else:
+                remedy = 'Run `git config user.name "Your Name"` and `git config user.email you@example.com`.'
+                self.obstacles.append(Refusal("git has no identity to commit with.", remedy))
+
+
+def check_doubted_config(caller: Checkout) -> None:
+    doubted = Store.shared(caller).read(Doubted)
+    if doubted and str(signature(doubted.path)) == doubted.signature:
+        raise Refusal(
+            f"{doubted.path} changed while an agent was running, so the agent may have changed it.",
+            f"Read it, then confirm it with `touch -h {shlex.quote(doubted.path)}`.",
+        )

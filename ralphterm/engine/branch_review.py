@@ -1,0 +1,124 @@
+"""A review of all that a branch has changed, and the fixes for what it finds."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from ralphterm.engine.blueprint import Blueprint
+from ralphterm.engine.context import Run
+from ralphterm.engine.custody.keeper import Terms
+from ralphterm.engine.custody.site import Site
+from ralphterm.engine.errand import Errand, unlisted_task
+from ralphterm.engine.failure import GateFailed
+from ralphterm.engine.gates.review import review
+from ralphterm.engine.order import Order
+from ralphterm.engine.origin import FIXES, Origin
+from ralphterm.engine.stage import stage
+from ralphterm.engine.undertaking import Means, Undertaking
+from ralphterm.errors import Refusal
+from ralphterm.records.state import Feedback, Work
+from ralphterm.records.store import Store
+from ralphterm.text import listing
+from ralphterm.threads import blocking
+from ralphterm.vcs.branch_base import branch_base
+from ralphterm.vcs.checkout import Checkout
+from ralphterm.vcs.scratch_copy import make_scratch_copy
+
+_FIX = "Put right what the review of the whole branch found, and change nothing else."
+
+
+class BranchReview(Undertaking):
+    """`ralphterm review`."""
+
+    def __init__(self, order: Order, caller: Checkout, base: str | None, fix: bool) -> None:
+        self.blueprint = blueprint = Blueprint(order, caller, writes=fix)
+        blueprint.require_reviewer("`ralphterm review`")
+        workspace, self._fix = blueprint.workspace, fix
+        tip = workspace.tip() if workspace else "HEAD"
+        if not tip:
+            raise Refusal("That workspace has no branch to review.", "`ralphterm workspace list` shows them.")
+        self._since = branch_base(caller, tip, base, order.env)
+        blueprint.settle(["implementer", "reviewer"] if fix else ["reviewer"])
+
+    async def carry_out(self, means: Means) -> None:
+        if self._fix:
+            await means.prepare_workspace()
+            means.say_whose_changes()
+        run, terms = means.start(Origin(FIXES, "fix")), means.take_custody()(means.target)
+        await review_branch(run, terms, self._since, means.temporary, self._fix)
+
+
+async def review_branch(run: Run, terms: Terms, since: str, temporary: Path, fix: bool) -> None:
+    """Returns once every reviewer has passed the branch, with its fixes if any were needed."""
+    unfinished = [work for work in run.target.store.unfinished() if work.plan == FIXES]
+    # The review of a fix is one of the whole branch, so none has to come before fixes that are under way.
+    if fix and any(not work.is_empty or work.progress.replies for work in unfinished):
+        await _Fixes(since, None).carry_out(run, terms)
+        return
+    try:
+        await _read_branch(run, terms, since, temporary)
+    except GateFailed as failure:
+        if failure.budget != "review":
+            raise
+        if not fix:
+            failure.remedy = "The findings are above and in the records. `review --fix` has them put right."
+            failure.can_continue = False
+            raise
+        await _Fixes(since, failure.detail).carry_out(run, terms)
+
+
+class _Fixes(Errand):
+    def __init__(self, since: str, findings: str | None) -> None:
+        super().__init__(FIXES, "fix", unlisted_task("fixes", "Fix what the branch's review found", _FIX))
+        self.since, self._findings = since, findings
+
+    def brief(self, work: Work, is_new: bool) -> None:
+        if self._findings:
+            work.findings, work.reviewed = self._findings, (work.base, work.base)
+            reason = "The branch as a whole failed its review."
+            work.feedback = Feedback(gate="review", reason=reason, detail=self._findings)
+
+
+async def _read_branch(run: Run, terms: Terms, since: str, temporary: Path) -> None:
+    target, tree = run.target, run.target.base_tree(run.settings.no_commit)
+    if target.objects.tree_of(since) == tree:
+        target.warn(f"Nothing has changed since {since[:12]}, so there is nothing to review.")
+        return
+    if uncommitted := target.objects.changes(tree, target.current_tree()).keys() - {run.origin.name}:
+        target.warn(f"Uncommitted changes are not reviewed: {listing(uncommitted)}.")
+    task = unlisted_task("review", "The review of the branch")
+    with _scratch_site(run, tree, temporary) as site:
+        async with stage(run, site, await blocking(_moved, terms, target, site), task, since) as attempt:
+            attempt.work.base = attempt.work.candidate = tree
+            await review(attempt)
+    # The user was free to go on editing.
+    target.known_tree = None
+
+
+@contextmanager
+def _scratch_site(run: Run, tree: str, temporary: Path) -> Iterator[Site]:
+    """A copy that shows `tree`, with the untracked files that a reviewer's command may need."""
+    root = make_scratch_copy(run.target.checkout, temporary)
+    copy = Checkout.around(root, run.target.git.env)
+    with closing(Site(copy, copy, Store(copy, root).opened(), run.id, run.target.notify)) as site:
+        current = site.current_tree()
+        edited = [path for path, change in site.objects.changes(tree, current).items() if change.old]
+        site.snapshots.switch(site.objects.take_from(current, tree, edited))
+        site.known_tree = None
+        yield site
+
+
+def _moved(terms: Terms, source: Site, site: Site) -> Terms:
+    def there(path: Path) -> Path:
+        inside = source.inside(path)
+        return site.root / inside if inside and (site.root / inside).exists() else path
+
+    cwd, guarded = (
+        site.root / (source.inside(terms.cwd) or ""),
+        site.guard.capture([site.checkout.git_dir / "config"]),
+    )
+    plan = there(terms.plan_path) if terms.plan_path else None
+    return replace(
+        terms, cwd=cwd, guarded=guarded, plan_path=plan, companions=tuple(map(there, terms.companions))
+    )

@@ -1,0 +1,51 @@
+"""A question to a reviewer or the judge, who is asked once more if the reply does not count."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from ralphterm.agents.agent import Agent
+from ralphterm.agents.request import Role
+from ralphterm.engine.context import Attempt
+from ralphterm.engine.failure import TaskFailed
+from ralphterm.records.state import Reply
+from ralphterm.text import one_line
+
+
+def _no_marker(reply: Reply) -> str | None:
+    return None if reply.marker else reply.failure or "gave no verdict"
+
+
+class Question(NamedTuple):
+    attempt: Attempt
+    role: Role
+    agent: Agent
+    # Of the call's files, and of its reply.
+    name: str
+    key: str
+    # It is given the lapse of the first reply, when the agent is asked again.
+    prompt: Callable[[str | None], str]
+    remedy: str
+    # Why a reply does not count, in words that follow the agent's name.
+    lapse_of: Callable[[Reply], str | None] = _no_marker
+    asides: tuple[str, ...] = ()
+
+    async def ask(self, lapse: str | None = None) -> Reply:
+        again, prompt = "-again" if lapse else "", partial(self.prompt, lapse)
+        return await self.attempt.ask(
+            self.role, self.agent, self.name + again, self.key + again, prompt, self.asides
+        )
+
+    async def answer(self, first: Reply | None = None) -> Reply:
+        first, work = first or await self.ask(), self.attempt.work
+        if not (lapse := self.lapse_of(first)):
+            return first
+        self.attempt.site.warn(f"The {self.role} {lapse}, so it is asked once more.", work)
+        second = await self.ask(lapse)
+        if not (lapse := self.lapse_of(second)):
+            return second
+        for key in (self.key, f"{self.key}-again"):
+            del work.progress.replies[key]
+        # Not the implementer's fault, so it spends no retry and the work stays complete.
+        who = f"the {self.role} ({one_line(self.agent.label, 60)})"
+        raise TaskFailed(f"{who} was asked twice, and {lapse}", second.text, self.remedy)

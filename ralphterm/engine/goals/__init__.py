@@ -1,0 +1,1 @@
+"""Goals: turns of work until a condition holds."""

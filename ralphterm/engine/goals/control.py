@@ -1,0 +1,104 @@
+"""What the `goal` commands do to the stored goal, and to the process that works on it."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, TextIO
+
+from ralphterm.config.load import ALTERNATIVES
+from ralphterm.engine.origin import GOAL
+from ralphterm.errors import Refusal
+from ralphterm.records.goals import LONGEST_CONDITION, Goal, GoalLedger
+from ralphterm.records.plan_state import PlanLedger
+from ralphterm.records.state import Holds, RunMark, Work
+from ralphterm.records.store import Busy, Store
+from ralphterm.secrets import Secrets
+from ralphterm.vcs.checkout import Checkout
+
+_HOW_TO_START = "`ralphterm goal start CONDITION` sets one."
+
+
+def new_goal(condition: str, check: str | None, max_turns: int, folder: str, secrets: Secrets) -> Goal:
+    if not (condition := condition.strip()):
+        raise Refusal("The condition is empty.", "Say what must be true when the work is done.")
+    if len(condition) > LONGEST_CONDITION:
+        raise Refusal(
+            f"The condition has {len(condition):,} characters, and the most is {LONGEST_CONDITION:,}.",
+            "Put the details in a file, and name it in the condition.",
+        )
+    if check is not None and (not check.strip() or secrets.redact(check) != check):
+        raise Refusal(
+            "--check is empty, or holds a secret.",
+            "Give a command, with any secret as '$NAME' in single quotes.",
+        )
+    return Goal(
+        condition=secrets.redact(condition),
+        check=check,
+        flags={},
+        folder=folder,
+        max_turns=max_turns,
+        last_turn=max_turns,
+    )
+
+
+def flags_for(goal: Goal, given: Mapping[str, Any], secrets: Secrets) -> dict[str, Any]:
+    """The goal's own with those that are given now, which it keeps unless they hold a secret."""
+    given = {key: value for key, value in given.items() if value not in (None, [])}
+    if lacking := [key for key in goal.withheld if key not in given]:
+        raise Refusal(
+            f"--{lacking[0].replace('_', '-')} held a secret, so the goal did not keep it.", "Give it again."
+        )
+    replaced = {key for keys in ALTERNATIVES if keys & given.keys() for key in keys}
+    flags = {key: value for key, value in goal.flags.items() if key not in replaced} | given
+    goal.withheld = [key for key, value in flags.items() if secrets.redact(str(value)) != str(value)]
+    goal.flags = {key: value for key, value in flags.items() if key not in (*goal.withheld, "note", "json")}
+    return flags
+
+
+def goal_to_resume(ledger: GoalLedger, max_turns: int | None) -> Goal:
+    if not (goal := ledger.read().current):
+        raise Refusal("There is no goal to resume.", _HOW_TO_START)
+    if max_turns or (goal.is_judged and goal.turns >= goal.last_turn):
+        goal.max_turns = max_turns or goal.max_turns
+        goal.last_turn = goal.turns + goal.max_turns
+    return goal
+
+
+def take_charge(ledger: GoalLedger) -> TextIO:
+    try:
+        return ledger.opened().presence.take()
+    except BlockingIOError:
+        raise Refusal("The goal is being worked on already.", "See `ralphterm goal status`.") from None
+
+
+def pause(ledger: GoalLedger, reason: str = "The goal was paused.") -> Goal:
+    with ledger.editing() as goals:
+        if not goals.current:
+            raise Refusal("There is no goal to pause.", _HOW_TO_START)
+        if goals.current.state == "active":
+            goals.current.state, goals.current.reason = "paused", reason
+    ledger.presence.end()
+    return goals.current
+
+
+def clear(caller: Checkout) -> Goal | None:
+    ledger = GoalLedger(caller)
+    with ledger.editing() as goals:
+        goal, goals.current = goals.current, None
+    ledger.presence.end()
+    if goal:
+        PlanLedger(caller, GOAL).forget()
+        for store in Store.all_of(caller):
+            if goal.store == store.key:
+                _let_go_of_work(store)
+    return goal
+
+
+def _let_go_of_work(store: Store) -> None:
+    """Its unfinished work stays where it is, and is the user's from now on."""
+    with suppress(Busy), store.held():
+        # What a killed run left must first be settled, which takes its work.
+        for work in [] if store.read(RunMark) else store.unfinished():
+            if work.plan == GOAL:
+                store.delete(Work, work.key)
+        if (holds := store.read(Holds)) and holds.plans.pop(GOAL, None):
+            store.write(holds)

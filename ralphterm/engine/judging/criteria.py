@@ -1,0 +1,62 @@
+"""The judge's report on a plan's acceptance criteria."""
+
+import re
+from collections.abc import Sequence
+
+from ralphterm.agents.markers import CRITERION
+from ralphterm.engine.context import Attempt
+from ralphterm.engine.judging.evidence import Evidence
+from ralphterm.engine.judging.judge import question_to_judge
+from ralphterm.errors import Unmet
+from ralphterm.events import CriteriaJudged, Criterion
+from ralphterm.records.state import Reply
+from ralphterm.text import one_line
+
+_VERDICT = re.compile(
+    r"#?(\d{1,6})[*_:.)\s]+(MET|UNMET|NOT[ _]MET)[*_]*\s*(?:[:\u2013\u2014-][*_]*\s*(.*)|\.?)"
+)
+_REMEDY = (
+    "A judge must exit 0 and give a line `CRITERION n MET: evidence` or `CRITERION n UNMET: reason` for each."
+)
+
+
+async def report_on_criteria(attempt: Attempt, criteria: Sequence[str]) -> None:
+    site = attempt.site
+    report = _Report(criteria, Evidence(site.objects, attempt.work.candidate, site.root, attempt.terms.cwd))
+    question = question_to_judge(attempt, _REMEDY, criteria=criteria)
+    with attempt.gate("judge"):
+        try:
+            await question._replace(lapse_of=report.take, asides=(CRITERION,)).answer()
+        finally:
+            attempt.run.records.emit(CriteriaJudged(criteria=report.verdicts))
+    if unmet := [(number, each) for number, each in enumerate(report.verdicts, 1) if not each.met]:
+        reasons = (f"Criterion {number} is unmet: {one_line(each.evidence, 300)}" for number, each in unmet)
+        raise Unmet(
+            f"Every task is accepted. {' '.join(reason.rstrip('.') + '.' for reason in reasons)}",
+            "Add a task for what is missing, or put it right yourself.",
+        )
+
+
+class _Report:
+    def __init__(self, criteria: Sequence[str], evidence: Evidence) -> None:
+        self._criteria, self._evidence = criteria, evidence
+        self.verdicts = [Criterion(text=text, met=None, evidence="") for text in criteria]
+
+    def take(self, reply: Reply) -> str | None:
+        """Returns what keeps the reply from being a whole report."""
+        if reply.failure:
+            return reply.failure
+        found = (_VERDICT.fullmatch(remark) for _, remark in reversed(reply.asides))
+        said = {int(line[1]): (line[2] == "MET", line[3] or "") for line in found if line}
+        flaws = []
+        for number, text in enumerate(self._criteria, 1):
+            met, grounds = said.get(number, (None, ""))
+            if flaw := self._flaw(met, grounds):
+                flaws.append(f"for criterion {number} {flaw}")
+            self.verdicts[number - 1] = Criterion(text=text, met=None if flaw else met, evidence=grounds)
+        return f"gave {one_line('; '.join(flaws), 2000)}" if flaws else None
+
+    def _flaw(self, met: bool | None, grounds: str) -> str | None:
+        if met is None:
+            return "no verdict"
+        return self._evidence.flaw(grounds) if met else None if grounds else "no reason"

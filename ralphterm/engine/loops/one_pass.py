@@ -1,0 +1,47 @@
+"""One pass of a loop."""
+
+from ralphterm.agents.markers import LOOP_DONE, NEXT_PASS
+from ralphterm.engine.blueprint import Blueprint
+from ralphterm.engine.errand import Errand, unlisted_task
+from ralphterm.engine.loops.maintenance import maintenance_prompt
+from ralphterm.engine.order import Order
+from ralphterm.engine.undertaking import Means, Undertaking
+from ralphterm.errors import Refusal
+from ralphterm.events import label
+from ralphterm.records.history import both_ends
+from ralphterm.records.loops import Loop
+from ralphterm.text import digest, one_line
+from ralphterm.vcs.checkout import Checkout
+
+
+def label_of(loop: Loop) -> str:
+    """By its prompt, so that the same command, typed again, takes up what a pass left unfinished."""
+    return label(f"loop-{digest(loop.prompt)[:6]}")
+
+
+class LoopsDisabled(Refusal):
+    """It ends a loop that is under way, too."""
+
+
+class Pass(Undertaking):
+    def __init__(self, order: Order, caller: Checkout, loop: Loop, last_reply: str) -> None:
+        self.blueprint = Blueprint(order, caller)
+        if self.blueprint.settings.disable_loops:
+            raise LoopsDisabled(
+                "Loops are turned off.", "Unset RALPHTERM_DISABLE_LOOPS, or `disable_loops` in the config."
+            )
+        self.blueprint.settle(["implementer", "reviewer"])
+        title = one_line(loop.prompt or "Maintenance", 60)
+        task = unlisted_task(
+            f"pass-{loop.passes + 1}", title, loop.prompt or maintenance_prompt(caller, order.env)
+        )
+        self.errand = Errand(order.plan, "loop", task, both_ends(last_reply, 4000))
+        self.errand.asides = () if loop.every_s else (NEXT_PASS, LOOP_DONE)
+        self._is_first = not loop.passes
+
+    async def carry_out(self, means: Means) -> None:
+        await means.prepare_workspace()
+        if self._is_first:
+            means.say_whose_changes()
+        await self.errand.carry_out(means.start(self.errand), means.take_custody()(means.target))
+        means.pause.check()

@@ -1,0 +1,1 @@
+"""Running a plan: its tasks, their ticks, and what follows the last one."""

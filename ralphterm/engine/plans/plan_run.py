@@ -1,0 +1,158 @@
+"""Hands a plan's pending tasks to the scheduler, with the places to do them in."""
+
+from ralphterm.engine.context import Run
+from ralphterm.engine.custody.ownership import task_paths
+from ralphterm.engine.custody.site import Site
+from ralphterm.engine.order import Order
+from ralphterm.engine.planning.holds import Holds, is_checkpoint
+from ralphterm.engine.plans.origin import PlanOrigin
+from ralphterm.engine.plans.plan_file import PlanFile
+from ralphterm.engine.plans.preflight import PlanBlueprint, check_selection
+from ralphterm.engine.scheduling.backlog import Backlog
+from ralphterm.engine.scheduling.graph import Graph
+from ralphterm.engine.scheduling.in_place import InPlace
+from ralphterm.engine.scheduling.places import Places
+from ralphterm.engine.scheduling.scheduler import Scheduler
+from ralphterm.engine.terms import TermsFor
+from ralphterm.engine.undertaking import Means, Undertaking
+from ralphterm.engine.workspaces import lanes
+from ralphterm.events import PlannedTask
+from ralphterm.plan.load import read_plan
+from ralphterm.text import listing, one_line
+from ralphterm.threads import blocking
+from ralphterm.vcs.checkout import Checkout
+
+
+class PlanRun(Undertaking):
+    blueprint: PlanBlueprint
+
+    def __init__(self, order: Order, caller: Checkout) -> None:
+        self.blueprint = PlanBlueprint(order, caller)
+
+    def begin(self, site: Site) -> list[PlannedTask]:
+        blueprint, settings = self.blueprint, self.blueprint.settings
+        path = site.root / blueprint.name
+        if blueprint.workspace:
+            blueprint.plan = blueprint.workspace.carry(
+                site, blueprint.name, blueprint.callers_plan, settings.tasks_by
+            )
+        elif path.read_bytes() != blueprint.plan.text.encode():
+            # Another run has ticked it before it let go of the checkout.
+            blueprint.plan = read_plan(path, settings.tasks_by)
+        check_selection(blueprint.plan, settings)
+        return [
+            PlannedTask(
+                id=task.id,
+                title=task.title,
+                pending=task.pending,
+                skipped=task.pending and task.id in settings.skip,
+            )
+            for task in blueprint.plan.tasks
+        ]
+
+    async def carry_out(self, means: Means) -> None:
+        blueprint, settings, target = self.blueprint, self.blueprint.settings, means.target
+        has_work = bool(blueprint.roles or settings.archive)
+        if has_work:
+            await means.prepare_workspace()
+        plan_file, backlog, graph = await blocking(_take_stock, blueprint, target)
+        if not graph.tasks:
+            nothing = "Nothing else is pending." if settings.skip else "Nothing is pending."
+            target.say(f"Task {settings.task} is already done." if settings.task else nothing)
+            if not has_work:
+                return
+        changed = await blocking(_users_tracked_changes, blueprint, target, backlog)
+        holds = Holds(
+            settings,
+            blueprint.mode,
+            blueprint.order.plan,
+            blueprint.callers_plan.text,
+            blueprint.plan,
+            changed,
+        )
+        run = means.start(PlanOrigin(plan_file, holds), graph.ancestors, holds.require_released)
+        if graph.tasks:
+            means.say_whose_changes(in_worktrees=run.jobs > 1)
+            _say_how(run, holds, graph)
+            await blocking(_warn_of_uncommitted_ticks, run)
+            if not settings.verify_only:
+                holds.require_released()
+            if blueprint.plan.criteria:
+                run.mode.ledger.owe_report(True)
+        terms_for = await blocking(means.take_custody)
+        if graph.tasks:
+            places = await blocking(_places, run, plan_file, terms_for, backlog, graph)
+            try:
+                await Scheduler(run, graph, places, await blocking(places.head)).run()
+            finally:
+                await blocking(places.close)
+        if blueprint.plan.criteria or settings.final_review or settings.archive:
+            from ralphterm.engine.plans.closing import close_plan
+
+            await close_plan(run, blueprint.plan.criteria, terms_for, means.temporary)
+
+
+def _take_stock(blueprint: PlanBlueprint, target: Site) -> tuple[PlanFile, Backlog, Graph]:
+    name, settings = blueprint.name, blueprint.settings
+    # With nothing to do, a workspace is not prepared, and its first snapshot must wait until it is.
+    entry = target.objects.lookup(target.current_tree(), name) if blueprint.tasks else None
+    plan_file = PlanFile(target, name, blueprint.plan, settings.tasks_by, entry)
+    backlog, graph = (
+        Backlog(target, name, plan_file.open_task_of),
+        Graph(blueprint.plan.tasks, blueprint.tasks),
+    )
+    if settings.verify_only:
+        begun = [task for task in graph.tasks if (work := backlog.by_task.get(task.id)) and not work.parked]
+        graph = Graph(blueprint.plan.tasks, (begun or graph.tasks)[:1])
+    for task in graph.tasks:
+        if (work := backlog.by_task.get(task.id)) and work.lane:
+            lanes.take_work_from(target, work)
+    lanes.remove_unused(target)
+    return plan_file, backlog, graph
+
+
+def _users_tracked_changes(blueprint: PlanBlueprint, target: Site, backlog: Backlog) -> set[str]:
+    objects, head, current = target.objects, target.head_tree(), target.current_tree()
+    changed = {path for path, change in objects.changes(head, current).items() if change.old}
+    changed |= objects.changes(head, target.staged_tree()).keys()
+    changed -= objects.changes(head, target.base_tree(with_uncommitted=True)).keys()
+    changed -= {
+        path for work in backlog.everything if work.is_in_checkout for path in task_paths(objects, work)
+    }
+    return changed - {
+        blueprint.name,
+        *(blueprint.workspace.state.disposable if blueprint.workspace else ()),
+    }
+
+
+def _places(run: Run, plan: PlanFile, terms_for: TermsFor, backlog: Backlog, graph: Graph) -> Places:
+    if run.jobs == 1:
+        return InPlace(run, terms_for(run.target), backlog)
+    from ralphterm.engine.scheduling.pool import Pool
+
+    return Pool(run, plan, terms_for, backlog, graph.tasks)
+
+
+def _say_how(run: Run, holds: Holds, graph: Graph) -> None:
+    target = run.target
+    for task in graph.tasks:
+        if is_checkpoint(task, run.settings):
+            state = "The run stops before it." if holds.waits_at(task) else "It is approved."
+            target.say(f"Checkpoint: task {task.id}, {one_line(task.title, 80)}. {state}")
+    if run.jobs == 1 and len(graph.tasks) > 1 and not run.settings.no_commit:
+        if not graph.is_one_chain:
+            target.say("Some of these tasks are independent, so --jobs 4 would finish sooner.")
+        elif run.reviewers:
+            target.say(
+                "--jobs 2 would finish sooner, by starting each task while the one before is in review."
+            )
+
+
+def _warn_of_uncommitted_ticks(run: Run) -> None:
+    target = run.target
+    accepted = target.objects.changes(target.head_tree(), target.base_tree(with_uncommitted=True))
+    if not run.settings.no_commit and (files := accepted.keys() - {run.origin.name}):
+        target.warn(
+            f"Work that was accepted under --no-commit is still uncommitted: {listing(files)}. "
+            "It is yours to commit, but its ticks go into this run's first commit."
+        )

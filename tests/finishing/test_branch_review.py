@@ -1,0 +1,124 @@
+import pytest
+
+from tests.support.project import PASS, PLAN, WORK
+
+WANTS_FIX = 'cat > "$OUT/prompt"; [ -e fixed.txt ] && exec echo REVIEW_PASS; echo "{}"; echo REVIEW_FAIL'
+FIX = 'cat > "$OUT/asked"; echo fixed > fixed.txt; echo COMPLETED'
+
+
+@pytest.fixture
+def branch(project):
+    project.git("checkout", "-qb", "feature")
+    project.commit({"one.txt": "first change\n"})
+    project.commit({"two.txt": "second change\n"})
+    project.git("checkout", "-q", "main")
+    project.commit({"later.txt": "only on main\n"})
+    project.git("checkout", "-q", "feature")
+    return project
+
+
+def review(project, *flags, **options):
+    return project.cli("review", *project.agent_flags, *flags, **options)
+
+
+def test_reviewers_read_the_committed_branch_in_a_copy_while_the_user_edits(branch):
+    edit = f'echo typed >> "{branch.root}/README.md"'
+    branch.agents(reviewer=f'cat > "$OUT/prompt"; cat one.txt > "$OUT/saw"; touch stray; {edit}; {PASS}')
+    branch.write({"one.txt": "not committed\n"})
+    assert "Uncommitted changes are not reviewed: one.txt" in review(branch).stdout
+    prompt = branch.out("prompt")
+    assert "+first change" in prompt and "+second change" in prompt
+    assert "only on main" not in prompt and "not committed\n" not in prompt
+    assert branch.out("saw") == "first change" and branch.calls == ["reviewer review 1"]
+    assert branch.status() == " M README.md\n M one.txt" and "typed" in branch.read("README.md")
+
+
+def test_a_reviewer_that_edits_the_work_passes_nothing(branch):
+    branch.agents(reviewer=f"echo more >> one.txt; {PASS}")
+    assert "asked twice" in review(branch, expect=1).stderr
+
+
+def test_all_must_pass_and_their_findings_go_back_together(branch):
+    branch.agents(FIX, WANTS_FIX.format("one is wrong"))
+    others = [
+        "--review-command",
+        branch.agent("second", WANTS_FIX.format("two is wrong")),
+        "--review-command",
+        branch.agent("third", PASS),
+    ]
+    result = review(branch, *others, "--jobs", "3", expect=1)
+    assert "one is wrong" in result.stdout and "two is wrong" in result.stdout and branch.task_commits() == []
+    review(branch, *others, "--fix", "--validate", "test -e fixed.txt")
+    assert "one is wrong" in branch.out("asked") and "two is wrong" in branch.out("asked")
+    assert "+first change" in branch.out("prompt") and "+fixed" in branch.out("prompt")
+    assert branch.committed() == {"fixed.txt"} and branch.status() == ""
+    assert branch.summary["tasks"][0]["gates"] == dict.fromkeys(
+        ("completion", "validation", "review"), "passed"
+    )
+
+
+def test_fixes_that_never_pass_stay_uncommitted_and_the_same_command_carries_on(branch):
+    branch.agents("echo try >> tried.txt; echo COMPLETED", WANTS_FIX.format("wrong"))
+    review(branch, "--fix", expect=1)
+    assert branch.status() == "?? tried.txt" and branch.task_commits() == [] and len(branch.calls) == 5
+    branch.agents(FIX, WANTS_FIX.format("wrong"))
+    review(branch, "--fix")
+    assert branch.calls[5:] == ["implementer fixes 1", "reviewer fixes 1"]
+    assert branch.committed() == {"fixed.txt", "tried.txt"}
+
+
+def test_a_disputed_finding_is_reviewed_again_and_makes_no_commit(branch):
+    branch.agents(
+        "echo It is right as it is; echo COMPLETED",
+        f"grep -q 'right as it is' && exec {PASS}; echo REVIEW_FAIL",
+    )
+    review(branch, "--fix")
+    assert branch.task_commits() == [] and len(branch.calls) == 3
+
+
+def test_without_a_merge_base_it_refuses_and_its_remedy_works(branch):
+    clone = branch.outside / "shallow"
+    branch.git("clone", "-q", "--depth=1", f"file://{branch.root}", str(clone))
+    branch.agents()
+    refusal = review(branch, "--base", "origin/main", cwd=clone, expect=2).stderr
+    assert "shallow" in refusal and branch.calls == []
+    remedy = refusal.split("`git ")[1].split("`")[0]
+    branch.git(*remedy.replace("'", "").split(), cwd=clone)
+    review(branch, "--base", "origin/main", cwd=clone)
+
+
+@pytest.mark.parametrize("base", ["nowhere", "--output=x", ""])
+def test_a_base_that_does_not_exist_is_refused(branch, base):
+    branch.agents()
+    assert "--base REF" in review(branch, f"--base={base}", expect=2).stderr
+
+
+def test_it_needs_a_reviewer_and_no_implementer(branch):
+    assert "needs a reviewer" in branch.cli("review", expect=2).stderr
+    branch.cli("review", "--review-command", branch.agent("reviewer", PASS))
+    assert "needs a reviewer" in branch.run("--final-review", "--agent-command", "true", expect=2).stderr
+
+
+@pytest.mark.parametrize("flags", [(), ("--jobs", "2"), ("--workspace-id", "w")], ids=str)
+def test_the_final_review_sees_tasks_of_earlier_runs_and_has_its_findings_fixed(project, flags):
+    project.commit({"before.txt": "not of the plan\n"})
+    project.plan(2)
+    project.agents(
+        f"[ $RALPHTERM_TASK_ID = fixes ] && {{ {FIX}; exit; }}; {WORK}",
+        f"case $RALPHTERM_TASK_ID in [12]) exec {PASS};; esac; {WANTS_FIX.format('they disagree')}",
+    )
+    project.run("--task", "1", *flags)
+    project.run("--final-review", *flags)
+    prompt = project.record("reviewer.prompt.md", "review")
+    assert "+work 1" in prompt and "+work 2" in prompt and "not of the plan" not in prompt
+    assert project.task_commits(project.summary["branch"])[-1] == "task: Fix what the branch's review found"
+    calls = project.calls
+    project.run("--final-review", *flags)
+    assert project.calls == calls
+
+
+def test_a_final_review_that_fails_fails_the_run_and_keeps_the_plan_from_the_archive(project):
+    project.agents(reviewer=f"[ $RALPHTERM_TASK_ID = 1 ] && exec {PASS}; echo REVIEW_FAIL")
+    for _ in range(2):
+        project.run("--final-review", "--archive", expect=1)
+    assert (project.root / PLAN).exists() and project.task_commits() == ["task: Thing 1"]

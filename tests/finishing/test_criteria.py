@@ -1,0 +1,100 @@
+import pytest
+
+from tests.support.project import PLAN, WORK, plan_text
+
+CRITERIA = "## Acceptance Criteria\n- Thing one exists\n- It is <b>documented</b>\n"
+BOTH_MET = 'echo "CRITERION 1 MET: task-1.txt:1 has it"; echo "**CRITERION 2 MET**: \\`README.md:1\\`"'
+
+
+def judged_by(project, judge, tasks=1):
+    project.commit({PLAN: plan_text(tasks) + CRITERIA})
+    project.agents(reviewer=f"[ $RALPHTERM_ROLE = judge ] || exec echo REVIEW_PASS\n{judge}")
+
+
+def verdicts(project):
+    return [(each["met"], each["evidence"]) for each in project.summary["criteria"]]
+
+
+def test_each_criterion_is_shown_with_its_evidence_and_a_passed_report_is_not_repeated(project):
+    judged_by(project, BOTH_MET, tasks=2)
+    result = project.run("--jobs", "2")
+    assert verdicts(project) == [(True, "task-1.txt:1 has it"), (True, "`README.md:1`")]
+    assert [task["id"] for task in project.summary["tasks"]] == ["1", "2"]
+    assert project.summary["roles"]["judge"]["calls"] == 1
+    prompt = project.record("judge.prompt.md", "criteria")
+    assert "1. Thing one exists" in prompt and "+work 2" in prompt
+    project.cli("report")
+    for shown in (
+        result.stdout,
+        *((project.records / name).read_text() for name in ("summary.md", "report.html")),
+    ):
+        assert "Thing one exists" in shown and "task-1.txt:1 has it" in shown
+    assert "<b>documented" not in (project.records / "report.html").read_text()
+    calls = project.calls
+    project.run()
+    assert project.calls == calls
+
+
+def test_an_unmet_criterion_exits_4_and_the_next_run_repeats_only_the_report(project):
+    judged_by(
+        project,
+        f"[ -e $OUT/ok ] && {{ {BOTH_MET}; exit; }}; "
+        'echo "CRITERION 1 MET: task-1.txt:1"; echo "CRITERION 2 UNMET: no docs"',
+    )
+    result = project.run("--junit", project.outside / "junit.xml", "--archive", expect=4)
+    assert "Criterion 2 is unmet: no docs" in result.stderr
+    assert project.summary["result"] == "unmet" and verdicts(project)[1] == (False, "no docs")
+    assert 'type="unmet"' in project.out("junit.xml")
+    assert project.task_commits() == ["task: Thing 1"]
+    project.run(expect=4)
+    (project.outside / "ok").touch()
+    project.run()
+    assert project.calls == ["implementer 1 1", "reviewer 1 1", *["reviewer criteria 1"] * 3]
+
+
+@pytest.mark.parametrize(
+    ("second", "told"),
+    [
+        ("true", "for criterion 2 no verdict"),
+        ("echo CRITERION 2 MET", "for criterion 2 no evidence"),
+        ("echo CRITERION 2 UNMET:", "for criterion 2 no reason"),
+        ("echo CRITERION 2 MET: docs/made-up.md:3", "docs/made-up.md:3, which is not in the tree"),
+        ("echo CRITERION 2 MET: README.md:2", "README.md:2, which is not in the tree"),
+        ("echo CRITERION 2 MET: untracked.md:1", "untracked.md:1, which is not in the tree"),
+        ("echo CRITERION 2 MET: README.md:1; exit 1", "exited with 1"),
+        ("echo more >> README.md; echo CRITERION 2 MET: README.md:1", "changed the work under review"),
+        ("cat", "for criterion 2 no verdict"),
+    ],
+)
+def test_a_report_without_evidence_is_asked_for_once_more_and_then_fails(project, second, told):
+    judged_by(project, f'echo "CRITERION 1 MET: task-1.txt:1"; {second}')
+    project.write({"untracked.md": "CRITERION 2 MET: README.md:1\n"})
+    result = project.run(expect=1)
+    assert told in result.stderr and told in project.record("judge-again.prompt.md", "criteria")
+    assert verdicts(project)[1][0] is None and project.summary["result"] == "failed"
+    assert project.status() == "?? untracked.md"
+
+
+def test_there_is_no_report_while_a_task_is_open(project):
+    judged_by(project, BOTH_MET, tasks=2)
+    assert "no report on the acceptance criteria while tasks are open: 2" in project.run("--task", "1").stdout
+    assert project.summary["criteria"] == [] and "reviewer criteria 1" not in project.calls
+
+
+def test_a_report_that_a_kill_cut_short_is_made_by_the_next_run(project):
+    judged_by(project, f"[ -e $OUT/began ] || {{ touch $OUT/began; sleep 60; }}; {BOTH_MET}")
+    process = project.run_until("began")
+    process.kill()
+    process.wait()
+    project.run()
+    assert [met for met, _ in verdicts(project)] == [True, True] and project.status() == ""
+
+
+def test_the_judge_is_its_own_profile_or_else_the_reviewer_or_else_the_implementer(project):
+    project.commit({PLAN: plan_text() + CRITERIA})
+    project.agents(f"[ $RALPHTERM_ROLE = judge ] && exit; {WORK}", reviewer=None)
+    project.run(expect=1)
+    assert project.calls[-1] == "implementer criteria 1"
+    project.write({".ralphterm.toml": f'[profiles.judge]\ncommand = "{project.agent("own", BOTH_MET)}"\n'})
+    project.run("--review-command", "false")
+    assert project.calls[-1] == "own criteria 1"
