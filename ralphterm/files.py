@@ -46,6 +46,18 @@ def point_link(link: Path, target: str) -> None:
     os.replace(draft, link)
 
 
+def as_on_disk(path: Path) -> Path:
+    """Where the file system ignores case, the spelling that git knows."""
+    if not os.path.lexists(path.with_name(path.name.swapcase())):
+        return path
+    spelt = Path(path.anchor)
+    for part in path.relative_to(spelt).parts:
+        names = os.listdir(spelt) if os.access(spelt, os.R_OK) else []
+        alike = (name for name in names if name.casefold() == part.casefold())
+        spelt /= part if part in names else next(alike, part)
+    return spelt
+
+
 def shown(path: Path, base: Path) -> str:
     """The path as short as it can be said from `base` without climbing."""
     return str(path.relative_to(base) if path.is_relative_to(base) else path)

@@ -5,6 +5,7 @@ import stat
 from pathlib import Path
 
 from ralphterm.errors import Refusal
+from ralphterm.files import as_on_disk
 from ralphterm.plan.limits import MAX_BYTES, check_size
 from ralphterm.plan.model import Plan, TasksBy
 
@@ -83,7 +84,7 @@ def find_plan(argument: str, cwd: Path, root: Path | None, or_archived: bool = F
     """A path, or a unique name in docs/plans/: the whole name, else the name after its date, else a part."""
     path = cwd / os.path.expanduser(argument)
     if os.path.lexists(path) and not os.path.isdir(path):
-        return path
+        return as_on_disk(path)
     folders = dict.fromkeys(Path(os.path.realpath(base)) / PLANS_FOLDER for base in (cwd, root) if base)
     plans = [plan for folder in folders for plan in _entries(folder) if plan.suffix.lower() == ".md"]
     wanted = argument.casefold().removesuffix(".md")

@@ -84,7 +84,12 @@ class Snapshots:
         ]
         untracked = {path for path, (_, new) in files.items() if not new and lookup(self.tree, path)}
         self._forced.update(forced)
-        return self._record(forced, untracked.intersection(self._tracked_and_ignored() if untracked else ()))
+        gone = untracked.intersection(self._tracked_and_ignored() if untracked else ())
+        if untracked and self._checkout.is_enabled("core.ignorecase"):
+            # After `git mv a A` the old name still opens the file.
+            added = {path.casefold() for path, (old, _) in files.items() if not old}
+            gone |= {path for path in untracked if path.casefold() in added}
+        return self._record(forced, gone)
 
     def switch(self, tree: str) -> None:
         """Make the working tree match. git refuses to overwrite what is newer than the last snapshot."""

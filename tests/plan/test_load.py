@@ -100,3 +100,11 @@ def test_a_plan_is_not_its_own_companion(tmp_path):
     create(tmp_path, "plan.md", "plan-design.md")
 
     assert companions(tmp_path / "plan.md") == [tmp_path / "plan-design.md"]
+
+
+def test_where_case_is_ignored_a_plan_is_found_under_the_spelling_on_disk(tmp_path, monkeypatch):
+    plan = tmp_path / "docs/Plan.md"
+    plan.parent.mkdir()
+    plan.touch()
+    monkeypatch.setattr("os.path.lexists", lambda path: str(path).lower() == str(plan).lower())
+    assert find_plan("Docs/PLAN.md", tmp_path, None) == plan

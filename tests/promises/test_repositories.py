@@ -230,3 +230,11 @@ def test_a_hook_in_the_config_sees_the_commit_and_none_of_the_snapshots(project)
     project.run()
     named = {line.split()[-1] for line in project.out("hooked").splitlines()}
     assert named - {"preparing", "prepared", "committed", "aborted"} == {"HEAD", "refs/heads/main"}
+
+
+def test_a_rename_that_changes_only_case_leaves_one_name_where_case_is_ignored(project):
+    project.git("config", "core.ignorecase", "true")
+    # Where the file system does not ignore case, a link lets both names open the file.
+    project.agents("git mv README.md Readme.md; [ -e README.md ] || ln Readme.md README.md; echo COMPLETED")
+    project.run()
+    assert project.git("ls-tree", "--name-only", "HEAD").split() == ["Readme.md", "docs"]
