@@ -33,7 +33,7 @@ streams = [
 started = time.perf_counter()
 # Python ignores SIGPIPE, and a child would inherit that.
 child = os.posix_spawn(
-    command[0], command, os.environ, file_actions=streams, setsid=True, setsigdef=[signal.SIGPIPE]
+    command[0], command, os.environ, file_actions=streams, setpgroup=0, setsigdef=[signal.SIGPIPE]
 )
 for number in (signal.SIGALRM, signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
     signal.signal(number, stop)
