@@ -41,6 +41,8 @@ jobs:
         run: |
           pipx install "${SOURCE:?Set the variable RALPHTERM_SOURCE to a path or git+URL of ralphterm}"
           npm install --global @anthropic-ai/claude-code @openai/codex
+          # Without this, Codex's sandbox cannot start on Ubuntu 24.04.
+          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
           # Install what your validation commands need here.
 
       - name: Name the artifact
@@ -50,7 +52,7 @@ jobs:
           echo "name=ralphterm-${name//[^A-Za-z0-9_-]/-}" >> "$GITHUB_OUTPUT"
 
       - if: inputs.continues
-        uses: actions/download-artifact@v5
+        uses: actions/download-artifact@v8
         with:
           name: ${{ steps.artifact.outputs.name }}
           path: ${{ runner.temp }}/ralphterm
@@ -72,7 +74,7 @@ jobs:
           fi
 
       - if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: ${{ steps.artifact.outputs.name }}
           path: ${{ runner.temp }}/ralphterm
