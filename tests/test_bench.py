@@ -1,19 +1,50 @@
-"""The benchmark still runs. Its times are for people to judge."""
+"""The benchmark still runs, and times every command. Its times are for people to judge."""
 
 import json
 import subprocess
 import sys
-from pathlib import Path
+
+import pytest
+
+from scripts.benchmarks.bench import Bench
+from scripts.benchmarks.commands.scene import Size
+from scripts.benchmarks.commands.tour import TOUR
+from scripts.benchmarks.report import with_figures
+from scripts.benchmarks.rows.commands import tour
+from tests.test_docs import COMMANDS, ROOT
 
 
 def test_a_tiny_row_is_measured_and_reported(tmp_path):
     results = tmp_path / "results.json"
     options = ["chain", "--scale", "0.01", "--size", "0.1", "--no-peers", "--json", results]
     command = [sys.executable, "-m", "scripts.benchmarks", *options]
-    done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
 
     assert done.returncode == 0, done.stderr
-    assert "| `chain` | ralphterm --jobs 2 |" in done.stdout
+    assert "### `chain`" in done.stdout
+    assert "| ralphterm --jobs 2 |" in done.stdout
     lines = json.loads(results.read_text())["rows"]["chain"]["lines"]
     measured = {line["figure"]["label"] for line in lines if line["figure"]["samples"]}
     assert measured == {"ralphterm --jobs 2", "ralphterm --jobs 1", "shell loop"}
+
+
+def test_every_command_is_timed():
+    assert set(COMMANDS) - {f"ralphterm {step.command}" for step in TOUR} == set()
+
+
+@pytest.mark.timeout(400)
+def test_every_timed_command_does_its_work():
+    results = tour(Bench(), Size(), rounds=1).values()
+
+    assert {result.name: result.problem for result in results if result.problem} == {}
+
+
+def test_an_update_changes_only_the_rows_that_were_measured():
+    page = (
+        "Measured with\nold.\n\n### `a`\n\nOld.\n\n| 1 |\n\n## Prose\n\n### `b`\n\n| 2 |\n\n### "
+        "`c`\n\n| 3 |\n"
+    )
+
+    updated = with_figures(page, "Measured with new.", {"a": "### `a`\n\nA", "c": "### `c`\n\nC"})
+
+    assert updated == "Measured with new.\n\n### `a`\n\nA\n\n## Prose\n\n### `b`\n\n| 2 |\n\n### `c`\n\nC\n"

@@ -35,7 +35,7 @@ class Result:
     def _median(self, readings: list[float], unit: str) -> Figure:
         if self.problem:
             return Figure(self.name, unit=unit, problem=f"failed: {self.problem}")
-        return Figure(self.name, statistics.median(readings), unit, tuple(readings))
+        return Figure(self.name, statistics.median(readings) if readings else None, unit, tuple(readings))
 
 
 @dataclass
@@ -76,10 +76,13 @@ class Bench:
             try:
                 result.samples.append(trial(sandbox))
             except RunFailed as failure:
-                result.problem = str(failure)
-                print(f"  {result.name} failed: {failure}", file=sys.stderr)
-                if not any(peer.package in result.name for peer in PEERS):
-                    self.failed.append(result.name)
+                self.note_failure(result, failure)
+
+    def note_failure(self, result: Result, failure: RunFailed) -> None:
+        result.problem = str(failure)
+        print(f"  {result.name} failed: {failure}", file=sys.stderr)
+        if not any(peer.package in result.name for peer in PEERS):
+            self.failed.append(result.name)
 
     @cached_property
     def _why_no_peers(self) -> str | None:
@@ -89,8 +92,5 @@ class Bench:
         return [] if self._why_no_peers else [peer(jobs) for peer in PEERS]
 
     def absent_peers(self) -> list[Line]:
-        return peer_excuse(f"not run: {self._why_no_peers}") if self._why_no_peers else []
-
-
-def peer_excuse(reason: str) -> list[Line]:
-    return [Line(Figure(", ".join(peer.package for peer in PEERS), problem=reason))]
+        names, reason = ", ".join(peer.package for peer in PEERS), self._why_no_peers
+        return [Line(Figure(names, problem=f"not run: {reason}"))] if reason else []

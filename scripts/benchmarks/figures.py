@@ -27,11 +27,15 @@ class Figure:
 
 @dataclass(frozen=True)
 class Line:
-    """`target` is the highest ratio of `figure` to `against` that meets it."""
+    """`target` is the highest ratio of `figure` to `against` that meets it.
+
+    Lines that name a `column` are shown as a grid of their ratios.
+    """
 
     figure: Figure
     against: Figure | None = None
     target: float | None = None
+    column: str | None = None
 
     @property
     def ratio(self) -> float | None:

@@ -4,13 +4,14 @@ import shutil
 import time
 from pathlib import Path
 
+from ralphterm.vcs.point_queue import MOST_RECENT
+from ralphterm.vcs.points import POINTS
 from scripts.benchmarks.contenders import Ralphterm
 from scripts.benchmarks.repositories import Origin, reusable, small_repository
 from scripts.benchmarks.sandbox import RunFailed, Sandbox
 from scripts.benchmarks.trial import trial
 from scripts.benchmarks.workload import instant
 
-POINTS = "refs/ralphterm/points"
 TASKS_PER_RUN = 3
 HOUR_S = 3600
 
@@ -20,18 +21,21 @@ def repository_with_history(sandbox: Sandbox, runs: int) -> Origin:
     trial(Ralphterm(), instant(TASKS_PER_RUN), lambda _: repository)(sandbox)
     sandbox.git(repository, "rm", "-qr", "work", "plan.md")
     sandbox.git(repository, "commit", "-qm", "Make room for the next plan")
+    copy_latest_run(sandbox, repository, runs - 1)
+    return reusable(repository)
 
+
+def copy_latest_run(sandbox: Sandbox, repository: Path, copies: int) -> None:
     real_run = (repository / ".ralphterm/runs/latest").resolve()
     points = sandbox.git(repository, "for-each-ref", "--format=%(objectname)", POINTS).split()
     if not points:
         raise RunFailed(f"the run left nothing under {POINTS} to copy")
     refs = []
-    for age in range(1, runs):
+    for age in range(1, copies + 1):
         started = int(time.time()) - age * HOUR_S
         copy_run(real_run, time.strftime(f"%Y%m%d-%H%M%S-{age:06x}", time.gmtime(started)))
         refs += [f"create {POINTS}/{started * 10**6 + n:x}00 {point}\n" for n, point in enumerate(points)]
-    sandbox.git(repository, "update-ref", "--stdin", stdin="".join(refs))
-    return reusable(repository)
+    sandbox.git(repository, "update-ref", "--stdin", stdin="".join(refs[: max(0, MOST_RECENT - len(points))]))
 
 
 def copy_run(run: Path, new_id: str) -> None:

@@ -2,7 +2,10 @@
 
 import os
 import platform
+import re
 import subprocess
+import textwrap
+from collections.abc import Sequence
 from dataclasses import asdict
 from importlib.metadata import version
 
@@ -16,7 +19,7 @@ METHOD = (
     "with bytecode compiled. A run counts only if it exits 0, every agent call finished, and each task has "
     "its file and one commit, in order."
 )
-HEADINGS = ("Row", "Measured", "Result", "Against", "Ratio", "Target", "Met")
+HEADINGS = ("Measured", "Result", "Against", "Ratio", "Target", "Met")
 
 
 def describe_machine() -> dict[str, object]:
@@ -31,26 +34,52 @@ def describe_machine() -> dict[str, object]:
     }
 
 
-def as_markdown(bench: Bench, machine: dict[str, object], outcomes: dict[str, Outcome]) -> str:
-    setting = (
-        "ralphterm {ralphterm} on {system}, {cores} cores (load {load_at_start} at the start), "
-        "Python {python}, git {git}. "
+def setting(bench: Bench, machine: dict[str, object]) -> str:
+    text = (
+        "Measured with scripted agents and ralphterm {ralphterm} on {system}, {cores} cores "
+        "(load {load_at_start} at the start), Python {python}, git {git}."
     ).format_map(machine)
-    setting += (
-        f"Medians of {bench.repeat} runs, taken in turns."
-        if bench.repeat > 1
-        else "One run each, unless a note says more."
-    )
+    if bench.repeat > 1:
+        text += f" Figures are medians, with --repeat {bench.repeat}."
     if (bench.scale, bench.size) != (1, 1):
-        setting += f" **A quick try at --scale {bench.scale:g} --size {bench.size:g}: targets assume 1.**"
-    table = [HEADINGS, ["---"] * len(HEADINGS)]
-    for name, outcome in outcomes.items():
-        table += [["" if n else f"`{name}`", *cells(line)] for n, line in enumerate(outcome.lines)]
-    notes = [f"- `{name}`: {outcome.work}. {outcome.note}".rstrip() for name, outcome in outcomes.items()]
-    if bench.with_peers:
-        notes += [f"- {peer.package} {VERSIONS[peer.package]} {peer.checks}" for peer in PEERS]
-    rows = "\n".join(f"| {' | '.join(row)} |" for row in table)
-    return "\n\n".join([setting, METHOD, rows, "\n".join(notes)])
+        text += f" **A quick try at --scale {bench.scale:g} --size {bench.size:g}: targets assume 1.**"
+    return wrapped(text)
+
+
+def section(name: str, outcome: Outcome) -> str:
+    is_grid = any(line.column for line in outcome.lines)
+    heading, *body = grid(outcome.lines) if is_grid else table(outcome.lines)
+    rows = (f"| {' | '.join(row)} |".replace("|  ", "| ") for row in (heading, ["---"] * len(heading), *body))
+    return "\n\n".join([f"### `{name}`", wrapped(f"{outcome.work}. {outcome.note}"), "\n".join(rows)])
+
+
+def with_figures(page: str, setting: str, sections: dict[str, str]) -> str:
+    """The page with its setting and these rows' sections replaced. A new row goes at the end."""
+    page = re.sub(r"^Measured with .*?(?=\n\n)", lambda _: setting, page, count=1, flags=re.M | re.S)
+    for name, text in sections.items():
+        old = re.search(rf"^### `{re.escape(name)}`$.*?(?=\n+#|\n*\Z)", page, re.M | re.S)
+        page = page[: old.start()] + text + page[old.end() :] if old else f"{page}\n{text}\n"
+    return page
+
+
+def wrapped(text: str) -> str:
+    return textwrap.fill(text, 120, break_on_hyphens=False)
+
+
+def table(lines: list[Line]) -> list[Sequence[str]]:
+    """Without the columns that are empty."""
+    columns = zip(HEADINGS, *map(cells, lines), strict=True)
+    return list(zip(*(column for column in columns if any(column[1:])), strict=True))
+
+
+def grid(lines: list[Line]) -> list[Sequence[str]]:
+    rows: dict[str, list[str]] = {}
+    for line in lines:
+        ratio = "" if line.ratio is None else f"{line.ratio:,.{1 if line.ratio < 100 else 0}f}"
+        cell = "failed" if line.figure.problem else ratio
+        rows.setdefault(line.figure.label, []).append(f"**{cell}**" if line.met is False else cell)
+    heading = [HEADINGS[0], *dict.fromkeys(line.column or "" for line in lines)]
+    return [heading, *([label, *row] for label, row in rows.items())]
 
 
 def cells(line: Line) -> list[str]:

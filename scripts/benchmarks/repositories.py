@@ -19,10 +19,16 @@ def small_repository(sandbox: Sandbox) -> Path:
 
 
 def large_repository(sandbox: Sandbox, files: int) -> Origin:
+    return reusable(settled_repository(sandbox, files))
+
+
+def settled_repository(sandbox: Sandbox, files: int) -> Path:
     repository = repository_of(sandbox, files)
-    time.sleep(SETTLING_S)
-    sandbox.git(repository, "update-index", "--refresh", "--force-write-index")
-    return reusable(repository)
+    # Reading a few files again costs nothing.
+    if files > 100:
+        time.sleep(SETTLING_S)
+        sandbox.git(repository, "update-index", "--refresh", "--force-write-index")
+    return repository
 
 
 def repository_of(sandbox: Sandbox, files: int) -> Path:

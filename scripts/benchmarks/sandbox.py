@@ -46,7 +46,9 @@ class Sandbox:
             raise RunFailed(f"git {arguments[0]}: {done.stderr.strip()}")
         return done.stdout
 
-    def time(self, command: Command, cwd: Path, patience_s: int = 120, inside: Command = ()) -> Sample:
+    def time(
+        self, command: Command, cwd: Path, patience_s: int = 120, inside: Command = (), exit_code: int = 0
+    ) -> Sample:
         """`inside` is a wrapper such as `unshare -n`, whose own start is not timed."""
         stopwatch = [*inside, *BARE_PYTHON, PROGRAMS / "stopwatch.py", str(patience_s), self.log, *command]
         with subprocess.Popen(stopwatch, cwd=cwd, env=self.environment, stdout=subprocess.PIPE) as process:
@@ -58,11 +60,11 @@ class Sandbox:
                 process.wait()
         if not reading:
             raise RunFailed("it could not be started")
-        exit_code, seconds, peak_bytes = map(float, reading)
+        code, seconds, peak_bytes = map(float, reading)
         if seconds >= patience_s:
             raise RunFailed(f"stopped after {patience_s} s")
-        if exit_code:
-            raise RunFailed(f"exit code {exit_code:.0f}: {self._last_words()}")
+        if code != exit_code:
+            raise RunFailed(f"exit code {code:.0f}: {self._last_words()}")
         return Sample(seconds, peak_bytes / 1e6)
 
     def _last_words(self) -> str:

@@ -4,7 +4,7 @@ To add one, write a function from a `Bench` to an `Outcome` and name it here. It
 `--list`. `startup.version` is the smallest example.
 """
 
-from scripts.benchmarks.rows import flood, overhead, parallel, parsing, startup
+from scripts.benchmarks.rows import commands, flood, overhead, parallel, parsing, startup
 
 ROWS = {
     "chain": parallel.chain,
@@ -17,5 +17,6 @@ ROWS = {
     "history": overhead.history,
     "flood": flood.flood,
     "version": startup.version,
+    "commands": commands.commands,
     "parsing": parsing.parsing,
 }

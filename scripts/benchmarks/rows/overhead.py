@@ -12,8 +12,6 @@ from scripts.benchmarks.workload import instant
 
 # How much dearer a task may get before its cost no longer counts as flat.
 FLAT = 1.25
-SPLIT = "Start-up and the cost of a further task are worked out from this run and a run of one task."
-UNCHECKED = "The peers do less here: they call no reviewer and no validation."
 
 
 @dataclass(frozen=True)
@@ -45,7 +43,7 @@ def small(bench: Bench) -> Outcome:
     ours, loop, *peers = (result.time for result in results.values())
     lines = [Line(ours, loop, target=3), *(Line(peer, loop) for peer in peers), *bench.absent_peers()]
     note = f"The median of {3 * bench.repeat} runs, since each is short. The aim is twice the loop."
-    return Outcome(f"{tasks} reviewed tasks with instant agents", lines, f"{note} {UNCHECKED}")
+    return Outcome(f"{tasks} reviewed tasks with instant agents", lines, note)
 
 
 def large(bench: Bench) -> Outcome:
@@ -65,7 +63,7 @@ def large(bench: Bench) -> Outcome:
         lines.append(Line(cost.whole, loop.whole))
         lines.append(Line(cost.further_task, loop.further_task.named(loop.whole.label)))
     work = f"{tasks} reviewed tasks with instant agents, among {files:,} files whose times have settled"
-    return Outcome(work, lines + bench.absent_peers(), f"{SPLIT} {UNCHECKED}")
+    return Outcome(work, lines + bench.absent_peers())
 
 
 def long_plan(bench: Bench) -> Outcome:
@@ -84,7 +82,7 @@ def long_plan(bench: Bench) -> Outcome:
         Line(long_loop.further_task, short_loop.further_task.named(f"{few} tasks")),
         Line(long.whole, long_loop.whole),
     ]
-    note = f"{SPLIT} The shell loop shows how much of any growth is git's."
+    note = "The shell loop shows how much of any growth is git's."
     return Outcome(f"{few} and {many} reviewed tasks with instant agents", lines, note)
 
 
@@ -100,7 +98,7 @@ def history(bench: Bench) -> Outcome:
         Line(old.startup, new.startup.named("none")),
     ]
     note = (
-        f"The earlier runs are copies of one real run of {TASKS_PER_RUN} tasks, each with its own folder and "
-        f"loose restore-point refs. The refs share that run's commits. {SPLIT}"
+        f"The earlier runs are copies of one real run of {TASKS_PER_RUN} tasks, each with its own folder. "
+        "The checkout has the 100 restore points that it keeps."
     )
     return Outcome(f"ralphterm on {tasks} reviewed tasks with instant agents", lines, note)

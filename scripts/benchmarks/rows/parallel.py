@@ -1,6 +1,6 @@
 """Plans whose agents take time: how near `--jobs` comes to what the calls alone need."""
 
-from scripts.benchmarks.bench import Bench, peer_excuse
+from scripts.benchmarks.bench import Bench
 from scripts.benchmarks.contenders import Ralphterm, ShellLoop
 from scripts.benchmarks.figures import Figure, Line, Outcome
 from scripts.benchmarks.trial import trial
@@ -10,8 +10,6 @@ CALL_S = 2
 VALIDATION_S = 0.2
 SLOW_VALIDATION_S = 1
 SEEDS = (1, 2, 3)
-SIDE_BY_SIDE = "The serial baselines nearly only sleep, so they ran beside each other."
-NO_REVIEWER = "cannot do this row: no review or validation step"
 
 
 def chain(bench: Bench) -> Outcome:
@@ -19,7 +17,7 @@ def chain(bench: Bench) -> Outcome:
     length = bench.sized(12)
     workload = chains(1, length, CALL_S * bench.scale, VALIDATION_S * bench.scale)
     lines = against_limit(bench, workload, jobs=2, limit_s=workload.lower_limit_s(2), target=1.1)
-    note = f"The limit hides every review but the last. {SIDE_BY_SIDE}"
+    note = "The limit hides every review but the last."
     return Outcome(f"A reviewed chain of {length}, {call_times(workload)}", lines, note)
 
 
@@ -28,7 +26,7 @@ def four_chains(bench: Bench) -> Outcome:
     length = bench.sized(4)
     workload = chains(4, length, CALL_S * bench.scale, VALIDATION_S * bench.scale)
     lines = against_limit(bench, workload, jobs=4, limit_s=workload.serial_s / 4, target=1.2)
-    note = f"The limit is the time of one chain. {SIDE_BY_SIDE}"
+    note = "The limit is the time of one chain."
     return Outcome(f"Four reviewed chains of {length}, {call_times(workload)}", lines, note)
 
 
@@ -38,7 +36,7 @@ def independent_tasks(bench: Bench) -> Outcome:
     count = bench.sized(8, least=3)
     workload = independent(count, CALL_S * bench.scale)
     lines = against_limit(bench, workload, jobs=count, limit_s=workload.lower_limit_s(count), target=1.65)
-    note = f"The limit is one call. {SIDE_BY_SIDE}"
+    note = "The limit is one call."
     return Outcome(f"{count} independent tasks with no review, {call_times(workload)}", lines, note)
 
 
@@ -63,9 +61,9 @@ def random_plans(bench: Bench) -> Outcome:
     )
     note = (
         "The lower limit is the largest of the longest chain, the calls spread over all slots, and the "
-        "validations in a row. It counts no gate that is repeated on a new base, so it may be out of reach. "
+        "validations in a row. It counts no gate that is repeated on a new base, so it may be out of reach."
     )
-    return Outcome(work, lines + peer_excuse(NO_REVIEWER), note + SIDE_BY_SIDE)
+    return Outcome(work, lines, note)
 
 
 def against_limit(bench: Bench, workload: Workload, jobs: int, limit_s: float, target: float) -> list[Line]:
@@ -80,7 +78,7 @@ def against_limit(bench: Bench, workload: Workload, jobs: int, limit_s: float, t
         Line(time, limit, target),
         Line(time, results[serial.name].time.named("--jobs 1")),
         *(Line(result.time, limit) for result in results.values()),
-        *(peer_excuse(NO_REVIEWER) if workload.reviewed else bench.absent_peers()),
+        *([] if workload.reviewed else bench.absent_peers()),
     ]
 
 

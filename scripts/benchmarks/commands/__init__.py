@@ -1,0 +1,1 @@
+"""Every command, typed in turn in repositories of several sizes."""
