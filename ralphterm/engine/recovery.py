@@ -13,7 +13,6 @@ from ralphterm.engine.failure import GateFailed
 from ralphterm.engine.landing import finish_landing
 from ralphterm.engine.origin import FIXES
 from ralphterm.engine.recording import end_records, run_patch, with_unfinished
-from ralphterm.engine.rewind.finishing import finish_dead_rewind
 from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.errors import RalphtermError
 from ralphterm.events import KILLED, Notice, RunEnded, TaskEnded
@@ -39,7 +38,11 @@ def recover_if_dead(caller: Checkout, notify: Notify) -> None:
 
 def recover(checkout: Checkout | None, caller: Checkout, store: Store, notify: Notify) -> None:
     """The store must be held. `checkout` is None if the worktree has vanished."""
-    finish_dead_rewind(checkout, caller, store, notify)
+    if rewinding := store.read(Rewinding):
+        # Here, so that a run does not pay for importing it.
+        from ralphterm.engine.rewind.finishing import finish_dead_rewind
+
+        finish_dead_rewind(checkout, caller, store, rewinding, notify)
     mark = store.read(RunMark)
     if not mark:
         return

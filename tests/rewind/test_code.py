@@ -1,5 +1,7 @@
 """Files, ticks and commits go back, and come back when the rewind is undone."""
 
+import pytest
+
 from tests.rewind.looking import point, points, refused, rewind, state
 from tests.support.project import PASS, PLAN, WORK, plan_text
 
@@ -64,6 +66,21 @@ def test_plans_that_git_does_not_track_lose_their_ticks_and_keep_their_words(pro
     assert project.read("later.md") == plan_text() and project.status() == "?? later.md"
     rewind(project, outcome["undo_id"])
     assert state(project) == finished
+
+
+@pytest.mark.parametrize("ignored", ["", "own.md"])
+def test_an_archived_plan_comes_back(project, ignored):
+    project.commit({".gitignore": ignored})
+    project.write({"own.md": plan_text()})
+    project.agents(WORK, None)
+    start = state(project)
+    project.run("--archive", plan="own.md")
+    finished = state(project)
+    undo = rewind(project, point(project, "of task 1"))["undo_id"]
+    assert state(project) == start
+    if not ignored:
+        rewind(project, undo)
+        assert state(project) == finished
 
 
 def test_what_ralphterm_undid_comes_back_but_not_an_agents_tick(project):

@@ -55,3 +55,18 @@ def test_no_verdict_or_approval_comes_back(project):
     rewind(project, undo)
     project.run(expect=3)
     assert project.calls == ["implementer 1 1", "reviewer 1 1"] * 2 and project.task_commits() == []
+
+
+def test_a_goal_goes_on_with_the_history_of_the_point(project):
+    project.agents(
+        COUNTING, f'[ $RALPHTERM_ROLE = judge ] && echo "GOAL_NOT_MET: gap $RALPHTERM_TASK_ID" || {PASS}'
+    )
+    project.cli("goal", "start", "It is done", *project.agent_flags, "--max-turns", "2", expect=3)
+    outcome = rewind(project, point(project, "turn-2"))
+    assert len(project.task_commits()) == 1 and "goal resume" in outcome["send_again"]
+    project.cli("goal", "resume", "--max-turns", "1", expect=3)
+    prompt = project.record("implementer.prompt.md", "turn-3")
+    assert "gap judge-1" in prompt and "gap judge-2" not in prompt
+    rewind(project, point(project, "turn-1"), "--only", "context")
+    project.cli("goal", "resume", "--max-turns", "1", expect=3)
+    assert "gap" not in project.record("implementer.prompt.md", "turn-4") and len(project.task_commits()) == 3

@@ -8,12 +8,9 @@ from ralphterm.engine.custody.ownership import with_accepted
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.rewind.catalogue import Point
 from ralphterm.engine.rewind.route import Route
-from ralphterm.engine.rewind.works import is_label
-from ralphterm.plan.wording import fingerprint
+from ralphterm.engine.rewind.wording import plans_of, with_wording
 from ralphterm.records.state import AcceptedUncommitted, Work
-from ralphterm.vcs.history import Commit
 from ralphterm.vcs.merge import merge, merge_or_ours
-from ralphterm.vcs.objects import Entry
 
 
 class Files:
@@ -22,8 +19,7 @@ class Files:
     ) -> None:
         """`going` is the unfinished work in the working tree, and `coming` that which is to be there."""
         self._site, self._objects, self._point, self._route = site, site.objects, point, route
-        tasks = (*route.to_open, *route.to_tick)
-        self._plans = {plan for plan in plans | {task.plan for task in tasks} if not is_label(plan)}
+        self._plans = plans | plans_of((*route.to_open, *route.to_tick))
         self._end = site.objects.tree_of(route.end)
         # Where the user's edits and the rewind meet. The trees here have the point's version of these.
         self.overlaps: set[str] = set()
@@ -53,7 +49,7 @@ class Files:
             }
             self.tree = objects.take_from(self.tree, point.tree, untouched)
             self.overlaps -= untouched
-        self.tree = objects.edit(self.tree, {plan: self._wording(plan) for plan in self._plans})
+        self.tree = with_wording(objects, self.tree, self.current, self._plans)
         self.overlaps = (self.overlaps - self._plans) & objects.changes(self.current, self.tree).keys()
         self.staged = self._index()
         for work in self._laid_out:
@@ -144,17 +140,3 @@ class Files:
         """The files that differ between two trees, and that `found` has as the second has them."""
         changes, lookup = self._objects.changes(old, new), self._objects.lookup
         return {path for path, change in changes.items() if lookup(found, path) == change.new}
-
-    def _wording(self, plan: str) -> Entry | None:
-        """A plan's words are the user's, even if a task committed them. Only archiving it is rewound."""
-        objects, route = self._objects, self._route
-        if not (entry := objects.lookup(self.current, plan)):
-            return None if objects.lookup(self._site.head_tree(), plan) else self._before(route.dropped, plan)
-        archived = None if objects.lookup(self._end, plan) else self._before(route.returning, plan)
-        texts = (objects.content(each).decode(errors="replace") for each in (entry, archived))
-        return None if archived and len(set(map(fingerprint, texts))) == 1 else entry
-
-    def _before(self, commits: list[Commit], path: str) -> Entry | None:
-        """The file as it last was before one of these commits."""
-        trees = (self._objects.tree_of(parent) for commit in commits for parent in commit.parents[:1])
-        return next(filter(None, (self._objects.lookup(tree, path) for tree in trees)), None)

@@ -38,11 +38,13 @@ def finish_rewind(site: Site, rewinding: Rewinding) -> None:
 
 
 def finish_dead_rewind(
-    checkout: Checkout | None, caller: Checkout, store: Store, notify: Callable[[Notice], None]
+    checkout: Checkout | None,
+    caller: Checkout,
+    store: Store,
+    rewinding: Rewinding,
+    notify: Callable[[Notice], None],
 ) -> None:
     """The store must be held. `checkout` is None if the worktree has vanished."""
-    if not (rewinding := store.read(Rewinding)):
-        return
     end_dead_run(rewinding.token)
     for lock in store.scratch.glob("*.lock"):
         lock.unlink()

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ralphterm.engine.custody.site import Site
+from ralphterm.engine.origin import GOAL
 from ralphterm.engine.rewind.catalogue import Point
 from ralphterm.engine.rewind.rewind import Only, Rewind
-from ralphterm.engine.rewind.works import is_label
+from ralphterm.events import is_label
 from ralphterm.files import shown, write_whole
+from ralphterm.records.goals import GoalLedger
 from ralphterm.vcs.history import Commit
 
 
@@ -68,7 +70,7 @@ def outcome_of(site: Site, rewind: Rewind, undo_point: str | None, cwd: Path) ->
         context_changed=rewind.changes_context,
         prompt=prompt,
         prompt_file=str(file) if file else None,
-        send_again=_command_to_send(point, shown(file, cwd)) if file else None,
+        send_again=_command_to_send(site, point, shown(file, cwd)) if file else None,
     )
 
 
@@ -85,10 +87,12 @@ def _editable_copy(site: Site, point: Point, prompt: str) -> Path:
     return path
 
 
-def _command_to_send(point: Point, file: str) -> str | None:
+def _command_to_send(site: Site, point: Point, file: str) -> str | None:
     command = point.facts.prompt and point.facts.prompt.command
-    if not command or not command.startswith("ralphterm run "):
-        return None
-    # A note goes to every task of its run.
-    task = shlex.quote(point.facts.works[0].task_id)
-    return f'{command} --task {task} --note "$(cat {shlex.quote(file)})"'
+    work, note = point.facts.works[0], f'--note "$(cat {shlex.quote(file)})"'
+    if command and not is_label(work.plan):
+        # A note goes to every task of its run.
+        return f"{command} --task {shlex.quote(work.task_id)} {note}"
+    if command and work.plan == GOAL and GoalLedger(site.caller).read().current:
+        return f"{command} {note}"
+    return None

@@ -3,14 +3,16 @@
 from typing import Literal
 
 from ralphterm.engine.custody.site import Site
+from ralphterm.engine.origin import FIXES
 from ralphterm.engine.rewind.catalogue import Catalogue, Point
 from ralphterm.engine.rewind.code import plan_code
 from ralphterm.engine.rewind.finishing import finish_rewind
 from ralphterm.engine.rewind.route import Route
 from ralphterm.engine.rewind.undoing import save_undo_point
-from ralphterm.engine.rewind.works import contexts, has_context, is_label, replacements, subject_of
+from ralphterm.engine.rewind.works import contexts, has_context, replacements, subject_of
 from ralphterm.engine.workspaces import lanes
 from ralphterm.errors import Refusal
+from ralphterm.events import is_label
 from ralphterm.records.rewind_state import Jump, Rewinding, Rewound
 from ralphterm.records.state import AcceptedUncommitted, Work
 from ralphterm.records.trail import Trail
@@ -48,7 +50,7 @@ class Rewind:
             )
         # The working tree before and after.
         self.files = current, self._rewound.files
-        self.works = [work for work in works if has_context(work) or not work.is_empty or work.lane]
+        self.works = list(filter(self._is_worth_keeping, works))
         self.changes_context = contexts(self._old) != contexts(self.works)
 
     def require_no_overlap(self) -> None:
@@ -87,6 +89,15 @@ class Rewind:
         site.store.write(rewinding)
         finish_rewind(site, rewinding)
         return undo_point
+
+    def _is_worth_keeping(self, work: Work) -> bool:
+        if is_label(work.plan) and work.is_empty and not work.lane:
+            # With no work stored, a goal or loop brings its own history, which is the latest.
+            is_own = self.point.facts.prompt and work.plan == self.point.facts.works[0].plan != FIXES
+            if self.only == "code":
+                return any(old.plan == work.plan for old in self._old)
+            return bool(is_own) or has_context(work)
+        return has_context(work) or not work.is_empty or bool(work.lane)
 
     def _is_open(self, work: Work) -> bool:
         """No later prompt is about a task that was accepted since."""

@@ -1,13 +1,15 @@
 """Opens and ticks tasks in a plan as it now reads, and changes nothing else in it."""
 
+import os
 import re
+from pathlib import Path
 
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.plans.plan_file import was_asked_for
-from ralphterm.engine.rewind.works import is_label
 from ralphterm.errors import Refusal
+from ralphterm.events import is_label
 from ralphterm.files import write_user_file
-from ralphterm.plan.load import read_text
+from ralphterm.plan.load import archived, read_text
 from ralphterm.plan.model import ADDED_STEP, Plan, Task
 from ralphterm.plan.parse import parse_plan
 from ralphterm.plan.tick import match_task, tick
@@ -20,24 +22,37 @@ _ADDED_LINE = re.compile(rf"(?:\r\n|\r|\n)- \[x\] {re.escape(ADDED_STEP)}")
 def retick(site: Site, to_open: list[AcceptedTask], to_tick: list[AcceptedTask]) -> None:
     for name, tasks_by in {(task.plan, task.tasks_by): None for task in (*to_open, *to_tick)}:
         path = site.root / name
-        if is_label(name) or not path.exists():
+        if is_label(name):
             continue
         opening, ticking = (
             [each for each in tasks if (each.plan, each.tasks_by) == (name, tasks_by)]
             for tasks in (to_open, to_tick)
         )
         try:
+            if opening and not os.path.lexists(path):
+                _take_out_of_archive(site, path, opening[0])
+            elif not path.exists():
+                continue
             text = read_text(path, name)
             plan = parse_plan(text, tasks_by, name)
             plan = parse_plan(_opened(site, plan, opening), tasks_by, name)
         except Refusal as refusal:
-            site.warn(f"{refusal.cause} Its boxes stay as they are, so check them.")
+            site.warn(f"{refusal.cause} No box of it was changed, so check its ticks.")
             continue
         found = [
             task for each in ticking if (task := _find(site, plan, each)) and was_asked_for(task, each.text)
         ]
         if (changed := tick(plan, [task.id for task in found if task.pending])) != text:
             write_user_file(path.resolve(), changed.encode(), site.scratch)
+
+
+def _take_out_of_archive(site: Site, path: Path, task: AcceptedTask) -> None:
+    """A plan that git ignores was archived with no commit, so no tree brings it back."""
+    found = archived(path)
+    if found.is_file() and not site.objects.lookup(site.current_tree(), site.inside(found) or ""):
+        plan = parse_plan(read_text(found, str(found)), task.tasks_by, str(found))
+        if match_task(plan, task.task_id, task.title, task.text):
+            found.rename(path)
 
 
 def _opened(site: Site, plan: Plan, tasks: list[AcceptedTask]) -> str:

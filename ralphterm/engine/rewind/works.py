@@ -4,17 +4,13 @@ from dataclasses import dataclass
 
 from ralphterm.engine.rewind.catalogue import Point
 from ralphterm.engine.transfer.manifest import parked
+from ralphterm.events import is_label
 from ralphterm.records.rewind_state import AcceptedTask
 from ralphterm.records.state import Progress, Work
 
 # What later prompts carry.
 CONTEXT = ("feedback", "history", "findings", "reviewed")
 Subject = tuple[str, str]
-
-
-def is_label(plan: str) -> bool:
-    """Goals, loops and reviews have no plan file, but a label such as `<goal>`."""
-    return plan.startswith("<") and plan.endswith(">")
 
 
 def subject_of(work: Work | AcceptedTask) -> Subject:
@@ -31,7 +27,7 @@ def has_context(work: Work) -> bool:
 
 
 def contexts(works: list[Work]) -> dict[Subject, dict[str, object]]:
-    return {subject_of(work): context_of(work) for work in works if has_context(work)}
+    return {subject_of(work): context_of(work) for work in works if has_context(work) or is_label(work.plan)}
 
 
 def afresh(work: Work, **changes: object) -> Work:

@@ -1,0 +1,42 @@
+"""A plan's words are the user's, even once a task has committed them. Only its archiving is rewound."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from ralphterm.engine.origin import STAGES
+from ralphterm.events import is_label
+from ralphterm.plan.load import archived
+from ralphterm.plan.wording import fingerprint
+from ralphterm.records.rewind_state import AcceptedTask
+from ralphterm.vcs.objects import Entry, Objects
+
+
+def plans_of(tasks: Iterable[AcceptedTask]) -> set[str]:
+    """Those that these tasks were ticked in, or that they archived."""
+    plans = set()
+    for task in tasks:
+        if not is_label(task.plan):
+            plans.add(task.plan)
+        for file in map(Path, task.files if task.plan == STAGES else ()):
+            if archived(former := file.parent.parent / file.name) == file != former:
+                plans.add(str(former))
+    return plans
+
+
+def with_wording(objects: Objects, rewound: str, current: str, plans: set[str]) -> str:
+    """The tree `rewound`, with these plans as `current` has them."""
+    return objects.edit(rewound, {plan: _entry(objects, rewound, current, plan) for plan in plans})
+
+
+def _entry(objects: Objects, rewound: str, current: str, plan: str) -> Entry | None:
+    entry = objects.lookup(current, plan)
+    was_archived, is_archived = (
+        objects.lookup(tree, str(archived(Path(plan)))) for tree in (current, rewound)
+    )
+    if not entry:
+        return None if is_archived else was_archived
+    if was_archived or not is_archived:
+        return entry
+    # It goes into the archive again, unless it was edited while it was out.
+    texts = (objects.content(each).decode(errors="replace") for each in (entry, is_archived))
+    return None if len(set(map(fingerprint, texts))) == 1 else entry
