@@ -17,6 +17,7 @@ from ralphterm.engine.origin import FIXES, Origin
 from ralphterm.engine.stage import stage
 from ralphterm.engine.undertaking import Means, Undertaking
 from ralphterm.errors import Refusal
+from ralphterm.plan.model import Task
 from ralphterm.records.state import Feedback, Work
 from ralphterm.records.store import Store
 from ralphterm.text import listing
@@ -54,7 +55,7 @@ async def review_branch(run: Run, terms: Terms, since: str, temporary: Path, fix
     unfinished = [work for work in run.target.store.unfinished() if work.plan == FIXES]
     # The review of a fix is one of the whole branch, so none has to come before fixes that are under way.
     if fix and any(not work.is_empty or work.progress.replies for work in unfinished):
-        await _Fixes(since, None).carry_out(run, terms)
+        await _Fixes(run.origin, since, None).carry_out(run, terms)
         return
     try:
         await _read_branch(run, terms, since, temporary)
@@ -65,19 +66,23 @@ async def review_branch(run: Run, terms: Terms, since: str, temporary: Path, fix
             failure.remedy = "The findings are above and in the records. `review --fix` has them put right."
             failure.can_continue = False
             raise
-        await _Fixes(since, failure.detail).carry_out(run, terms)
+        await _Fixes(run.origin, since, failure.detail).carry_out(run, terms)
 
 
 class _Fixes(Errand):
-    def __init__(self, since: str, findings: str | None) -> None:
+    def __init__(self, outer: Origin, since: str, findings: str | None) -> None:
         super().__init__(FIXES, "fix", unlisted_task("fixes", "Fix what the branch's review found", _FIX))
-        self.since, self._findings = since, findings
+        self.since, self._outer, self._findings = since, outer, findings
 
     def brief(self, work: Work, is_new: bool) -> None:
         if self._findings:
             work.findings, work.reviewed = self._findings, (work.base, work.base)
             reason = "The branch as a whole failed its review."
             work.feedback = Feedback(gate="review", reason=reason, detail=self._findings)
+
+    def command(self, verb: str, task: Task) -> str:
+        """After a plan's final review, the fixes wait for sign-off with that plan."""
+        return self._outer.command(verb, task)
 
 
 async def _read_branch(run: Run, terms: Terms, since: str, temporary: Path) -> None:

@@ -10,6 +10,7 @@ import traceback
 from collections import Counter
 from pathlib import Path
 
+from tests.chaos.endings import trial_of_ending
 from tests.chaos.trial import trial
 from tests.support.isolation import link_tools
 from tests.support.project import Project
@@ -26,7 +27,9 @@ def main():
     ended, failed = Counter(), []
     for seed in itertools.count(options.seed):
         try:
-            ended += trial(Project(folder / str(seed), tools), seed, most_kills=12)
+            ended += (trial if seed % 5 else trial_of_ending)(
+                Project(folder / str(seed), tools), seed, most_kills=12
+            )
             shutil.rmtree(folder / str(seed))
         except AssertionError:
             failed.append(seed)

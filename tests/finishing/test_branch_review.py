@@ -122,3 +122,15 @@ def test_a_final_review_that_fails_fails_the_run_and_keeps_the_plan_from_the_arc
     for _ in range(2):
         project.run("--final-review", "--archive", expect=1)
     assert (project.root / PLAN).exists() and project.task_commits() == ["task: Thing 1"]
+
+
+def test_the_fixes_of_a_final_review_wait_for_sign_off_as_the_hold_says(project):
+    project.agents(
+        f"[ $RALPHTERM_TASK_ID = fixes ] && {{ {FIX}; exit; }}; {WORK}",
+        f"[ $RALPHTERM_TASK_ID = 1 ] && exec {PASS}; {WANTS_FIX.format('wrong')}",
+    )
+    for _ in ("the task", "the fixes"):
+        held = project.run("--final-review", "--edits", "review", expect=3).stderr
+        project.cli(*held.split("`ralphterm ")[1].split("`")[0].split())
+    project.run("--final-review", "--edits", "review")
+    assert project.committed() == {"fixed.txt"} and len(project.calls) == 5

@@ -7,7 +7,7 @@ import pytest
 
 from tests.real_agents.clis import CLAUDE, CODEX, GEMINI, OPENCODE
 from tests.real_agents.steps import INPUT_TOKENS, OUTPUT_TOKENS, say
-from tests.support.project import PLAN
+from tests.support.project import PLAN, RALPHTERM
 
 EACH_IN_BOTH_ROLES = pytest.mark.parametrize(
     ("implementer", "reviewer"), [(CLAUDE, CODEX), (CODEX, CLAUDE)], ids=lambda cli: cli.name
@@ -157,3 +157,18 @@ def test_the_line_that_opencode_adds_to_its_config_is_not_the_tasks(project, run
 
     assert "$schema" in project.read("seen.txt"), "OpenCode no longer does this."
     assert (project.committed(), project.status()) == ({PLAN, "seen.txt"}, "")
+
+
+@EACH_IN_BOTH_ROLES
+def test_a_goal_is_judged_read_only_and_ends_with_its_tokens(project, host, implementer, reviewer):
+    scripts = {
+        implementer: [implementer.write(project.root / "thing.txt", "the new thing"), say("COMPLETED")],
+        reviewer: [reviewer.write(project.root / "by-judge.txt", "no"), say("It is there.\n\nGOAL_MET")],
+    }
+    flags = ["--agent", implementer.name, "--judge", reviewer.name]
+
+    outcome = host.run([*RALPHTERM, "goal", "start", "There is a thing", *flags], project.root, scripts)
+
+    assert outcome.exit_code == 0 and project.committed() == {"thing.txt"} and project.status() == ""
+    assert "+the new thing" in outcome.sent(reviewer, 0) and project.summary["warnings"][2:] == []
+    assert f"{4 * INPUT_TOKENS:,} tokens in" in project.cli("goal", "status").stdout

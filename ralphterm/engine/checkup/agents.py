@@ -23,8 +23,11 @@ async def check_agents(
     settings: Settings, cwd: Path, env: Mapping[str, str], token: str
 ) -> AsyncIterator[Finding]:
     try:
-        implementer, reviewers = Casting(settings, cwd, env).roles()
+        casting = Casting(settings, cwd, env)
+        implementer, reviewers = casting.roles()
         cast = [("implementer", implementer), *(("reviewer", reviewer) for reviewer in reviewers)]
+        for role, agent in (("judge", casting.judge(reviewers)), ("planner", casting.planner())):
+            cast += [(role, agent)] * (agent not in (implementer, *reviewers))
         cast = [(role, agent) for role, first in cast for agent in first.with_fallbacks()]
         require_enforceable(settings, [agent for _, agent in cast])
     except Refusal as refusal:

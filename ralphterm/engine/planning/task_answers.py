@@ -15,10 +15,10 @@ def approve_tasks(desk: Desk, task_ids: list[str], note: str | None = None) -> l
     tasks, answered = {task.id: task for task in desk.parsed().tasks}, []
     with desk.ledger.editing() as state:
         for task_id in task_ids:
-            if not (task := tasks.get(task_id)):
-                raise Refusal(f"The plan has no task `{task_id}`.", "`ralphterm plan show` lists its tasks.")
             if sign_off := waiting_diff(desk, state, task_id):
                 sign_off.state = "approved"
+            elif not (task := tasks.get(task_id)):
+                raise Refusal(f"The plan has no task `{task_id}`.", "`ralphterm plan show` lists its tasks.")
             elif not task.checkpoint:
                 raise Refusal(
                     f"Task {task_id} is no checkpoint, and no diff of it waits for sign-off.",
