@@ -41,7 +41,7 @@ def test_every_timed_command_does_its_work():
 
 def test_an_update_changes_only_the_rows_that_were_measured():
     page = (
-        "Measured with\nold.\n\n### `a`\n\nOld.\n\n| 1 |\n\n## Prose\n\n### `b`\n\n| 2 |\n\n### "
+        "Measured with the\nold.\n\n### `a`\n\nOld.\n\n| 1 |\n\n## Prose\n\n### `b`\n\n| 2 |\n\n### "
         "`c`\n\n| 3 |\n"
     )
 

@@ -1,4 +1,4 @@
-"""in_terminal.py TEXT KEYS COMMAND... runs the command in a PTY, and types the keys once it shows the text."""
+"""in_terminal.py TEXT KEYS COMMAND... runs the command in a PTY, and types KEYS once it shows TEXT."""
 
 import contextlib
 import os
