@@ -11,6 +11,7 @@ from ralphterm.plan.model import TasksBy
 from ralphterm.plan.outline import Heading, Item, Outline, enclosing, is_added_step, parents
 
 _TASK_CODE = re.compile(r"T-?[0-9]")
+_SUB_NUMBER = re.compile(r"\.[0-9]")
 _BACKGROUND = re.compile(
     r"(?i)(?:overview|summary|introduction|background|context|goals?|notes?|references?|risks?)\W*$"
 )
@@ -137,15 +138,16 @@ def _by_box(boxes: list[Item]) -> Reading:
     owners: dict[Item, Draft] = {}
     for box in boxes:
         owner = next((owners[parent] for parent in parents(box) if parent in owners), None)
-        if (
-            not owner
-            and drafts
-            and drafts[-1].label.id
-            and box.label.id.startswith(f"{drafts[-1].label.id}.")
-        ):
+        if not owner and drafts and _is_numbered_under(box, drafts[-1]):
             owner = drafts[-1]
         if not owner:
             drafts.append(owner := Draft(box, [], box.heading))
         owner.boxes.append(box)
         owners[box] = owner
     return Reading("box", "each outermost box", drafts)
+
+
+def _is_numbered_under(box: Item, task: Draft) -> bool:
+    """As 2.1 is under 2. Labels are slow to read, and most boxes have no such number."""
+    may_be = box.step and _SUB_NUMBER.search(box.step.text)
+    return bool(may_be and task.label.id and box.label.id.startswith(f"{task.label.id}."))

@@ -1,5 +1,7 @@
 """A rough outline from indentation alone, to refuse an oversized plan without the cost of reading it."""
 
+from itertools import islice
+
 from ralphterm.plan.fences import Fences
 from ralphterm.plan.limits import MAX_BOXES, MAX_HEADINGS, MAX_LEVELS, MAX_TASKS, check_count, too_deep
 from ralphterm.plan.model import TasksBy
@@ -23,7 +25,9 @@ def refuse_oversized(source: Source, fences: Fences, tasks_by: TasksBy | None, n
         drafts = find_tasks(_sketch(source, lines, name), tasks_by, set()).drafts
         check_count(len(drafts), MAX_TASKS, "tasks", name)
         if not drafts:
-            check_count(sum(is_bold_heading(source, line) for line in bold), MAX_HEADINGS, "headings", name)
+            # They are slow to tell from other bold lines, so counting stops at the first too many.
+            found = islice((line for line in bold if is_bold_heading(source, line)), MAX_HEADINGS + 1)
+            check_count(len(list(found)), MAX_HEADINGS, "headings or more", name)
 
 
 def _visible_lines(source: Source, fences: Fences) -> list[int]:

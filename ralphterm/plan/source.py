@@ -21,7 +21,8 @@ class Source:
         self.text = text
         unmarked = text.removeprefix("\ufeff")
         self.written = ["", *LINE_END.split(unmarked)]
-        self.lines = ["", *LINE_END.split(_ODD_SPACE.sub(" ", unmarked))]
+        spaced, odd_spaces = _ODD_SPACE.subn(" ", unmarked)
+        self.lines = ["", *LINE_END.split(spaced)] if odd_spaces else self.written
         ends = LINE_END.findall(unmarked)
         lengths = (len(line) + len(end) for line, end in zip(self.written[1:], ends, strict=False))
         self.starts = [0, *accumulate(lengths, initial=len(text) - len(unmarked))]
