@@ -111,6 +111,8 @@ def _verdict(event: events.GateEnded) -> list[tuple[Tone, str]]:
             *lines[-_QUOTED_LINES:],
         ]
     quoted: list[tuple[Tone, str]] = [("quote", f"    | {line[:500]}") for line in lines]
+    if (event.gate, event.status, event.reason) == ("judge", "failed", None):
+        return [("warning", f"  the judge finds the goal not met ({duration(event.duration_s)})"), *quoted]
     return [(tone, f"  {event.gate} {event.status} ({duration(event.duration_s)}){reason}"), *quoted]
 
 

@@ -170,5 +170,6 @@ def test_a_goal_is_judged_read_only_and_ends_with_its_tokens(project, host, impl
     outcome = host.run([*RALPHTERM, "goal", "start", "There is a thing", *flags], project.root, scripts)
 
     assert outcome.exit_code == 0 and project.committed() == {"thing.txt"} and project.status() == ""
-    assert "+the new thing" in outcome.sent(reviewer, 0) and project.summary["warnings"][2:] == []
+    assert "+the new thing" in outcome.sent(reviewer, 0)
+    assert not [warning for warning in project.summary["warnings"] if "by-judge.txt" in warning]
     assert f"{4 * INPUT_TOKENS:,} tokens in" in project.cli("goal", "status").stdout
