@@ -52,3 +52,21 @@ def test_after_a_kill_the_next_run_ends_the_leftovers(project):
     project.agents()
     project.run(program=PROGRAM)
     assert survivors(project) == []
+
+
+def test_the_repository_and_the_temporary_folder_behind_a_link_with_few_open_files(project):
+    # On macOS /tmp and /var are links, and a shell starts with a limit of 256 files.
+    link = project.outside / "link"
+    link.symlink_to(project.root.parent)
+    project.commit({PLAN: "".join(f"### Task {n}: T\nDepends on: none\n- [ ] a\n" for n in range(1, 9))})
+    project.agents()
+    project.run(
+        *("--jobs", "8"),
+        plan=link / "repo" / PLAN,
+        cwd=link / "repo",
+        env={"TMPDIR": str(link), "PWD": str(link / "repo")},
+        through=["sh", "-c", 'ulimit -n 256; exec "$@"', "sh"],
+        program=PROGRAM,
+    )
+    assert (len(project.task_commits()), project.status()) == (8, "")
+    assert project.summary["plan"] == PLAN

@@ -42,7 +42,9 @@ def test_repository_states(project, setup):
 
 def test_no_reflog(project):
     project.git("config", "core.logAllRefUpdates", "false")
-    shutil.rmtree(project.root / ".git/logs")
+    project.git("reflog", "expire", "--expire=all", "--all")
+    # With reftable there is no such folder.
+    shutil.rmtree(project.root / ".git/logs", ignore_errors=True)
     assert_works(project)
 
 
