@@ -1,7 +1,7 @@
 """What the door needs to know about one agent CLI."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal
@@ -30,6 +30,8 @@ class Invocation:
     extra_arguments: tuple[str, ...] = ()
     # What is left of --max-cost, for an agent that can stop itself there.
     cost_left: float | None = None
+    # For what an adapter reads from a file. The output that it is fed has no secrets.
+    redact: Callable[[str], str] = str
 
     @property
     def folders(self) -> list[Path]:

@@ -2,12 +2,15 @@
 
 import json
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import date, datetime, time
+from pathlib import Path
 from typing import Any
 
 from ralphterm.agents.adapter import Adapter, Invocation, Trouble, tool_output, trouble_for_status
 from ralphterm.agents.codex_command import with_reply_file
+from ralphterm.agents.codex_log import commands_without_an_event
 from ralphterm.agents.fields import as_count, as_object, as_objects, as_text
 from ralphterm.text import one_line, printable
 
@@ -26,6 +29,7 @@ MAX_RECONNECTS = 15
 
 # A refusal has no event. It shows as the system's error in a command's output, or in a log line.
 SANDBOX_ERROR = re.compile(r"(?:: |\] )(?:Read-only file system|Operation not permitted)(?:$|: ')", re.M)
+THREAD_ID = re.compile(r"[0-9a-f-]+")
 REJECTION = re.compile(r"codex_core::tools::router: error=(.*\breject.*)")
 
 
@@ -41,6 +45,8 @@ class Codex(Adapter):
         super().__init__(invocation)
         self._last_message = ""
         self._reconnects = 0
+        self._home: Path | None = None
+        self._thread_id = ""
 
     def arguments(self) -> list[str]:
         call = self.invocation
@@ -70,9 +76,15 @@ class Codex(Adapter):
             arguments += ["-c", f"projects={{{entries}}}"]
         return arguments
 
+    def variables(self, inherited: Mapping[str, str]) -> dict[str, str]:
+        self._home = Path(inherited.get("CODEX_HOME") or f"{inherited.get('HOME', '')}/.codex")
+        return {}
+
     def read_event(self, event: dict[str, Any]) -> str:
         report = self.report
         match event:
+            case {"type": "thread.started", "thread_id": str(thread_id)} if THREAD_ID.fullmatch(thread_id):
+                self._thread_id = thread_id
             case {"type": "item.started", "item": {"type": "command_execution", "command": str(command)}}:
                 return f"> {one_line(command)}"
             case {"type": "item.completed", "item": dict(item)}:
@@ -97,6 +109,13 @@ class Codex(Adapter):
     def read_text(self, line: str) -> None:
         if rejection := REJECTION.search(printable(line)):
             self.report.denials.append(one_line(rejection[1]))
+
+    def conclude(self, exit_code: int) -> None:
+        thread_id, self._thread_id = self._thread_id, ""
+        if self._home and thread_id:
+            for command, output in commands_without_an_event(self._home, thread_id):
+                if SANDBOX_ERROR.search(output):
+                    self.report.denials.append(one_line(f"Shell {self.invocation.redact(command)}"))
 
     def _read_item(self, item: dict[str, Any]) -> str:
         match item:

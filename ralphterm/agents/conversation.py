@@ -25,7 +25,9 @@ class Conversation:
         self._request, self._reply_file, self._secrets = request, reply_file, secrets
         self._log = request.file(".log")
         agent, places = request.agent, (request.root, request.cwd, request.attachments, reply_file)
-        invocation = Invocation(request.may_write, agent.model, *places, agent.arguments, request.cost_left)
+        invocation = Invocation(
+            request.may_write, agent.model, *places, agent.arguments, request.cost_left, secrets.redact
+        )
         self._adapter = request.agent.adapter(invocation) if request.agent.adapter else None
 
     def command(self, env: Mapping[str, str]) -> Command:

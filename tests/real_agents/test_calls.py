@@ -159,3 +159,11 @@ def test_an_api_that_cannot_be_reached_is_an_outage(host, cli, implementer):
     report, _ = call(host, cli, implementer, [])
 
     assert (report.reply, report.trouble.kind) == (None, "outage")
+
+
+def test_codex_names_each_command_that_its_sandbox_refused_once(host, implementer):
+    commands = [f"touch {host.home}/outside", "git branch blocked", "touch inside"]
+
+    report, _ = call(host, CODEX, implementer, [*map(CODEX.shell, commands), say("Done")])
+
+    assert [sum(command[:9] in denial for denial in report.denials) for command in commands] == [1, 1, 0]

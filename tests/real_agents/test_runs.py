@@ -7,7 +7,7 @@ import pytest
 
 from tests.real_agents.clis import CLAUDE, CODEX, GEMINI, OPENCODE
 from tests.real_agents.steps import INPUT_TOKENS, OUTPUT_TOKENS, say
-from tests.support.project import PLAN, RALPHTERM
+from tests.support.project import PLAN, RALPHTERM, files_under
 
 EACH_IN_BOTH_ROLES = pytest.mark.parametrize(
     ("implementer", "reviewer"), [(CLAUDE, CODEX), (CODEX, CLAUDE)], ids=lambda cli: cli.name
@@ -173,3 +173,18 @@ def test_a_goal_is_judged_read_only_and_ends_with_its_tokens(project, host, impl
     assert "+the new thing" in outcome.sent(reviewer, 0)
     assert not [warning for warning in project.summary["warnings"] if "by-judge.txt" in warning]
     assert f"{4 * INPUT_TOKENS:,} tokens in" in project.cli("goal", "status").stdout
+
+
+def test_a_secret_in_a_command_that_codexs_sandbox_refused_is_in_no_record(host, project, run):
+    secret = host.environment["DEPLOY_TOKEN"] = "a-dummy-value-of-a-token"
+
+    run(
+        {CODEX: [CODEX.shell(f"git branch {secret}"), say("BLOCKED: no branch")]},
+        "--agent",
+        "codex",
+        expect=1,
+    )
+
+    records = files_under(project.root / ".git/ralphterm").values()
+    assert any(b"git branch" in content for content in records)
+    assert not any(secret.encode() in content for content in records)
