@@ -1,6 +1,6 @@
 """One working tree, with the tools that work on it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
 
@@ -75,6 +75,9 @@ class Site:
             checkout, self.caller, self.store, self._run_id, self.notify, self._ignored_at_start, self
         )
         self._lanes.append(lane)
+        if not self.head.last_known:
+            # The lane's restore points say where this branch was.
+            self.head.read()
         if "hooks" in vars(self):
             lane.hooks = self.hooks.for_worktree(checkout)
         return lane
@@ -121,8 +124,11 @@ class Site:
         self, title: str, work: Work, is_routine: bool = False, prompt: Prompt | None = None
     ) -> str:
         accepted = self.store.read(AcceptedUncommitted)
-        facts = Facts(kind="work", works=[work], accepted=accepted, exact=work.exact, prompt=prompt)
-        return self.save_facts(title, work.after, work.head, facts, keepsakes.trees_of_work(work), is_routine)
+        # No task can change an untracked file of the user's, so no rewind has to write one.
+        tracked = {path: exact for path, exact in work.exact.items() if self.objects.lookup(work.base, path)}
+        facts = Facts(kind="work", works=[work], accepted=accepted, exact=tracked, prompt=prompt)
+        trees = {**keepsakes.trees_of_work(work), "exact": self.exact.as_tree(work.exact)}
+        return self.save_facts(title, work.after, work.head, facts, trees, is_routine)
 
     def accept_uncommitted(self, title: str, head: str, tree: str, is_imported: bool = False) -> None:
         """Note that `tree` is the commit `head` with the work that was accepted under --no-commit."""
@@ -137,13 +143,15 @@ class Site:
         tree: str,
         head: str,
         facts: Facts,
-        trees: dict[str, str],
+        trees: Mapping[str, str | None],
         is_routine: bool = False,
         also_holds: Iterable[str] = (),
     ) -> str:
-        committed, trees = self.objects.tree_of(head), trees | keepsakes.trees_of_accepted(facts.accepted)
-        beside: dict[str, str | None] = {name: oid for name, oid in trees.items() if oid != committed}
-        beside["exact"] = self.exact.as_tree(facts.exact)
+        committed, trees = (
+            self.objects.tree_of(head),
+            {**trees, **keepsakes.trees_of_accepted(facts.accepted)},
+        )
+        beside = {name: oid for name, oid in trees.items() if oid != committed}
         holds = {*keepsakes.names_of(facts.works, facts.accepted), *also_holds}
         return self.points.save(
             title, tree, head, trees=beside, facts=facts.as_line(), holds=holds, is_routine=is_routine

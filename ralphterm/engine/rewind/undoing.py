@@ -24,8 +24,13 @@ def save_undo_point(
         exact=site.exact.capture(current, dirty),
         rewound=rewound,
     )
-    trees = {"staged": rewound.staged[0], "rewound": rewound.files, "rewound-staged": rewound.staged[1]}
+    trees: dict[str, str | None] = {
+        "staged": rewound.staged[0],
+        "rewound": rewound.files,
+        "rewound-staged": rewound.staged[1],
+    }
     trees |= {f"rewound-{name}": tree for name, tree in keepsakes.trees_of_accepted(accepted).items()}
+    trees["exact"] = site.exact.as_tree(facts.exact)
     for number, work in enumerate((*facts.works, *works), 1):
         trees |= {f"task-{number}-{name}": tree for name, tree in keepsakes.trees_of_work(work).items()}
     head, also_holds = site.head.read().commit, keepsakes.names_of(works, accepted)
