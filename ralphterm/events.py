@@ -1,6 +1,7 @@
 """Everything that can happen in a run. Logs, summaries and the terminal are all folds over these."""
 
 import time
+from collections.abc import Callable
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -98,6 +99,9 @@ class TaskAdded(Stamped):
     title: str
     # Something that ralphterm does around the tasks, such as asking the judge.
     is_stage: bool
+
+
+Notify = Callable[[Notice], None]
 
 
 class AttemptStarted(Stamped):

@@ -1,9 +1,10 @@
-"""Imports one part of a library whose `__init__` would load all the others."""
+"""Spares start-up the parts of libraries that ralphterm has no use for."""
 
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec, module_from_spec
+from types import ModuleType
 
 
 @contextmanager
@@ -17,3 +18,10 @@ def only_parts_of(*packages: str) -> Iterator[None]:
     finally:
         for name in [name for name in sys.modules if name.partition(".")[0] in listed]:
             del sys.modules[name]
+
+
+def skip_pydantic_plugins() -> None:
+    """`PYDANTIC_DISABLE_PLUGINS` would reach the agents, and still load all that looks for plugins."""
+    loader = ModuleType("pydantic.plugin._loader")
+    vars(loader)["get_plugins"] = tuple
+    sys.modules.setdefault(loader.__name__, loader)

@@ -19,3 +19,19 @@ def test_the_whole_library_can_still_be_imported():
     done = subprocess.run([sys.executable, "-c", SCRIPT], capture_output=True, text=True)
 
     assert done.returncode == 0, done.stderr
+
+
+def test_pydantic_works_without_looking_for_plugins():
+    script = """
+import sys
+from ralphterm.imports import skip_pydantic_plugins
+
+skip_pydantic_plugins()
+from pydantic import TypeAdapter
+
+assert TypeAdapter(int).validate_python("1") == 1
+assert "importlib.metadata" not in sys.modules
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+
+    assert done.returncode == 0, done.stderr

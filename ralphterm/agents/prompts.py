@@ -1,11 +1,14 @@
 """The prompt templates, which a repository can override."""
 
+from functools import cached_property
 from pathlib import Path
-
-import jinja2
+from typing import TYPE_CHECKING
 
 from ralphterm.errors import RalphtermError, Refusal
 from ralphterm.text import fenced, one_line
+
+if TYPE_CHECKING:
+    import jinja2
 
 OVERRIDES = ".ralphterm-prompts"
 NAMES = ("implementer.md", "reviewer.md", "planner.md", "judge.md")
@@ -21,29 +24,40 @@ class Prompts:
         sources = {f"built-in/{name}": (BUILT_IN / name).read_text(encoding="utf-8") for name in NAMES}
         sources |= {name: sources[f"built-in/{name}"] for name in NAMES}
         overrides = {path.name: read_prompt(path) for path in self._folder.glob("*.md")}
-        self._environment = jinja2.Environment(
-            loader=jinja2.DictLoader(sources | overrides),
+        self._sources = sources | overrides
+        self.overridden = [name for name in NAMES if name in overrides]
+        self.unused = sorted(overrides.keys() - {*NAMES, LOOP_PROMPT})
+        for name in self.overridden:
+            self._check(name, overrides[name], sources[name])
+
+    @cached_property
+    def _environment(self) -> "jinja2.Environment":
+        # Here, so that a run that renders nothing does not pay for the import.
+        import jinja2
+
+        environment = jinja2.Environment(
+            loader=jinja2.DictLoader(self._sources),
             undefined=jinja2.StrictUndefined,
             trim_blocks=True,
             lstrip_blocks=True,
             keep_trailing_newline=True,
             auto_reload=False,
         )
-        self._environment.filters["fenced"] = fenced
-        self.overridden = [name for name in NAMES if name in overrides]
-        self.unused = sorted(overrides.keys() - {*NAMES, LOOP_PROMPT})
-        for name in self.overridden:
-            self._check(name, overrides[name], sources[name])
+        environment.filters["fenced"] = fenced
+        return environment
 
     def render(self, name: str, **values: object) -> str:
+        from jinja2 import TemplateError
+
         try:
             return self._environment.get_template(name).render(values)
-        except (jinja2.TemplateError, TypeError, ValueError, RecursionError) as error:
+        except (TemplateError, TypeError, ValueError, RecursionError) as error:
             raise RalphtermError(
                 f"The template {self._folder / name} failed: {one_line(str(error))}.", "Correct it."
             ) from None
 
     def _check(self, name: str, override: str, built_in: str) -> None:
+        from jinja2 import TemplateSyntaxError
         from jinja2.meta import find_undeclared_variables
 
         try:
@@ -51,7 +65,7 @@ class Prompts:
                 find_undeclared_variables(self._environment.parse(text)) for text in (override, built_in)
             )
             self._environment.get_template(name)
-        except jinja2.TemplateSyntaxError as error:
+        except TemplateSyntaxError as error:
             raise Refusal(
                 f"{self._folder / name}, line {error.lineno}: {error.message}", "Correct the Jinja template."
             ) from None

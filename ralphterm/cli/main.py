@@ -10,6 +10,7 @@ import typer
 
 from ralphterm import __version__
 from ralphterm.cli.boundary import exit_code_of
+from ralphterm.imports import skip_pydantic_plugins
 
 # For each command, its module in this package and its function or group there.
 COMMANDS = {
@@ -66,6 +67,7 @@ def build_app(names: Collection[str] = COMMANDS) -> typer.Typer:
 def main() -> None:
     # Start-up makes many objects and little garbage, and the collector would go over them again and again.
     gc.set_threshold(100_000)
+    skip_pydantic_plugins()
     typed = sys.argv[1] if len(sys.argv) > 1 else ""
     names = [typed] if typed in COMMANDS else [] if typed == "--version" else list(COMMANDS)
     code = exit_code_of(lambda: build_app(names)(prog_name="ralphterm", standalone_mode=False))

@@ -5,15 +5,12 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ralphterm.cli.place import callers_checkout
 from ralphterm.config.load import load_settings
 from ralphterm.engine.rewind.catalogue import Catalogue
 from ralphterm.engine.rewind.opening import come_to_rest, open_to_look, open_to_rewind, workspace_named
-from ralphterm.engine.rewind.outcome import outcome_of
-from ralphterm.engine.rewind.preview import preview
-from ralphterm.engine.rewind.rewind import Only, Rewind
 from ralphterm.errors import Refusal
 from ralphterm.process.tags import new_token
 from ralphterm.records.state import RunMark
@@ -22,6 +19,9 @@ from ralphterm.secrets import Secrets
 from ralphterm.ui.asking import has_person
 from ralphterm.ui.rewind_view import show_outcome, show_points
 from ralphterm.ui.screen import Screen
+
+if TYPE_CHECKING:
+    from ralphterm.engine.rewind.rewind import Only
 
 
 class Rewinding:
@@ -35,7 +35,7 @@ class Rewinding:
         self._screen = Screen(os.environ, self._settings.as_json)
         self._place = f" --workspace-id {self._workspace.id}" if self._workspace else ""
 
-    def offer(self, only: Only | None, force: bool) -> tuple[str, Only | None] | None:
+    def offer(self, only: "Only | None", force: bool) -> "tuple[str, Only | None] | None":
         """Lists the points, or lets a person at a terminal choose one."""
         where = self._caller, self._workspace, self._screen.notice
         can_choose = has_person(self._settings) and come_to_rest(*where)
@@ -51,11 +51,15 @@ class Rewinding:
                 others = set() if self._workspace else catalogue.workspaces_with_points
                 show_points(points, others, self._place, self._screen)
                 return None
+            from ralphterm.engine.rewind.preview import preview
             from ralphterm.ui.picker import Picker
 
             return Picker(points, partial(preview, site, catalogue, secrets), only).run()
 
-    def go_to(self, word: str, only: Only | None, force: bool) -> None:
+    def go_to(self, word: str, only: "Only | None", force: bool) -> None:
+        from ralphterm.engine.rewind.outcome import outcome_of
+        from ralphterm.engine.rewind.rewind import Rewind
+
         if self._settings.dry_run:
             raise Refusal(
                 "`dry_run` is set, and a rewind has no dry run.", "Unset it, or look with `ralphterm rewind`."

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from ralphterm.engine.origin import FIXES
 from ralphterm.engine.recording import end_records, run_patch, with_unfinished
 from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.errors import RalphtermError
-from ralphterm.events import KILLED, Notice, RunEnded, TaskEnded
+from ralphterm.events import KILLED, Notice, Notify, RunEnded, TaskEnded
 from ralphterm.process.leftovers import end_dead_run
 from ralphterm.records.rewind_state import Rewinding
 from ralphterm.records.run_records import RunRecords
@@ -25,8 +24,6 @@ from ralphterm.secrets import Secrets
 from ralphterm.vcs.checkout import Checkout
 from ralphterm.vcs.locks import clear_stale_locks
 from ralphterm.vcs.snapshots import Ignored
-
-Notify = Callable[[Notice], None]
 
 
 def recover_if_dead(caller: Checkout, notify: Notify) -> None:

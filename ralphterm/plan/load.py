@@ -31,11 +31,15 @@ _SAVE_AS_UTF8 = "Save it as UTF-8."
 
 
 def read_plan(path: Path, tasks_by: TasksBy | None = None, name: str | None = None) -> Plan:
-    # Here, so that finding a plan does not pay for importing mistune.
+    name = name or str(path)
+    return plan_from(read_text(path, name), tasks_by, name)
+
+
+def plan_from(text: str, tasks_by: TasksBy | None, name: str) -> Plan:
+    # Here, so that a command that reads no plan does not pay for importing the parser.
     from ralphterm.plan.parse import parse_plan
 
-    name = name or str(path)
-    return parse_plan(read_text(path, name), tasks_by, name)
+    return parse_plan(text, tasks_by, name)
 
 
 def read_text(path: Path, name: str) -> str:

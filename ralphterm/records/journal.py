@@ -5,7 +5,7 @@ import json
 import os
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -67,9 +67,17 @@ def read_events(path: Path, repair: bool = False) -> list[Event]:
     if repair and len(whole) < len(content):
         with path.open("r+b") as file:
             file.truncate(len(whole))
-    adapter: TypeAdapter[Event] = TypeAdapter(Event)
-    events = []
-    for line in whole.splitlines():
-        with suppress(ValueError):
-            events.append(adapter.validate_json(line))
-    return events
+    return list(filter(None, map(parse_event, whole.splitlines())))
+
+
+def parse_event(line: bytes) -> Event | None:
+    """None for a line that is torn, or of a kind that this version does not know."""
+    try:
+        return _event_adapter().validate_json(line)
+    except ValueError:
+        return None
+
+
+@cache
+def _event_adapter() -> TypeAdapter[Event]:
+    return TypeAdapter(Event)

@@ -1,5 +1,6 @@
 """What `status` shows. It reads the runs that matter now, and no other."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from ralphterm.events import RunEnded, RunStarted
@@ -75,7 +76,11 @@ def _open_run(repository: Checkout, mark: RunMark) -> OpenRun:
 
 
 def _summary_of(reader: RunReader) -> Summary | None:
-    """From the journal, because `summary.json` is written a moment after the run's last event."""
+    with suppress(OSError, ValueError):
+        written = Summary.model_validate_json((reader.folder / "summary.json").read_bytes())
+        if written.result != "interrupted":
+            return written
+    # The file also says that until it is written anew, a moment after the run's last event.
     fold, events = SummaryFold(), list(reader.new_events())
     for event in events:
         fold(event)

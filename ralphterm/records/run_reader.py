@@ -4,11 +4,10 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from pydantic import TypeAdapter
-
 from ralphterm.errors import Refusal
 from ralphterm.events import Event, RunStarted
 from ralphterm.records.checkouts import checkout_states
+from ralphterm.records.journal import parse_event
 from ralphterm.records.run_choice import choose_run
 from ralphterm.records.state import RunMark
 from ralphterm.records.store import Store
@@ -43,7 +42,6 @@ class RunReader:
         self.folder: Path = repository.data_dir / "runs" / run_id
         self._repository = repository
         self._offset, self._has_started = 0, False
-        self._adapter: TypeAdapter[Event] = TypeAdapter(Event)
 
     def new_events(self) -> Iterator[Event]:
         """Those that were written whole since the last call."""
@@ -57,13 +55,10 @@ class RunReader:
                 if not line.endswith(b"\n"):
                     return
                 self._offset += len(line)
-                try:
-                    event = self._adapter.validate_json(line)
-                except ValueError:
-                    continue
+                event = parse_event(line)
                 # Nothing can be folded without the run's first event.
                 self._has_started |= isinstance(event, RunStarted)
-                if self._has_started:
+                if event and self._has_started:
                     yield event
 
     def rounds(self, follow: bool) -> Iterator[bool]:

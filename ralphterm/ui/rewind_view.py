@@ -2,12 +2,15 @@
 
 import time
 from dataclasses import asdict
+from typing import TYPE_CHECKING
 
 from ralphterm.engine.rewind.catalogue import PointInfo
-from ralphterm.engine.rewind.outcome import Outcome
 from ralphterm.text import counted, listing, one_line, plain
 from ralphterm.ui.screen import Screen
 from ralphterm.ui.table import show_table
+
+if TYPE_CHECKING:
+    from ralphterm.engine.rewind.outcome import Outcome
 
 
 def show_points(points: list[PointInfo], workspaces: set[str], place: str, screen: Screen) -> None:
@@ -33,7 +36,7 @@ def _row(point: PointInfo) -> tuple[str, str, str, str]:
     return point.id, saved_at(point), "* " * point.kept + one_line(point.title, 60), files
 
 
-def show_outcome(outcome: Outcome, place: str, screen: Screen) -> None:
+def show_outcome(outcome: "Outcome", place: str, screen: Screen) -> None:
     if screen.as_json:
         screen.document(asdict(outcome))
         return
@@ -59,7 +62,7 @@ def show_outcome(outcome: Outcome, place: str, screen: Screen) -> None:
         screen.say(f"A copy of the prompt to edit is in {outcome.prompt_file}")
 
 
-def _changes(outcome: Outcome) -> list[str]:
+def _changes(outcome: "Outcome") -> list[str]:
     lists = {
         "Files": outcome.files_changed,
         "Your edits that were replaced": outcome.overridden,

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from ralphterm.agents.casting import profile_variables
 from ralphterm.config.load import load_settings
-from ralphterm.engine.recovery import Notify
 from ralphterm.engine.transfer.archive import require_replaceable, write_archive
 from ralphterm.engine.transfer.departure import gather
 from ralphterm.engine.transfer.holding import hold, site_of
@@ -15,6 +14,7 @@ from ralphterm.engine.transfer.packing import pack_objects
 from ralphterm.engine.transfer.run_folders import files_of, known_runs, latest_run
 from ralphterm.engine.workspaces.workspace import FOLDER, Workspace
 from ralphterm.errors import Refusal
+from ralphterm.events import Notify
 from ralphterm.records.plan_state import PlanState
 from ralphterm.records.state import WorkspaceState
 from ralphterm.records.store import Store

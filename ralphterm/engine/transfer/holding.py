@@ -3,8 +3,9 @@
 from contextlib import ExitStack
 
 from ralphterm.engine.custody.site import Site
-from ralphterm.engine.recovery import Notify, recover
+from ralphterm.engine.recovery import recover
 from ralphterm.engine.workspaces.workspace import Workspace
+from ralphterm.events import Notify
 from ralphterm.records.store import Busy, Store
 from ralphterm.vcs.checkout import Checkout
 

@@ -5,7 +5,6 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from ralphterm.engine.custody.site import Site
-from ralphterm.engine.recovery import Notify
 from ralphterm.engine.transfer.archive import PACK, damaged, opened_archive
 from ralphterm.engine.transfer.arrival import Arrival
 from ralphterm.engine.transfer.forwarding import DEEPEN, destination
@@ -16,6 +15,7 @@ from ralphterm.engine.transfer.packing import is_complete, quarantine, unpack
 from ralphterm.engine.transfer.run_folders import known_runs, receive_runs
 from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.errors import Refusal
+from ralphterm.events import Notify
 from ralphterm.records.plan_state import PlanLedger
 from ralphterm.vcs.checkout import Checkout
 from ralphterm.vcs.git import GitFailed

@@ -1,6 +1,6 @@
 """Opens the working tree of a run: holds it, recovers from a dead run, and makes or rebuilds a workspace."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack
 
 from ralphterm.config.settings import Settings, WorkspaceSettings
@@ -9,7 +9,7 @@ from ralphterm.engine.custody.site import Site
 from ralphterm.engine.workspaces.preparation import prepare
 from ralphterm.engine.workspaces.redirection import Redirection
 from ralphterm.engine.workspaces.workspace import Workspace
-from ralphterm.events import Notice
+from ralphterm.events import Notify
 from ralphterm.process.environment import unattended
 from ralphterm.process.supervisor import Supervisor
 from ralphterm.records.state import AcceptedUncommitted
@@ -17,8 +17,6 @@ from ralphterm.records.store import Store
 from ralphterm.threads import blocking
 from ralphterm.vcs.checkout import Checkout
 from ralphterm.vcs.snapshots import Snapshots
-
-Notify = Callable[[Notice], None]
 
 
 def open_site(

@@ -4,13 +4,12 @@ import os
 import re
 import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ralphterm.engine.custody.site import Site
 from ralphterm.errors import Refusal
 from ralphterm.files import write_user_file
-from ralphterm.plan.load import read_plan
+from ralphterm.plan.load import plan_from, read_plan
 from ralphterm.plan.model import Plan, TasksBy
-from ralphterm.plan.parse import parse_plan
 from ralphterm.plan.tick import carry_ticks
 from ralphterm.records.state import WorkspaceState
 from ralphterm.records.store import Store
@@ -18,6 +17,9 @@ from ralphterm.text import digest, one_line
 from ralphterm.vcs.checkout import OWN_FOLDER, Checkout
 from ralphterm.vcs.git import GitFailed
 from ralphterm.vcs.worktrees import add_worktree, remove_worktree
+
+if TYPE_CHECKING:
+    from ralphterm.engine.custody.site import Site
 
 FOLDER = Path(OWN_FOLDER, "workspaces")
 LANE_PREFIX = "jobs."
@@ -94,9 +96,9 @@ class Workspace:
         if own and self.exists and self.state.carried.get(name) == digest(callers.text):
             return own
         text = carry_ticks(own, callers) if own else callers.text
-        return callers if text == callers.text else parse_plan(text, tasks_by, name)
+        return callers if text == callers.text else plan_from(text, tasks_by, name)
 
-    def carry(self, site: Site, name: str, callers: Plan, tasks_by: TasksBy | None) -> Plan:
+    def carry(self, site: "Site", name: str, callers: Plan, tasks_by: TasksBy | None) -> Plan:
         plan, path = self.plan_as_carried(name, callers, tasks_by), self.path / name
         present, content = path.read_bytes() if path.exists() else None, plan.text.encode()
         if present != content:
@@ -118,9 +120,9 @@ class Workspace:
         if self.exists and name in self.state.carried and (self.path / name).exists():
             return read_plan(self.path / name, tasks_by)
         if name in self.state.ignored_plans:
-            return parse_plan(self.state.ignored_plans[name], tasks_by, name)
+            return plan_from(self.state.ignored_plans[name], tasks_by, name)
         tip, git = self.tip(), self.caller.git
         blob = tip and git.ask("rev-parse", "-q", "--verify", f"{tip}:{name}")
         if not blob or blob == git.ask("rev-parse", "-q", "--verify", f"HEAD:{name}"):
             return None
-        return parse_plan(git("cat-file", "blob", blob), tasks_by, name)
+        return plan_from(git("cat-file", "blob", blob), tasks_by, name)

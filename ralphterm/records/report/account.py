@@ -2,15 +2,13 @@
 
 import time
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-
-from pydantic import TypeAdapter
 
 from ralphterm.errors import Refusal
 from ralphterm.events import KILLED, SCHEMA_VERSION, Event, Notice, RunEnded, RunStarted, TaskAdded
 from ralphterm.records.history import History
+from ralphterm.records.journal import parse_event
 from ralphterm.records.summary import Summary, SummaryFold, TaskSummary
 
 
@@ -81,8 +79,5 @@ def read_account(folder: Path, running: Collection[str]) -> Account:
 
 def _stream(journal: Path) -> Iterator[Event]:
     """A line at a time, since a long run's journal holds many reviews. Torn lines are passed over."""
-    adapter: TypeAdapter[Event] = TypeAdapter(Event)
     with journal.open("rb") as lines:
-        for line in lines:
-            with suppress(ValueError):
-                yield adapter.validate_json(line)
+        yield from filter(None, map(parse_event, lines))
