@@ -17,7 +17,8 @@ def is_installed():
 
 
 def main():
-    if is_installed():
+    # Their tests run only on Linux.
+    if is_installed() or sys.platform != "linux":
         return 0
     if not (shutil.which("node") and shutil.which("npm")):
         print("Node or npm is missing, so the tests of the real agent CLIs will be skipped.")
