@@ -10,9 +10,8 @@ SCHEMA_VERSION = 1
 # The reason that the next run gives when it ends the journal of a dead one.
 KILLED = "The run was killed."
 
-Gate = Literal[
-    "completion", "pre-commit", "validation", "review", "sign-off", "commit", "planning", "check", "judge"
-]
+# The name of a check, such as `completion`, `validation` or `review`. Readers take any.
+Gate = str
 EditPolicy = Literal["auto", "review"]
 GateStatus = Literal["passed", "failed", "skipped", "not_run"]
 TaskStatus = Literal["accepted", "failed", "blocked", "held", "pending", "already_done"]

@@ -23,23 +23,35 @@ from ralphterm.threads import blocking
 
 
 async def run_attempt(attempt: Attempt, turn: Turn) -> None:
+    # 1. A restore point, and the implementer.
     await blocking(_save_restore_point, attempt)
     await implement(attempt)
     # Once round, unless what the work stands on changes. A gate does not repeat what it has passed.
     while attempt.needs_gates:
+        # 2. The pre-commit hook and the validation commands.
         await turn.validate_in_queue(lambda: validate(attempt))
+        # 3. The reviewers, and a person if one is to sign it off.
         await review(attempt)
+        await blocking(require_sign_off, attempt)
+        # 4. The tick, the records and the commit.
         if not attempt.needs_commit:
             break
-        await blocking(require_sign_off, attempt)
-        if await turn.reach_front():
-            message = await landing.commit_message(attempt)
-            if is_validated(attempt) and is_reviewed(attempt) and (delivery := await turn.delivery()):
-                await landing.land(attempt, message, delivery, turn.landed)
-                use_up_answers(attempt.run, attempt.task)
-                return
+        if await _land(attempt, turn):
+            return
     landing.land_nothing(attempt)
     turn.pass_over()
+
+
+async def _land(attempt: Attempt, turn: Turn) -> bool:
+    """False if the work, or what it stands on, is no longer what passed."""
+    if not await turn.reach_front():
+        return False
+    message = await landing.commit_message(attempt)
+    if not (is_validated(attempt) and is_reviewed(attempt) and (delivery := await turn.delivery())):
+        return False
+    await landing.land(attempt, message, delivery, turn.landed)
+    use_up_answers(attempt.run, attempt.task)
+    return True
 
 
 async def carry_out(run: Run, turn: Turn, task: Task) -> None:

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 import psutil
 
 from ralphterm.agents.budget import Budget
+from ralphterm.engine.custody.git_state import keep_deleted_branches
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.pause import Pause
 from ralphterm.engine.recording import end_records, run_patch, with_unfinished
@@ -148,6 +149,7 @@ class Runner:
             tree = site.base_tree(blueprint.settings.no_commit)
             if head != records.summary.base_commit:
                 site.staging.refresh()
+            keep_deleted_branches(site)
         # The caller's checkout is there even if the worktree is not.
         with closing(Objects(blueprint.caller.git, site.scratch)) as spare:
             objects = site.objects if site.checkout.exists else spare

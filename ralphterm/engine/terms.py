@@ -15,6 +15,7 @@ from ralphterm.engine.workspaces.redirection import Redirection
 from ralphterm.events import is_label
 from ralphterm.plan.load import companions
 from ralphterm.process.environment import unattended
+from ralphterm.records.plan_state import plan_paths
 from ralphterm.vcs.guard import Guarded
 
 
@@ -23,6 +24,10 @@ class TermsFor:
         self._blueprint, self._caller = blueprint, blueprint.caller
         self._plan = None if is_label(blueprint.name) else blueprint.name
         self._companions = companions(blueprint.caller.root / self._plan) if self._plan else []
+        # Work with no plan of its own has no task's gates, so it may tick none.
+        self._other_plans = (
+            [] if self._plan else list(filter(None, map(self._caller.inside, plan_paths(self._caller))))
+        )
         self._missing_said: tuple[str, ...] = ()
         # Saved once, before any agent runs, since every worktree shares them.
         places = [target.checkout.common_dir / name for name in ("config", "info/exclude", "info/attributes")]
@@ -58,6 +63,7 @@ class TermsFor:
         root, protect = site.root, self._blueprint.settings.protect
         places = [root / CONFIG_NAME, root / OVERRIDES, *site.hooks.places(root)]
         places += [path for reviewer in self._blueprint.reviewers for path in reviewer.scripts(cwd)]
+        places += [root / name for name in self._other_plans]
         # Snapshots look after the other protected files.
         is_protected = matcher(protect)
         places += [root / path for path in site.snapshots.ignored if path[-1] != "/" and is_protected(path)]

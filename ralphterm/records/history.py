@@ -13,7 +13,7 @@ LONGEST_DETAIL = 16_000
 class Span:
     """One passage through a gate, or a wait for an agent."""
 
-    name: Gate | Literal["waiting"]
+    name: Gate
     start: float
     end: float
     status: GateStatus | Literal["unfinished"] = "unfinished"

@@ -16,6 +16,8 @@ _VERBS = {
     "completion": "implementing",
     "validation": "validating",
     "review": "reviewing",
+    "pre-commit": "running the hook",
+    "commit": "running the hook",
     "check": "checking",
     "judge": "judging",
 }
@@ -60,9 +62,7 @@ def _say(event: Event, summary: Summary) -> list[tuple[Tone, str]]:
             )
             return [heading, ("plain", yours)] if event.uncommitted_files and not again else [heading]
         case events.GateStarted():
-            return [
-                ("plain", f"  {_VERBS.get(event.gate, 'running the hook')}: {one_line(event.subject, 100)}")
-            ]
+            return [("plain", f"  {_VERBS.get(event.gate, event.gate)}: {one_line(event.subject, 100)}")]
         case events.AgentCalled():
             denied = f"  warning: the {event.role} was denied: {listing(map(one_line, event.denials))}"
             return [("warning", denied)] if event.denials else []

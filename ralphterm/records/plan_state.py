@@ -5,12 +5,14 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
 
 from ralphterm.events import EditPolicy, Model
 from ralphterm.files import Signature, signature
+from ralphterm.plan.load import PLANS_FOLDER
 from ralphterm.plan.wording import fingerprint
 from ralphterm.records.locks import taking_turns
 from ralphterm.records.state import Document
@@ -134,6 +136,15 @@ class PlanLedger:
                     update={**fresh.model_dump(include={"key", "plan", "released", "sign_offs"})}
                 )
         return fresh
+
+
+def plan_paths(caller: Checkout) -> list[Path]:
+    """Those in docs/plans/ and any other that has been reviewed, newest first."""
+    known = [caller.root / state.plan for state in Store.shared(caller).read_all(PlanState)]
+    paths = {
+        path.resolve() for path in (*(caller.root / PLANS_FOLDER).glob("*.md"), *known) if path.is_file()
+    }
+    return sorted(paths, key=lambda path: (-path.stat().st_mtime, path))
 
 
 def forget_sign_offs(repository: Checkout, of_checkout: Store) -> None:

@@ -17,6 +17,11 @@ from ralphterm.secrets import Secrets
 
 Observer = Callable[[Event, Summary], None]
 
+FORMATS: dict[str, Callable[[Summary], str]] = {
+    "summary.json": lambda summary: summary.model_dump_json(indent=2) + "\n",
+    "summary.md": summary_markdown,
+}
+
 
 def new_run_id() -> str:
     return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(3).hex()}"
@@ -57,8 +62,8 @@ class RunRecords:
 
     def write(self, patch: bytes) -> None:
         started = time.monotonic()
-        write_whole(self.folder / "summary.json", self.summary.model_dump_json(indent=2).encode() + b"\n")
-        write_whole(self.folder / "summary.md", summary_markdown(self.summary).encode())
+        for name, render in FORMATS.items():
+            write_whole(self.folder / name, render(self.summary).encode())
         write_whole(self.folder / "diff.patch", patch)
         # The summaries may lag behind the journal, since writing them grows with the plan.
         self._due = time.monotonic() + max(1, 100 * (time.monotonic() - started))

@@ -7,6 +7,8 @@ from ralphterm.events import Criterion, Event, GateStatus, Model, Result, TaskSt
 
 
 class RoleSummary(Model):
+    # Those that were called, fallbacks included.
+    agents: list[str] = Field(default_factory=list)
     calls: int = 0
     duration_s: float = 0
     usage: Usage = Field(default_factory=Usage)
@@ -145,4 +147,5 @@ class SummaryFold:
             whole.usage = whole.usage.plus(event.usage)
             role = whole.roles.setdefault(event.role, RoleSummary())
             role.calls, role.usage = role.calls + 1, role.usage.plus(event.usage)
+            role.agents += [event.agent] * (event.agent not in role.agents)
             role.duration_s = round(role.duration_s + event.duration_s, 3)

@@ -37,13 +37,14 @@ def summary_markdown(summary: Summary) -> str:
             f"| {_text(each.text)} | {each.verdict} | {_text(each.evidence)} |" for each in summary.criteria
         ]
     if summary.roles:
-        lines += ["", "| Task | Role | Calls | Time | Reported usage |", "|" + " --- |" * 5]
+        lines += ["", "| Task | Role | Agent | Calls | Time | Reported usage |", "|" + " --- |" * 6]
         wholes = [
             *((_text(task.id), task.roles) for task in summary.tasks_and_stages),
             ("All", summary.roles),
         ]
         lines += [
-            f"| {name} | {role} | {total.calls} | {duration(total.duration_s)} | "
+            f"| {name} | {role} | {_text(', '.join(total.agents))} | {total.calls} | "
+            f"{duration(total.duration_s)} | "
             f"{spent(total.usage) or 'none'} |"
             for name, roles in wholes
             for role, total in roles.items()

@@ -77,6 +77,7 @@ def test_a_fallback_takes_the_calls_while_the_agent_is_limited(project):
     )
     assert "waiting" not in project.run("--agent", "a", "--max-fix-retries", "0").stdout
     assert project.calls == ["first 1 1", "second 1 1"]
+    assert project.summary["roles"]["implementer"]["agents"] == ["a", "b"]
 
 
 def test_the_documented_bubblewrap_wrapper_confines_writes_to_the_working_tree(project, tools):

@@ -1,5 +1,7 @@
 import pytest
 
+from tests.support.project import PLAN
+
 MET = "echo GOAL_MET"
 AT_TWO = '[ $(wc -l < steps.txt) -ge 2 ] && exec echo GOAL_MET; echo "GOAL_NOT_MET: one more step"'
 NEVER = "echo GOAL_NOT_MET: more"
@@ -120,3 +122,9 @@ def test_a_condition_that_is_empty_or_too_long_is_refused(project, goals, condit
     goals.start(condition=condition, expect=2)
     assert project.calls == [] and goals.status["state"] is None
     goals.start(condition="é" * 4000)
+
+
+def test_a_turn_cannot_tick_a_plan(project, goals):
+    goals.agents(MET, f"sed 's/- . ./- [x]/' {PLAN} > docs/plans/new.md; cp docs/plans/new.md {PLAN}")
+    assert f"no agent may change: {PLAN}" in goals.start().stdout
+    assert project.committed() == {"docs/plans/new.md"} and "[x]" not in project.read(PLAN)

@@ -211,3 +211,15 @@ def test_an_untracked_file_that_is_moved_and_edited_is_still_the_users(project):
     project.agents("mv notes.txt moved.txt; echo more >> moved.txt")
     assert "overlap" in project.run(expect=1).stderr
     assert (project.status(), project.read("notes.txt")) == ("?? notes.txt", LINES)
+
+
+def test_a_branch_that_is_deleted_during_a_run_is_saved_and_named(project):
+    project.git("branch", "merged")
+    project.git("checkout", "-qb", "idea")
+    project.commit({"idea.txt": "my only copy\n"})
+    project.git("checkout", "-q", "main")
+    project.agents("git branch -D idea merged; echo COMPLETED")
+    output = project.run().stdout
+    assert project.saved("my only copy") and "branch merged" not in output
+    project.git(*output.split("`git ")[1].split("`")[0].split())
+    assert project.git("show", "idea:idea.txt") == "my only copy"

@@ -1,6 +1,7 @@
 """Puts back what a call did to git itself: settings, HEAD, branches and the index."""
 
 import re
+import shlex
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -66,6 +67,25 @@ def put_back_history(site: Site, work: Work, watch: Watch, watched: bool) -> Und
         site.staging.move(watch.staged, merge_or_ours(site.objects, old, new, watch.staged))
     stop = _mix_up(site, watch, moves, watched) if moves.by_someone_else else None
     return Undone(staged, point if dropped else None, stop)
+
+
+def keep_deleted_branches(site: Site) -> None:
+    """An agent or the user may have deleted one, so it is only saved. Its reflog went with it."""
+    earlier = dict(site.head.branches)
+    if len(earlier) < 2:
+        return
+    site.head.branches.clear()
+    site.head.note_branches()
+    for ref in sorted(earlier.keys() - site.head.branches.keys()):
+        name, commit = ref.removeprefix("refs/heads/"), earlier[ref]
+        if not site.git("for-each-ref", "--count=1", "--contains", commit, "refs/heads", "refs/remotes"):
+            site.points.save(
+                f"The deleted branch {name}", site.head_tree(), site.head.read().commit, commits=[commit]
+            )
+            site.warn(
+                f"The branch {name} was deleted during the run, with commits that no other has. "
+                f"If that was not you, `git branch {shlex.quote(name)} {commit[:12]}` brings it back."
+            )
 
 
 def _mix_up(site: Site, watch: Watch, moves: Moves, watched: bool) -> RalphtermError | None:

@@ -11,6 +11,8 @@ from ralphterm.records.state import Feedback, Progress, Work
 
 def require_sign_off(attempt: Attempt) -> None:
     run, task = attempt.run, attempt.task
+    if not attempt.needs_commit:
+        return
     known = _known(run, task.id)
     # One that waits goes on waiting in a later run, unless that run is told otherwise.
     if run.mode.edits == "auto" and (not known or run.mode.is_chosen):

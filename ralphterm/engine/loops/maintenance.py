@@ -8,13 +8,13 @@ from ralphterm.agents.prompts import BUILT_IN, LOOP_PROMPT, OVERRIDES, read_prom
 from ralphterm.config.load import user_config_path
 from ralphterm.engine.blueprint import Blueprint
 from ralphterm.engine.order import Order, command_line
-from ralphterm.engine.planning.catalogue import plan_paths
 from ralphterm.engine.planning.holds import is_checkpoint, why_held
 from ralphterm.engine.plans.plan_run import PlanRun
 from ralphterm.engine.scheduling.graph import Graph
 from ralphterm.errors import Refusal
 from ralphterm.events import is_label
 from ralphterm.files import shown
+from ralphterm.records.plan_state import plan_paths
 from ralphterm.vcs.checkout import Checkout
 
 LARGEST_PROMPT = 100_000

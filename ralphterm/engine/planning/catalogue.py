@@ -1,16 +1,13 @@
 """All plans of a repository, with where each stands."""
 
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from ralphterm.config.settings import Settings
 from ralphterm.engine.planning.desk import Desk, Status
 from ralphterm.errors import Refusal
-from ralphterm.plan.load import PLANS_FOLDER
 from ralphterm.plan.wording import lines_of
-from ralphterm.records.plan_state import PlanState
-from ralphterm.records.store import Store
+from ralphterm.records.plan_state import plan_paths
 from ralphterm.vcs.checkout import Checkout
 
 
@@ -24,15 +21,6 @@ class PlanInfo(NamedTuple):
     modified: float
     # Why it cannot be run, if it cannot.
     problem: str | None
-
-
-def plan_paths(caller: Checkout) -> list[Path]:
-    """Those in docs/plans/ and any other that has been reviewed, newest first."""
-    known = [caller.root / state.plan for state in Store.shared(caller).read_all(PlanState)]
-    paths = {
-        path.resolve() for path in (*(caller.root / PLANS_FOLDER).glob("*.md"), *known) if path.is_file()
-    }
-    return sorted(paths, key=lambda path: (-path.stat().st_mtime, path))
 
 
 def list_plans(caller: Checkout, settings: Settings) -> list[PlanInfo]:
