@@ -1,6 +1,7 @@
 """Step 4: the tick and the commit, as one step that a later run can finish."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 
 from ralphterm.engine.context import Attempt
 from ralphterm.engine.custody.site import Site
@@ -100,13 +101,15 @@ def _commit_and_tick(attempt: Attempt, message: str, delivery: Delivery) -> str 
         commit = run.committer.commit(tree, delivery.parent, message)
     work.landing = Landing(commit=commit, tree=tree, tasks_by=run.settings.tasks_by, **delivery._asdict())
     target.store.write(work)
-    if commit:
-        hooks = target.hooks.folder if target.hooks.has("reference-transaction") else None
-        target.head.advance(delivery.parent, commit, hooks)
-    if delivery.switch:
-        target.snapshots.switch(delivery.switch[1])
-    run.origin.tick(work, tree)
-    _conclude(target, work, work.landing)
+    hooks = target.hooks.folder if target.hooks.has("reference-transaction") else None
+    # The index is not held while a hook runs, or while many files may be written.
+    with target.staging.about_to_move() if commit and not (hooks or delivery.switch) else nullcontext():
+        if commit:
+            target.head.advance(delivery.parent, commit, hooks)
+        if delivery.switch:
+            target.snapshots.switch(delivery.switch[1])
+        run.origin.tick(work, tree)
+        _conclude(target, work, work.landing)
     if not delivery.switch:
         if attempt.terms.plan_path:
             target.guard.accept(attempt.terms.guarded, str(attempt.terms.plan_path))

@@ -3,16 +3,18 @@
 import os
 import shutil
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ralphterm.errors import RalphtermError
 from ralphterm.files import Signature, signature
 from ralphterm.vcs.checkout import Checkout
-from ralphterm.vcs.git import nul_separated
+from ralphterm.vcs.git import Begun, nul_separated
 from ralphterm.vcs.objects import Objects
 
 _LOCK_PATIENCE = 5.0
+_MOVE = ("update-index", "-z", "--index-info")
 
 
 class Staging:
@@ -23,6 +25,7 @@ class Staging:
         self._backup = scratch / "user-index"
         self._backed_up: Signature = None
         self._known: tuple[Signature, str | None] = None, None
+        self._mover: Begun | None = None
 
     def back_up(self) -> str | None:
         """Keep a copy of the index, and return what it holds."""
@@ -65,17 +68,30 @@ class Staging:
         self._backed_up = signature(self._index)
         self._known = self._backed_up, tree
 
+    @contextmanager
+    def about_to_move(self) -> Iterator[None]:
+        """Let the git command of a `move` in this block start up meanwhile. It holds the index till then."""
+        with self._git.begin(*_MOVE) as self._mover:
+            try:
+                yield
+            finally:
+                self._mover = None
+
     def move(self, old: str, new: str) -> None:
         """Change only the entries that differ between two trees, so that the rest keep their flags."""
         rows = [
             f"{change.new.mode} {change.new.oid}\t{path}" if change.new else f"0 {'0' * len(new)}\t{path}"
             for path, change in self._objects.changes(old, new).items()
         ]
-        if rows:
+        if not rows:
+            return
+        # Removals sort first, which makes room where a file becomes a folder.
+        request, mover, self._mover = nul_separated(sorted(rows)), self._mover, None
+        # One that started early fails if someone else held the index at that moment.
+        if not mover or mover.finish(request, ok=(0, 128))[0]:
             self._wait_for_lock()
-            # Removals sort first, which makes room where a file becomes a folder.
-            self._git("update-index", "-z", "--index-info", stdin=nul_separated(sorted(rows)))
-            self._known = signature(self._index), new
+            self._git(*_MOVE, stdin=request)
+        self._known = signature(self._index), new
 
     def refresh(self) -> None:
         """Without file times in the index, `git diff-files` takes the moved entries for modified."""
