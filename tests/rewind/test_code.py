@@ -10,7 +10,6 @@ def test_a_rewind_its_undoing_and_the_run_after(project):
     project.commit({PLAN: plan_text(3), "old.txt": "old\n", "tool": "x\n", "place/file": "y\n"})
     shell = "mv old.txt new.txt; chmod +x tool; rm -r place; echo z > place"
     project.agents(f"if [ $RALPHTERM_TASK_ID = 2 ]; then {shell}; fi; {WORK}", None)
-    assert points(project) == []
     project.run("--task", "1")
     after_first = state(project)
     project.run()
@@ -113,6 +112,31 @@ def test_after_several_jobs(project):
     project.run()
     assert project.task_commits() == [f"task: Thing {n}" for n in (1, 2, 3)]
     assert project.git("show", "HEAD:task-3.txt") == "my fix"
+
+
+def test_a_task_that_was_under_way_beside_the_point_keeps_its_work(project):
+    project.commit({PLAN: plan_text(2).replace("- [ ]", "Depends on: none\n- [ ]")})
+    project.agents("echo early > task-1.txt; echo BLOCKED: stuck", None)
+    project.run(expect=1)
+    first = point(project, "attempt 1")
+    project.write({"task-1.txt": "mine\n"})
+    project.pipe("begun")
+    project.pipe("retried")
+    # Task 1 is in its call when the second attempt of task 2 begins.
+    project.agents(
+        """case $RALPHTERM_TASK_ID$RALPHTERM_ATTEMPT in
+        11) echo > "$OUT/begun"; cat "$OUT/retried";;
+        21) cat "$OUT/begun"; exit 1;;
+        22) echo > "$OUT/retried";;
+        esac; echo COMPLETED""",
+        None,
+    )
+    project.run("--jobs", "2")
+    assert rewind(project, point(project, "attempt 2 of task 2"))["tasks_set_aside"] == ["1"]
+    assert "task-1.txt" in refused(project, first)
+    project.agents("echo COMPLETED", None)
+    project.run("--task", "1")
+    assert project.git("show", "HEAD:task-1.txt") == "mine" and len(project.task_commits()) == 1
 
 
 def test_in_a_workspace(project):

@@ -31,7 +31,7 @@ def test_it_refuses_during_a_run_and_works_after_a_kill(project):
     assert state(project) == start and project.saved("half") and not is_running(project.out("pid"))
 
 
-@pytest.mark.parametrize("step", ["move_head", "rest_of_switch", "withdraw_answers"])
+@pytest.mark.parametrize("step", ["move_head", "retick"])
 def test_the_next_command_finishes_a_killed_rewind(project, step):
     project.plan(2)
     project.agents(WORK, None)

@@ -6,6 +6,7 @@ from ralphterm.engine.custody.site import Site
 from ralphterm.engine.rewind.catalogue import Catalogue, Point
 from ralphterm.engine.rewind.files import Files
 from ralphterm.engine.rewind.route import Route
+from ralphterm.engine.rewind.works import Subject, subject_of
 from ralphterm.engine.transfer.standing import as_it_stands
 from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.errors import Refusal
@@ -13,6 +14,7 @@ from ralphterm.records.state import Work
 from ralphterm.records.trail import Trail
 from ralphterm.text import listing
 from ralphterm.vcs.obstacles import is_obstructed
+from ralphterm.vcs.points import now
 
 
 class Code(NamedTuple):
@@ -23,9 +25,15 @@ class Code(NamedTuple):
 
 
 def plan_code(
-    site: Site, catalogue: Catalogue, point: Point, trail: Trail, old: list[Work], coming: list[Work]
+    site: Site,
+    catalogue: Catalogue,
+    point: Point,
+    trail: Trail,
+    old: list[Work],
+    new: list[Work],
+    coming: list[Work],
 ) -> Code:
-    """`old` is the unfinished work that goes, and `coming` that which is to be in the working tree."""
+    """`new` replaces the `old` unfinished work, and that of it which is `coming` goes in the working tree."""
     route = Route(site, trail, point, catalogue.since(point))
     undone = [
         other for other in catalogue.points if not other.is_routine and trail.is_undone(other.at, point.at)
@@ -38,9 +46,25 @@ def plan_code(
     of_run = (other for other in catalogue.points if other.run_id and other.run_id == point.run_id)
     plans = {work.plan for other in (point, *of_run) for work in other.facts.works}
     files = Files(site, point, route, [work for work in old if work.is_in_checkout], coming, plans)
-    files.settle([other.facts.joined for other in undone if other.facts.joined])
+    # Under --jobs, a task that lands after the point can hold edits from before it.
+    reopened = {subject_of(task) for task in route.to_open if point.is_of_lane}
+    lost = reopened - {subject_of(work) for work in new if not work.is_empty}
+    files.settle(_joined_edits(catalogue, trail, undone, lost))
     _require_clear_way(site, files)
     return Code(route, files, files.overlaps | _edits_in_lanes(site, old))
+
+
+def _joined_edits(
+    catalogue: Catalogue, trail: Trail, undone: list[Point], lost: set[Subject]
+) -> list[tuple[str, str]]:
+    in_effect = (
+        each for each in catalogue.points if not each.is_routine and trail.was_in_effect(each.at, now())
+    )
+    return [
+        each.facts.joined
+        for each in in_effect
+        if each.facts.joined and (each in undone or subject_of(each.facts.works[0]) in lost)
+    ]
 
 
 def _edits_in_lanes(site: Site, works: list[Work]) -> set[str]:

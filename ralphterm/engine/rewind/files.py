@@ -38,10 +38,12 @@ class Files:
     def settle(self, joined: list[tuple[str, str]]) -> None:
         """`joined` has trees without and with edits of the user's that would otherwise go with a task."""
         objects, point = self._objects, self._point
+        # These count even where no file here changes, since the edit can be in work that is set aside.
+        unkept: set[str] = set()
         for without, with_edits in joined:
             merged = merge(objects, without, self.tree, with_edits)
             self.tree = objects.take_from(merged.tree, self.tree, merged.conflicts)
-            self.overlaps |= merged.conflicts
+            unkept |= merged.conflicts
         if rewound := point.facts.rewound:
             untouched = self._untouched(point.tree, rewound.files, self.current) - {
                 *self._plans,
@@ -51,6 +53,7 @@ class Files:
             self.overlaps -= untouched
         self.tree = with_wording(objects, self.tree, self.current, self._plans)
         self.overlaps = (self.overlaps - self._plans) & objects.changes(self.current, self.tree).keys()
+        self.overlaps |= unkept
         self.staged = self._index()
         for work in self._laid_out:
             self._describe(work)

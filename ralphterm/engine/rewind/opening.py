@@ -6,11 +6,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ralphterm.engine.custody.site import Site
+from ralphterm.engine.transfer.holding import hold, site_of, was_cut_short
 from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.errors import Refusal
 from ralphterm.events import Notify
-from ralphterm.records.rewind_state import Rewinding
-from ralphterm.records.state import RunMark
 from ralphterm.records.store import Store
 from ralphterm.vcs.checkout import Checkout
 
@@ -30,9 +29,6 @@ def workspace_named(caller: Checkout, workspace_id: str | None) -> Workspace | N
 
 def open_to_rewind(stack: ExitStack, caller: Checkout, workspace: Workspace | None, notify: Notify) -> Site:
     """Refuses during a run, and first puts in order what a dead one left."""
-    # Here, since it brings in most of the engine, and a listing needs none of that.
-    from ralphterm.engine.transfer.holding import hold, site_of
-
     store = _store(caller, workspace)
     cut_short = [] if store.is_held() else [work for work in store.unfinished() if work.watch]
     hold(stack, caller, workspace, notify)
@@ -51,7 +47,7 @@ def come_to_rest(caller: Checkout, workspace: Workspace | None, notify: Notify) 
     store = _store(caller, workspace)
     if store.is_held():
         return False
-    if store.read(RunMark) or store.read(Rewinding):
+    if was_cut_short(store):
         with ExitStack() as stack:
             open_to_rewind(stack, caller, workspace, notify)
     return True

@@ -25,7 +25,7 @@ Only = Literal["code", "context"]
 class Rewind:
     def __init__(self, site: Site, catalogue: Catalogue, point: Point, only: Only | None) -> None:
         self._site, self._trail, self.point, self.only = site, Trail(site.store), point, only
-        replaced = replacements(point, catalogue.points, site.store.unfinished())
+        replaced = replacements(point, catalogue.points, site.store.unfinished(), self._trail)
         self._old = [each.now for each in replaced if each.now]
         head, current, staged = site.head.read().commit, site.current_tree(), site.staged_tree()
         self.route: Route | None = None
@@ -39,8 +39,9 @@ class Rewind:
             works = [each.with_code(head, restores_context=not only) for each in replaced]
             coming = [work for work, each in zip(works, replaced, strict=True) if each.was_laid_out]
             self.route, files, self.overlaps = plan_code(
-                site, catalogue, point, self._trail, self._old, coming
+                site, catalogue, point, self._trail, self._old, works, coming
             )
+            works = [work for work in works if not self.route.leaves_done(work)]
             current, self._accepted = files.current, files.accepted
             self._rewound = Rewound(
                 files=files.tree,

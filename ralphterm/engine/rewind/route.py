@@ -4,8 +4,10 @@ from itertools import takewhile
 
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.rewind.catalogue import Point
+from ralphterm.engine.rewind.works import subject_of
 from ralphterm.errors import Refusal
 from ralphterm.records.rewind_state import AcceptedTask
+from ralphterm.records.state import Work
 from ralphterm.records.trail import Trail
 from ralphterm.text import listing
 from ralphterm.vcs.history import (
@@ -35,6 +37,15 @@ class Route:
         self._require_droppable([commit for commit in ahead if commit.id in own], then)
         self.to_open, self.to_tick = self._tasks()
         self._require_work_outside_kept_commits(then)
+
+    def leaves_done(self, work: Work) -> bool:
+        """Under --jobs, a task can land after the point and still be part of it."""
+        return self._point.is_of_lane and any(
+            subject_of(task) == subject_of(work)
+            and task.at > self._point.at
+            and self._site.head.is_ancestor(commit, self.end)
+            for commit, task in self._accepted.items()
+        )
 
     def _commit_of_point(self, later: list[Point]) -> str:
         site, point, objects = self._site, self._point, self._site.objects

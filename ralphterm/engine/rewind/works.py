@@ -7,6 +7,7 @@ from ralphterm.engine.transfer.manifest import parked
 from ralphterm.events import is_label
 from ralphterm.records.rewind_state import AcceptedTask
 from ralphterm.records.state import Progress, Work
+from ralphterm.records.trail import Trail
 
 # What later prompts carry.
 CONTEXT = ("feedback", "history", "findings", "reviewed")
@@ -64,7 +65,7 @@ class Replacement:
         return set_aside(self.then or without_code(self.latest), head, context)
 
 
-def replacements(point: Point, points: list[Point], stored: list[Work]) -> list[Replacement]:
+def replacements(point: Point, points: list[Point], stored: list[Work], trail: Trail) -> list[Replacement]:
     """Work changes only next to a point, so the first point from this one on says how it stood."""
     later = [other for other in points if other.id >= point.id]
     now = {subject_of(work): work for work in stored}
@@ -80,19 +81,26 @@ def replacements(point: Point, points: list[Point], stored: list[Work]) -> list[
             then = dict.fromkeys(latest) | then
             break
     own = {subject_of(work): work for work in point.facts.works}
-    if point.is_of_lane:
-        # Other tasks were in the middle of their attempts, and go back to where those began.
-        beside = [other for other in points if other.id < point.id and other.run_id == point.run_id]
-        begun = {
-            subject_of(work): work for other in beside if other.facts.prompt for work in other.facts.works
-        }
-        then |= {subject: work for subject, work in begun.items() if subject in then and subject not in own}
+    begun = _under_way_beside(point, points, trail)
+    then |= {subject: work for subject, work in begun.items() if subject not in own}
     return [
         Replacement(
             now.get(subject),
             work,
-            latest[subject],
+            latest.get(subject) or begun[subject],
             subject in own and (point.facts.kind == "work" or own[subject].is_in_checkout),
         )
         for subject, work in then.items()
     ]
+
+
+def _under_way_beside(point: Point, points: list[Point], trail: Trail) -> dict[Subject, Work]:
+    """Under --jobs, other tasks were in the middle of their attempts. They go back to where those began."""
+    if not (point.is_of_lane and point.facts.works):
+        return {}
+    earlier = [other for other in points if other.id < point.id and other.run_id == point.run_id]
+    begun = {subject_of(other.facts.works[0]): other for other in earlier if other.facts.prompt}
+    for task in trail.accepted:
+        if (other := begun.get(subject_of(task))) and other.at < task.at <= point.at:
+            del begun[subject_of(task)]
+    return {subject: other.facts.works[0] for subject, other in begun.items()}

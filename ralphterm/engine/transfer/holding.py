@@ -1,13 +1,19 @@
-"""Holds a checkout for a transfer, without making a worktree that is not there."""
+"""Holds a checkout for a transfer or a rewind, without making a worktree that is not there."""
 
 from contextlib import ExitStack
 
 from ralphterm.engine.custody.site import Site
-from ralphterm.engine.recovery import recover
 from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.events import Notify
+from ralphterm.records.rewind_state import Rewinding
+from ralphterm.records.state import RunMark
 from ralphterm.records.store import Busy, Store
 from ralphterm.vcs.checkout import Checkout
+
+
+def was_cut_short(store: Store) -> bool:
+    """Ask it of a store that nobody else holds."""
+    return bool(store.read(RunMark) or store.read(Rewinding))
 
 
 def hold(stack: ExitStack, caller: Checkout, workspace: Workspace | None, notify: Notify) -> None:
@@ -17,7 +23,11 @@ def hold(stack: ExitStack, caller: Checkout, workspace: Workspace | None, notify
     except Busy as busy:
         raise Busy(busy.cause, "Wait for it to end, or hold it with `ralphterm pause`.") from None
     checkout = caller if not workspace else workspace.checkout() if workspace.exists else None
-    recover(checkout, caller, store, notify)
+    if was_cut_short(store):
+        # Here, since it brings the whole pipeline with it.
+        from ralphterm.engine.recovery import recover
+
+        recover(checkout, caller, store, notify)
     if checkout:
         checkout.require_at_rest()
 
