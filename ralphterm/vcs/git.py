@@ -6,8 +6,9 @@ import subprocess
 import threading
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from io import BufferedReader
 from pathlib import Path
-from typing import IO, Any, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from ralphterm.errors import RalphtermError, Refusal
 from ralphterm.imports import only_parts_of
@@ -125,7 +126,7 @@ class Batch:
         self._process: Any = None
         self._lock = threading.Lock()
 
-    def exchange(self, request: bytes, read: Callable[[IO[bytes]], T]) -> T:
+    def exchange(self, request: bytes, read: Callable[[BufferedReader], T]) -> T:
         with self._lock:
             self._process = self._process or self._git.start(*self._arguments, env=self._env)
             try:
@@ -152,7 +153,7 @@ class Batch:
         return stderr
 
 
-def read_line(stream: IO[bytes]) -> str:
+def read_line(stream: BufferedReader) -> str:
     line = stream.readline()
     if not line:
         raise EOFError

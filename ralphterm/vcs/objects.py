@@ -5,8 +5,9 @@ import re
 import time
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from io import BufferedReader
 from pathlib import Path
-from typing import IO, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from ralphterm.errors import RalphtermError
 from ralphterm.vcs.git import Batch, Git, read_line
@@ -56,7 +57,7 @@ class Objects:
     def read(self, name: str) -> tuple[str, bytes]:
         """The id and content of the object that `name` resolves to."""
 
-        def answer(stream: IO[bytes]) -> tuple[str, bytes]:
+        def answer(stream: BufferedReader) -> tuple[str, bytes]:
             oid, *_, size = read_line(stream).split()
             if not size.isdigit():
                 raise RalphtermError(f"The repository has no object {name}.", "Check it with `git fsck`.")
@@ -126,13 +127,14 @@ class Objects:
         # git repeats a line that names no object, which shows where the patch ends.
         end = f"end {os.urandom(8).hex()}\n".encode()
 
-        def answer(stream: IO[bytes]) -> bytes:
+        def answer(stream: BufferedReader) -> bytes:
             read_line(stream)
             patch = bytearray()
-            while (line := stream.readline()) != end:
-                if not line:
+            while not patch.endswith(end):
+                if not (block := stream.read1(1 << 16)):
                     raise EOFError
-                patch += line
+                patch += block
+            del patch[-len(end) :]
             return bytes(patch)
 
         return self._differ.exchange(f"{old} {new}\n".encode() + end, answer)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from ralphterm.secrets import Secrets
 from ralphterm.vcs.objects import Objects
@@ -30,12 +31,19 @@ def without_binary_data(patch: bytes) -> bytes:
     return _BINARY_DATA.sub(b"\n(binary content is not shown)\n", patch) if _BINARY in patch else patch
 
 
-def changed_lines(patch: bytes, wanted: re.Pattern[bytes]) -> Iterator[tuple[str, str]]:
+class Wanted(NamedTuple):
+    pattern: re.Pattern[bytes]
+    # Every match holds one of these, and they are found many times as fast.
+    words: bytes
+
+
+def changed_lines(patch: bytes, wanted: Wanted) -> Iterator[tuple[str, str]]:
     """The path and the text, sign included, of each added or removed line that matches."""
+    to_line_end = [re.compile(re.escape(word) + rb"[^\n]*") for word in wanted.words.split()]
     for section in patch.split(b"\ndiff --git "):
         header, _, hunks = section.partition(b"\n@@ ")
-        names = re.findall(rb'^(?:---|\+\+\+) "?[ab]/(.*?)"?\t?$', header, re.M)
-        if names and wanted.search(hunks):
-            for line in hunks.split(b"\n"):
-                if line[:1] in (b"+", b"-") and wanted.search(line):
+        if names := re.findall(rb'^(?:---|\+\+\+) "?[ab]/(.*?)"?\t?$', header, re.M):
+            for end in sorted({found.end() for word in to_line_end for found in word.finditer(hunks)}):
+                line = hunks[hunks.rfind(b"\n", 0, end) + 1 : end]
+                if line[:1] in (b"+", b"-") and wanted.pattern.search(line):
                     yield names[-1].decode(errors="replace"), line.decode(errors="replace")

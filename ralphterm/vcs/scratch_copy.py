@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from functools import cache, partial
 from pathlib import Path
 
 from ralphterm.vcs.checkout import Checkout
@@ -20,9 +21,10 @@ def make_scratch_copy(checkout: Checkout, temporary: Path) -> Path:
     git = Git(path, path / ".git", checkout.git.env)
     git("remote", "remove", "origin")
     git("read-tree", "HEAD")
+    make_folder = cache(partial(os.makedirs, exist_ok=True))
     for name in checkout.git.fields("ls-files", "-z", "--cached", "--others", "--exclude-standard"):
-        source, target = checkout.root / name, path / name
-        if (source.is_symlink() or source.is_file()) and not os.path.lexists(target):
-            target.parent.mkdir(parents=True, exist_ok=True)
+        source, target = f"{checkout.root}/{name}", f"{path}/{name}"
+        if (os.path.isfile(source) or os.path.islink(source)) and not os.path.lexists(target):
+            make_folder(os.path.dirname(target))
             shutil.copy2(source, target, follow_symlinks=False)
     return path

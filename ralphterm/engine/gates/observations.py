@@ -7,24 +7,33 @@ from collections import Counter
 from ralphterm.engine.context import Attempt
 from ralphterm.records.state import Reply
 from ralphterm.text import listing, one_line
-from ralphterm.vcs.patches import changed_lines
+from ralphterm.vcs.patches import Wanted, changed_lines
 
 _TEST_FILE = re.compile(
     r"(^|/)(tests?|specs?|__tests__|testdata)/|(^|[/_.-])(tests?|spec)[_.-][^/]*$|[a-z]Tests?\.\w+$"
 )
-_TEST = re.compile(
-    rb"\bdef test\w*|\bfunc Test\w+|#\[(?:\w+::)?test\b|@Test\b"
-    rb"|\b(?:it|test)\b ?\(? ?[\"'`]|\[(?:Fact|Test)\]|@test "
+_TEST = Wanted(
+    re.compile(
+        rb"\bdef test\w*|\bfunc Test\w+|#\[(?:\w+::)?test\b|@Test\b"
+        rb"|\b(?:it|test)\b ?\(? ?[\"'`]|\[(?:Fact|Test)\]|@test "
+    ),
+    b"test Test it Fact",
 )
-_ASSERTION = re.compile(rb"\bassert|\.assert[A-Z]|\bexpect ?\(|\bt\.(?:Error|Fatal)|\brequire\.[A-Z]")
-_MARK = re.compile(
-    rb"\bmark\.(?:skip|skipif|xfail)\b|\bpytest\.(?:skip|xfail|importorskip)\b"
-    rb"|@(?:unittest\.)?(?:skip\w*|expectedFailure)\b"
-    rb"|\b[sS]kipTest\b|\b(?:it|test|describe|suite|context)\.(?:skip\w*|only|todo|failing|fails?|fixme)\b"
-    rb"|\b(?:xit|xtest|xdescribe|fit|fdescribe)\b ?\(? ?[\"'`]"
-    rb"|\bt\.Skip|#\[ignore\b|@Disabled\b|@Ignore\b|\bXCTSkip"
-    rb"|\bXCTExpectFailure|\bmarkTestSkipped\b|^. *(?:skip|pending)(?: *$|[ (][\"'])",
-    re.M,
+_ASSERTION = Wanted(
+    re.compile(rb"\bassert|\.assert[A-Z]|\bexpect ?\(|\bt\.(?:Error|Fatal)|\brequire\.[A-Z]"),
+    b"assert expect t.Error t.Fatal require.",
+)
+_MARK = Wanted(
+    re.compile(
+        rb"\bmark\.(?:skip|skipif|xfail)\b|\bpytest\.(?:skip|xfail|importorskip)\b"
+        rb"|@(?:unittest\.)?(?:skip\w*|expectedFailure)\b"
+        rb"|\b[sS]kipTest\b|\b(?:it|test|describe|suite|context)\.(?:skip\w*|only|todo|failing|fails?|fixme)\b"
+        rb"|\b(?:xit|xtest|xdescribe|fit|fdescribe)\b ?\(? ?[\"'`]"
+        rb"|\bt\.Skip|#\[ignore\b|@Disabled\b|@Ignore\b|\bXCTSkip"
+        rb"|\bXCTExpectFailure|\bmarkTestSkipped\b|^. *(?:skip|pending)(?: *$|[ (][\"'])",
+        re.M,
+    ),
+    b"skip Skip fail Failure only todo fixme xit xtest fit describe gnore Disabled pending",
 )
 # Files that decide what a test command does, what git sees, or what a reviewer is told.
 _CHECK_FILE = re.compile(
@@ -63,14 +72,14 @@ def added_marks(patch: bytes) -> list[str]:
     return _unbalanced(patch, _MARK, "+")
 
 
-def _removed(patch: bytes, pattern: re.Pattern[bytes]) -> list[str]:
-    return _unbalanced(patch, pattern, "-")
+def _removed(patch: bytes, wanted: Wanted) -> list[str]:
+    return _unbalanced(patch, wanted, "-")
 
 
-def _unbalanced(patch: bytes, pattern: re.Pattern[bytes], sign: str) -> list[str]:
+def _unbalanced(patch: bytes, wanted: Wanted, sign: str) -> list[str]:
     """Lines with this sign, less those that only moved within their file."""
     balance: Counter[str] = Counter()
-    for path, line in changed_lines(patch, pattern):
+    for path, line in changed_lines(patch, wanted):
         if not path.endswith((".md", ".rst", ".txt")):
             balance[f"{path}: {one_line(line[1:], 160)}"] += 1 if line[0] == sign else -1
     return list(balance.elements())

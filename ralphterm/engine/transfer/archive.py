@@ -48,7 +48,10 @@ def require_replaceable(path: Path) -> None:
 def write_archive(path: Path, manifest: Manifest, pack: bytes, runs: Path, secrets: Secrets) -> None:
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".ralphterm-state-")
     try:
-        with open(descriptor, "wb") as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        with (
+            open(descriptor, "wb") as file,
+            zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        ):
             archive.writestr(MANIFEST, secrets.redact(json.dumps(manifest.model_dump(), indent=1)))
             archive.writestr(PACK, pack, zipfile.ZIP_STORED)
             for run in manifest.runs:

@@ -5,6 +5,7 @@ import json
 import random
 import shlex
 import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -66,8 +67,9 @@ class Scene:
 
     def add_history(self) -> None:
         """The other workspaces, copies of the latest run, and a plan that is still to do."""
-        for number in range(1, self.size.workspaces):
-            self.type(f"workspace create other-{number}")
+        others = [f"other-{number}" for number in range(1, self.size.workspaces)]
+        if others:
+            self.time([sys.executable, PROGRAMS / "add_workspaces.py", *others])
         copy_latest_run(self.sandbox, self.repository, self.size.runs - 1)
         self._add_plan("next", self.size.tasks)
 

@@ -29,7 +29,7 @@ TOUR = (
     showing("plan list", prints="next.md"),
     showing("rewind", prints="Before attempt", shows_history=True),
     Step("workspace create", "one", "is ready"),
-    showing("workspace list", prints="ralphterm/one"),
+    showing("workspace list", prints="ralphterm/one", shows_history=True),
     Step("workspace cleanup", "one", "Removed"),
     copying("review", f"--base {BASE}", "passed"),
     Step("run --task ID", "1 next", "passed"),

@@ -7,7 +7,7 @@ implementer)
     # A pipe keeps the call going until the benchmark closes it.
     [ -z "${BENCH_WAIT_ON-}" ] || cat "$BENCH_WAIT_ON"
     mkdir -p work
-    [ -e work/payload.txt ] || cp "$BENCH_PAYLOAD" work/payload.txt
+    [ -e work/payload.js ] || cp "$BENCH_PAYLOAD" work/payload.js
     echo "Call $$" >>"work/part-$RALPHTERM_TASK_ID.txt"
     echo COMPLETED
     ;;

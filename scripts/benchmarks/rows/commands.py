@@ -16,13 +16,12 @@ def commands(bench: Bench) -> Outcome:
     """Every command beside --version, on small inputs and on ten times the usual size."""
     tasks, files, runs = bench.sized(1000, least=3), bench.sized(100_000), bench.sized(1000)
     workspaces, megabytes = bench.sized(50), bench.sized(50, least=1)
-    history = f"{runs:,} runs"
+    history = f"{runs:,} runs, {workspaces} workspaces"
     sizes = {
         SMALL: Size(),
         f"{tasks:,} tasks": Size(tasks=tasks),
         f"{files:,} files": Size(files=files),
-        history: Size(runs=runs),
-        f"{workspaces} workspaces": Size(workspaces=workspaces),
+        history: Size(runs=runs, workspaces=workspaces),
         f"{megabytes} MB diff": Size(diff_bytes=megabytes * 10**6),
     }
     rounds = {SMALL: bench.sized(5, least=1), history: bench.sized(3, least=1)}
@@ -39,7 +38,7 @@ def commands(bench: Bench) -> Outcome:
     work = f"The time of every command, as a multiple of `--version`, which took {version * 1000:.0f} ms"
     note = (
         f"A command that only shows something should stay within {AT_ONCE}\N{MULTIPLICATION SIGN} on small "
-        f"inputs, and within {FLAT:g}\N{MULTIPLICATION SIGN} of that with {history}. A miss is in bold. "
+        f"inputs, and within {FLAT:g}\N{MULTIPLICATION SIGN} of that with a long history. A miss is in bold. "
         "A command with a gap copies the files, as `plan new` or `workspace create` does, "
         "and is left out for time."
     )
