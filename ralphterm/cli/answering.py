@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from ralphterm.cli.planning import Planning
-from ralphterm.engine.order import Order
 from ralphterm.engine.planning.desk import Desk
 from ralphterm.engine.planning.docket import Docket
 from ralphterm.engine.planning.task_answers import answer_diff, approve_tasks, waiting_diff
+from ralphterm.engine.runs.order import Order
 from ralphterm.errors import Held
 from ralphterm.events import is_label
 from ralphterm.ui.asking import choose, read_line, show_patch

@@ -7,8 +7,8 @@ from contextlib import suppress
 
 from ralphterm.cli.output_file import OutputFile
 from ralphterm.config.load import load_settings
-from ralphterm.engine.blueprint import Blueprint
-from ralphterm.engine.order import Order
+from ralphterm.engine.runs.blueprint import Blueprint
+from ralphterm.engine.runs.order import Order
 from ralphterm.errors import RalphtermError, Refusal
 from ralphterm.events import Event, Notice, RunEnded, RunStarted, TaskEnded
 from ralphterm.plan.load import find_plan

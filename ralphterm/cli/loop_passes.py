@@ -10,8 +10,8 @@ from ralphterm.config.settings import Settings
 from ralphterm.engine.loops.maintenance import next_task_of_a_plan
 from ralphterm.engine.loops.one_pass import LoopsDisabled, Pass
 from ralphterm.engine.loops.pacing import SHORTEST_DELAY, USUAL_DELAY, chosen_delay, sleep_until
-from ralphterm.engine.order import Order
-from ralphterm.engine.undertaking import Undertaking
+from ralphterm.engine.runs.order import Order
+from ralphterm.engine.runs.undertaking import Undertaking
 from ralphterm.errors import Held, Interrupted, RalphtermError, Refusal
 from ralphterm.process.tags import new_token
 from ralphterm.records.loops import Loop, Loops

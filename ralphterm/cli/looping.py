@@ -11,7 +11,7 @@ from ralphterm.cli.place import callers_checkout
 from ralphterm.cli.running import recover_unless_dry
 from ralphterm.config.settings import Settings, seconds
 from ralphterm.engine.loops.one_pass import Pass, label_of
-from ralphterm.engine.order import Order, order_here
+from ralphterm.engine.runs.order import Order, order_here
 from ralphterm.errors import Refusal
 from ralphterm.process.tags import new_token
 from ralphterm.records.loops import LIFETIME, Loop, Loops

@@ -7,8 +7,8 @@ from typing import Any
 from ralphterm.cli.running import conduct
 from ralphterm.engine.goals import control
 from ralphterm.engine.goals.pursuit import Pursuit
-from ralphterm.engine.order import Order
 from ralphterm.engine.origin import GOAL
+from ralphterm.engine.runs.order import Order
 from ralphterm.records.goals import Goal, GoalLedger
 from ralphterm.secrets import Secrets
 from ralphterm.text import one_line

@@ -25,8 +25,8 @@ def review(
     """Have the reviewers read all that the branch has changed."""
     from ralphterm.cli.running import conduct
     from ralphterm.engine.branch_review import BranchReview
-    from ralphterm.engine.order import order_here
     from ralphterm.engine.origin import FIXES
+    from ralphterm.engine.runs.order import order_here
 
     flags |= {"edits": edits, "note": note, "junit": junit, "json": json}
     order = order_here(FIXES, flags, ["review", *(["--base", base] if base else []), *["--fix"] * fix])

@@ -29,7 +29,7 @@ def run(
 
 def run_plan(plan: str, flags: dict[str, Any]) -> int:
     from ralphterm.cli.running import conduct
-    from ralphterm.engine.order import order_here
     from ralphterm.engine.plans.plan_run import PlanRun
+    from ralphterm.engine.runs.order import order_here
 
     return conduct(order_here(plan, flags, ["run", plan]), PlanRun)

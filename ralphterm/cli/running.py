@@ -9,12 +9,12 @@ from ralphterm.cli.boundary import report
 from ralphterm.cli.ci_outputs import CiOutputs
 from ralphterm.cli.place import callers_checkout
 from ralphterm.config.load import load_settings
-from ralphterm.engine.aftermath import Aftermath, announcement
-from ralphterm.engine.blueprint import Blueprint
-from ralphterm.engine.order import Order
-from ralphterm.engine.recovery import recover_if_dead
-from ralphterm.engine.runner import Runner
-from ralphterm.engine.undertaking import Undertaking
+from ralphterm.engine.recovery.dead_run import recover_if_dead
+from ralphterm.engine.runs.aftermath import Aftermath, announcement
+from ralphterm.engine.runs.blueprint import Blueprint
+from ralphterm.engine.runs.order import Order
+from ralphterm.engine.runs.runner import Runner
+from ralphterm.engine.runs.undertaking import Undertaking
 from ralphterm.errors import Held, RalphtermError
 from ralphterm.events import Notice
 from ralphterm.process.tags import new_token

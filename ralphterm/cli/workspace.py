@@ -24,7 +24,7 @@ def create(
 
     from ralphterm.cli.place import callers_checkout
     from ralphterm.config.load import load_settings
-    from ralphterm.engine.workspaces.opening import create_workspace
+    from ralphterm.engine.opening import create_workspace
     from ralphterm.engine.workspaces.workspace import Workspace
     from ralphterm.process.tags import new_token
     from ralphterm.ui.screen import Screen
@@ -77,7 +77,7 @@ def cleanup(
     """Remove workspaces. A branch is deleted only if it is merged."""
     from ralphterm.cli.place import callers_checkout
     from ralphterm.config.load import load_settings
-    from ralphterm.engine.workspaces.cleanup import clean_up
+    from ralphterm.engine.cleanup import clean_up
     from ralphterm.engine.workspaces.listing import select
     from ralphterm.process.tags import new_token
     from ralphterm.ui.screen import Screen

@@ -11,9 +11,9 @@ from ralphterm.engine.gates.completion import implement
 from ralphterm.engine.gates.review import is_reviewed, review
 from ralphterm.engine.gates.sign_off import require_sign_off, take_rejection, use_up_answers
 from ralphterm.engine.gates.validation import is_validated, validate
-from ralphterm.engine.rewind.saving import save_before_attempt
-from ralphterm.engine.scheduling.queue import Entry
-from ralphterm.engine.scheduling.turn import Turn
+from ralphterm.engine.queueing.queue import Entry
+from ralphterm.engine.queueing.turn import Turn
+from ralphterm.engine.restore_point import save_before_attempt
 from ralphterm.errors import RalphtermError
 from ralphterm.events import AttemptStarted
 from ralphterm.plan.model import Task

@@ -5,17 +5,17 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from ralphterm.engine.blueprint import Blueprint
 from ralphterm.engine.context import Run
 from ralphterm.engine.custody.keeper import Terms
 from ralphterm.engine.custody.site import Site
-from ralphterm.engine.errand import Errand, unlisted_task
 from ralphterm.engine.failure import GateFailed
 from ralphterm.engine.gates.review import review
-from ralphterm.engine.order import Order
 from ralphterm.engine.origin import FIXES, Origin
-from ralphterm.engine.stage import stage
-from ralphterm.engine.undertaking import Means, Undertaking
+from ralphterm.engine.runs.blueprint import Blueprint
+from ralphterm.engine.runs.errand import Errand, unlisted_task
+from ralphterm.engine.runs.order import Order
+from ralphterm.engine.runs.stage import stage
+from ralphterm.engine.runs.undertaking import Means, Undertaking
 from ralphterm.errors import Refusal
 from ralphterm.plan.model import Task
 from ralphterm.records.state import Feedback, Work

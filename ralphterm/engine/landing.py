@@ -7,9 +7,9 @@ from ralphterm.engine.context import Attempt
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.custody.unfinished import apply_switch
 from ralphterm.engine.failure import GateFailed
-from ralphterm.engine.plans.plan_file import tick_as_it_stands
+from ralphterm.engine.plan_file import tick_as_it_stands
+from ralphterm.engine.queueing.places import Delivery
 from ralphterm.engine.recording import run_patch
-from ralphterm.engine.scheduling.places import Delivery
 from ralphterm.events import TaskEnded, is_label
 from ralphterm.records.state import Landing, Work
 from ralphterm.records.trail import Trail

@@ -1,9 +1,9 @@
 """What a run would do."""
 
-from ralphterm.engine.blueprint import Blueprint
 from ralphterm.engine.planning.holds import why_held
 from ralphterm.engine.plans.preflight import PlanBlueprint
-from ralphterm.engine.scheduling.graph import Graph
+from ralphterm.engine.queueing.graph import Graph
+from ralphterm.engine.runs.blueprint import Blueprint
 from ralphterm.errors import Refusal
 from ralphterm.text import counted, one_line
 from ralphterm.ui.screen import Screen

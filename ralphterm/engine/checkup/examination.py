@@ -7,11 +7,11 @@ from pathlib import Path
 
 from ralphterm.agents.prompts import Prompts
 from ralphterm.config.load import CONFIG_NAME, load_settings, user_config_path
-from ralphterm.engine.blueprint import check_doubted_config
 from ralphterm.engine.checkup.agents import check_agents
 from ralphterm.engine.checkup.finding import Finding, fault
 from ralphterm.engine.checkup.leftovers import check_leftovers
 from ralphterm.engine.checkup.trial import try_plan
+from ralphterm.engine.runs.blueprint import check_doubted_config
 from ralphterm.errors import Refusal
 from ralphterm.process.environment import find_program
 from ralphterm.records.state import RunMark

@@ -10,8 +10,7 @@ from ralphterm.config.settings import Settings
 from ralphterm.engine.checkup.finding import Finding, fault
 from ralphterm.engine.checkup.probe import ending_of, probe
 from ralphterm.engine.custody.site import Site
-from ralphterm.engine.workspaces.opening import prepare_workspace
-from ralphterm.engine.workspaces.preparation import missing_folders
+from ralphterm.engine.workspaces.preparation import missing_folders, prepare_workspace
 from ralphterm.engine.workspaces.redirection import Redirection
 from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.errors import Refusal

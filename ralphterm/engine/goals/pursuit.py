@@ -1,18 +1,19 @@
 """Works on a goal, turn after turn, until it is met or something stops it."""
 
+import re
 import time
 
-from ralphterm.engine.blueprint import Blueprint
 from ralphterm.engine.context import Run
 from ralphterm.engine.custody.keeper import Terms
 from ralphterm.engine.custody.site import Site
-from ralphterm.engine.errand import Errand, unlisted_task
 from ralphterm.engine.failure import GateFailed
 from ralphterm.engine.goals.verdict import TurnResult, Verdict, judge_turn
-from ralphterm.engine.order import Order
 from ralphterm.engine.origin import GOAL, Origin
-from ralphterm.engine.stage import stage
-from ralphterm.engine.undertaking import Means, Undertaking
+from ralphterm.engine.runs.blueprint import Blueprint
+from ralphterm.engine.runs.errand import Errand, unlisted_task
+from ralphterm.engine.runs.order import Order
+from ralphterm.engine.runs.stage import stage
+from ralphterm.engine.runs.undertaking import Means, Undertaking
 from ralphterm.errors import Held, Interrupted, RalphtermError
 from ralphterm.events import PlannedTask
 from ralphterm.records.goals import Goal, GoalLedger, effort
@@ -98,6 +99,9 @@ class Pursuit(Undertaking):
         task = unlisted_task(f"turn-{goal.turns}", one_line(goal.condition, 60), goal.condition)
         errand = Errand(GOAL, "goal", task, self._history())
         errand.checks = self._run.origin.checks
+        if (work := self._unfinished()) and work.text == goal.condition and work.history != self._history():
+            # A rewind has put back an earlier context, so the verdicts since then no longer count.
+            goal.missing = list(filter(None, re.split(r"\n(?=After turn \d+: )", work.history)))
         try:
             await errand.carry_out(self._run, self._terms)
         except GateFailed as failure:

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from ralphterm.agents.prompts import BUILT_IN, LOOP_PROMPT, OVERRIDES, read_prompt
 from ralphterm.config.load import user_config_path
-from ralphterm.engine.blueprint import Blueprint
-from ralphterm.engine.order import Order, command_line
 from ralphterm.engine.planning.holds import is_checkpoint, why_held
 from ralphterm.engine.plans.plan_run import PlanRun
-from ralphterm.engine.scheduling.graph import Graph
+from ralphterm.engine.queueing.graph import Graph
+from ralphterm.engine.runs.blueprint import Blueprint
+from ralphterm.engine.runs.order import Order, command_line
 from ralphterm.errors import Refusal
 from ralphterm.events import is_label
 from ralphterm.files import shown

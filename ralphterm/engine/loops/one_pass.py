@@ -1,11 +1,11 @@
 """One pass of a loop."""
 
 from ralphterm.agents.markers import LOOP_DONE, NEXT_PASS
-from ralphterm.engine.blueprint import Blueprint
-from ralphterm.engine.errand import Errand, unlisted_task
 from ralphterm.engine.loops.maintenance import maintenance_prompt
-from ralphterm.engine.order import Order
-from ralphterm.engine.undertaking import Means, Undertaking
+from ralphterm.engine.runs.blueprint import Blueprint
+from ralphterm.engine.runs.errand import Errand, unlisted_task
+from ralphterm.engine.runs.order import Order
+from ralphterm.engine.runs.undertaking import Means, Undertaking
 from ralphterm.errors import Refusal
 from ralphterm.events import label
 from ralphterm.records.history import both_ends

@@ -7,11 +7,11 @@ from pathlib import Path
 from ralphterm.engine import landing
 from ralphterm.engine.context import Run
 from ralphterm.engine.custody.keeper import Terms
-from ralphterm.engine.errand import unlisted_task
 from ralphterm.engine.failure import TaskFailed
 from ralphterm.engine.origin import STAGES, Origin
-from ralphterm.engine.scheduling.places import Delivery
-from ralphterm.engine.stage import stage
+from ralphterm.engine.queueing.places import Delivery
+from ralphterm.engine.runs.errand import unlisted_task
+from ralphterm.engine.runs.stage import stage
 from ralphterm.files import shown
 from ralphterm.plan.load import archived
 

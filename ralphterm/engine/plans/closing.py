@@ -5,11 +5,11 @@ from pathlib import Path
 
 from ralphterm.engine.branch_review import review_branch
 from ralphterm.engine.context import Run
-from ralphterm.engine.errand import unlisted_task
 from ralphterm.engine.judging.criteria import report_on_criteria
 from ralphterm.engine.plans.archive import archive
-from ralphterm.engine.stage import stage
-from ralphterm.engine.terms import TermsFor
+from ralphterm.engine.runs.errand import unlisted_task
+from ralphterm.engine.runs.stage import stage
+from ralphterm.engine.runs.terms import TermsFor
 from ralphterm.plan.load import archived, read_plan
 from ralphterm.text import listing
 from ralphterm.threads import blocking

@@ -1,8 +1,8 @@
 """A plan as the origin of tasks."""
 
 from ralphterm.engine.origin import Origin
+from ralphterm.engine.plan_file import PlanFile
 from ralphterm.engine.planning.holds import Holds
-from ralphterm.engine.plans.plan_file import PlanFile
 from ralphterm.plan.model import Task
 from ralphterm.records.state import Work
 from ralphterm.vcs.objects import Edits

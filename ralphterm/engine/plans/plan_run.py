@@ -3,18 +3,18 @@
 from ralphterm.engine.context import Run
 from ralphterm.engine.custody.ownership import task_paths
 from ralphterm.engine.custody.site import Site
-from ralphterm.engine.order import Order
+from ralphterm.engine.plan_file import PlanFile
 from ralphterm.engine.planning.holds import Holds, is_checkpoint
 from ralphterm.engine.plans.origin import PlanOrigin
-from ralphterm.engine.plans.plan_file import PlanFile
 from ralphterm.engine.plans.preflight import PlanBlueprint, check_selection
+from ralphterm.engine.queueing.graph import Graph
+from ralphterm.engine.queueing.places import Places
+from ralphterm.engine.runs.order import Order
+from ralphterm.engine.runs.terms import TermsFor
+from ralphterm.engine.runs.undertaking import Means, Undertaking
 from ralphterm.engine.scheduling.backlog import Backlog
-from ralphterm.engine.scheduling.graph import Graph
 from ralphterm.engine.scheduling.in_place import InPlace
-from ralphterm.engine.scheduling.places import Places
 from ralphterm.engine.scheduling.scheduler import Scheduler
-from ralphterm.engine.terms import TermsFor
-from ralphterm.engine.undertaking import Means, Undertaking
 from ralphterm.engine.workspaces import lanes
 from ralphterm.events import PlannedTask
 from ralphterm.plan.load import read_plan

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from ralphterm.agents.request import Role
 from ralphterm.config.settings import Settings
-from ralphterm.engine.blueprint import Blueprint
-from ralphterm.engine.order import Order
+from ralphterm.engine.runs.blueprint import Blueprint
+from ralphterm.engine.runs.order import Order
 from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.errors import Refusal
 from ralphterm.files import shown

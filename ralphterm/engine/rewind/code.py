@@ -7,7 +7,7 @@ from ralphterm.engine.rewind.catalogue import Catalogue, Point
 from ralphterm.engine.rewind.files import Files
 from ralphterm.engine.rewind.route import Route
 from ralphterm.engine.rewind.works import Subject, subject_of
-from ralphterm.engine.transfer.standing import as_it_stands
+from ralphterm.engine.workspaces.standing import as_it_stands
 from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.errors import Refusal
 from ralphterm.records.state import Work

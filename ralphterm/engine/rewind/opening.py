@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ralphterm.engine.custody.site import Site
-from ralphterm.engine.transfer.holding import hold, site_of, was_cut_short
+from ralphterm.engine.recovery.holding import hold, site_of, was_cut_short
 from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.errors import Refusal
 from ralphterm.events import Notify

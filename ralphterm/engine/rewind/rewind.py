@@ -4,9 +4,9 @@ from typing import Literal
 
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.origin import FIXES
+from ralphterm.engine.recovery.rewinding import finish_rewind
 from ralphterm.engine.rewind.catalogue import Catalogue, Point
 from ralphterm.engine.rewind.code import plan_code
-from ralphterm.engine.rewind.finishing import finish_rewind
 from ralphterm.engine.rewind.route import Route
 from ralphterm.engine.rewind.undoing import save_undo_point
 from ralphterm.engine.rewind.works import contexts, has_context, replacements, subject_of

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ralphterm.engine.rewind.catalogue import Point
-from ralphterm.engine.transfer.manifest import parked
+from ralphterm.engine.workspaces.standing import parked
 from ralphterm.events import is_label
 from ralphterm.records.rewind_state import AcceptedTask
 from ralphterm.records.state import Progress, Work

@@ -1,1 +1,1 @@
-"""Which task works where and when. One job is the same scheduler with one slot."""
+"""Starts tasks, and gives each a working tree. One job is the same scheduler with one slot."""

@@ -3,8 +3,8 @@
 from ralphterm.engine.context import Run
 from ralphterm.engine.custody import unfinished
 from ralphterm.engine.custody.keeper import Post, Terms
+from ralphterm.engine.queueing.places import Delivery
 from ralphterm.engine.scheduling.backlog import Backlog
-from ralphterm.engine.scheduling.places import Delivery
 from ralphterm.plan.model import Task
 from ralphterm.records.state import Work
 from ralphterm.text import listing

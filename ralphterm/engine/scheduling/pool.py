@@ -11,12 +11,12 @@ from ralphterm.engine.custody.keeper import Keeper, Post, Terms
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.custody.stashes import drop_stashes_of_pool
 from ralphterm.engine.failure import TaskFailed
-from ralphterm.engine.plans.plan_file import PlanFile
+from ralphterm.engine.plan_file import PlanFile
+from ralphterm.engine.queueing.places import Delivery
 from ralphterm.engine.scheduling.backlog import Backlog
 from ralphterm.engine.scheduling.lane import Lane
-from ralphterm.engine.scheduling.places import Delivery
 from ralphterm.engine.workspaces import lanes
-from ralphterm.engine.workspaces.opening import prepare_workspace
+from ralphterm.engine.workspaces.preparation import prepare_workspace
 from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.errors import RalphtermError
 from ralphterm.plan.model import Task

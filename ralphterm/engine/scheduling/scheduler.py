@@ -8,11 +8,11 @@ from ralphterm.engine.attempt import carry_out
 from ralphterm.engine.context import Run
 from ralphterm.engine.failure import GateFailed, Stranded, TaskFailed
 from ralphterm.engine.planning.holds import is_checkpoint
-from ralphterm.engine.scheduling.graph import Graph
-from ralphterm.engine.scheduling.places import Places
-from ralphterm.engine.scheduling.queue import Entry, MergeQueue
-from ralphterm.engine.scheduling.slots import Newcomer, Slots, Urgency
-from ralphterm.engine.scheduling.turn import Board, Turn
+from ralphterm.engine.queueing.graph import Graph
+from ralphterm.engine.queueing.places import Places
+from ralphterm.engine.queueing.queue import Entry, MergeQueue
+from ralphterm.engine.queueing.slots import Newcomer, Slots, Urgency
+from ralphterm.engine.queueing.turn import Board, Turn
 from ralphterm.errors import Held, Interrupted, RalphtermError, explain
 from ralphterm.events import Speculated, TaskEnded, TaskStatus
 from ralphterm.plan.model import Task

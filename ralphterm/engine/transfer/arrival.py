@@ -6,11 +6,11 @@ from ralphterm.engine.custody import unfinished
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.transfer.forwarding import Forwarding, destination
 from ralphterm.engine.transfer.lineage import Lineage
-from ralphterm.engine.transfer.manifest import CarriedCheckout, Manifest, parked
+from ralphterm.engine.transfer.manifest import CarriedCheckout, Manifest
 from ralphterm.engine.transfer.run_folders import Relocation
-from ralphterm.engine.transfer.standing import as_it_stands, is_without_commits
 from ralphterm.engine.transfer.ticks import with_ticks_of
 from ralphterm.engine.workspaces import lanes
+from ralphterm.engine.workspaces.standing import as_it_stands, is_without_commits, parked
 from ralphterm.errors import Refusal
 from ralphterm.files import write_user_file
 from ralphterm.records.state import Feedback, Hold, Holds, ReworkCounts, Work

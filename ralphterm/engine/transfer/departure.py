@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterable
 
 from ralphterm.engine.custody.site import Site
-from ralphterm.engine.transfer.manifest import CarriedCheckout, is_carriable_plan, parked
+from ralphterm.engine.transfer.manifest import CarriedCheckout, is_carriable_plan
 from ralphterm.engine.transfer.run_folders import within_runs
-from ralphterm.engine.transfer.standing import as_it_stands
+from ralphterm.engine.workspaces.standing import as_it_stands, parked
 from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.records.state import AcceptedUncommitted, Feedback, Holds, Progress, ReworkCounts, Work
 from ralphterm.secrets import Secrets

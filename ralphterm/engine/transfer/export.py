@@ -6,9 +6,9 @@ from pathlib import Path
 
 from ralphterm.agents.casting import profile_variables
 from ralphterm.config.load import load_settings
+from ralphterm.engine.recovery.holding import hold, site_of
 from ralphterm.engine.transfer.archive import require_replaceable, write_archive
 from ralphterm.engine.transfer.departure import gather
-from ralphterm.engine.transfer.holding import hold, site_of
 from ralphterm.engine.transfer.manifest import Manifest
 from ralphterm.engine.transfer.packing import pack_objects
 from ralphterm.engine.transfer.run_folders import files_of, known_runs, latest_run

@@ -5,10 +5,10 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from ralphterm.engine.custody.site import Site
+from ralphterm.engine.recovery.holding import hold, site_of
 from ralphterm.engine.transfer.archive import PACK, damaged, opened_archive
 from ralphterm.engine.transfer.arrival import Arrival
 from ralphterm.engine.transfer.forwarding import DEEPEN, destination
-from ralphterm.engine.transfer.holding import hold, site_of
 from ralphterm.engine.transfer.lineage import Lineage
 from ralphterm.engine.transfer.manifest import CarriedCheckout, Manifest
 from ralphterm.engine.transfer.packing import is_complete, quarantine, unpack

@@ -53,15 +53,6 @@ def trees_of(work: Work) -> list[str]:
     return [work.base, work.candidate, *(work.reviewed or ()), *(work.progress.foreign or ())]
 
 
-def parked(work: Work, head: str) -> Work:
-    """The work with nothing left of the working tree that it was in, and so nothing of the user's."""
-    trees = {"head": head, "before": work.base, "staged": work.base, "after": work.candidate}
-    steps = dict.fromkeys(("lane", "watch", "switching", "landing"))
-    return work.model_copy(
-        deep=True, update={**trees, **steps, "parked": True, "exact": {}, "nested_changes": []}
-    )
-
-
 class CarriedCheckout(Model):
     # None for the checkout that the command was typed in.
     workspace_id: str | None

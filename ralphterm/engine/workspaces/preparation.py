@@ -7,6 +7,8 @@ from pathlib import Path
 
 from ralphterm.config.settings import WorkspaceSettings
 from ralphterm.engine.custody.site import Site
+from ralphterm.engine.workspaces.redirection import Redirection
+from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.errors import Refusal
 from ralphterm.events import Notice
 from ralphterm.plan.shell import shell_arguments
@@ -17,11 +19,45 @@ from ralphterm.secrets import Secrets
 from ralphterm.text import one_line
 from ralphterm.threads import blocking
 from ralphterm.vcs.checkout import OWN_FOLDER
+from ralphterm.vcs.snapshots import Snapshots
 
 _DEPENDENCY_FOLDERS = ("node_modules", ".venv", "venv", "vendor")
 
 
-async def prepare(
+async def prepare_workspace(
+    workspace: Workspace,
+    site: Site,
+    settings: WorkspaceSettings,
+    supervisor: Supervisor,
+    env: Mapping[str, str],
+) -> None:
+    if workspace.state.stage == "prepared":
+        return
+    if settings.copy_globs or settings.setup:
+        before = _untracked(site)
+        try:
+            await _prepare(
+                site,
+                settings,
+                supervisor,
+                Redirection(site.caller.root, site.root).variables(env, settings.setup),
+            )
+        finally:
+            workspace.state.disposable |= {
+                path: blob for path, blob in _untracked(site).items() if path not in before
+            }
+            workspace.save()
+    workspace.state.stage = "prepared"
+    workspace.save()
+
+
+def _untracked(site: Site) -> dict[str, str]:
+    """The blobs of the files that differ from HEAD. The site's own first snapshot is left for later."""
+    tree = Snapshots(site.checkout, site.objects, site.scratch, None).tree
+    return {path: new.oid for path, (_, new) in site.objects.changes(site.head_tree(), tree).items() if new}
+
+
+async def _prepare(
     site: Site, settings: WorkspaceSettings, supervisor: Supervisor, env: Mapping[str, str]
 ) -> None:
     await blocking(_copy, site, settings.copy_globs)

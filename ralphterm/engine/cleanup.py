@@ -4,9 +4,9 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
-from ralphterm.engine import recovery
 from ralphterm.engine.custody.nested import unsaved_nested_work
 from ralphterm.engine.custody.site import Site
+from ralphterm.engine.recovery.dead_run import recover
 from ralphterm.engine.workspaces.workspace import LANE_PREFIX, Workspace
 from ralphterm.errors import Refusal
 from ralphterm.events import Notice
@@ -40,7 +40,7 @@ def clean_up(workspace: Workspace, force: bool, dry_run: bool, notify: Callable[
             )
         checkout = workspace.checkout() if workspace.exists else None
         if not dry_run:
-            recovery.recover(checkout, caller, store, notify)
+            recover(checkout, caller, store, notify)
         site = Site(checkout or caller, caller, store, "", notify)
         stack.callback(site.close)
         said = (
@@ -90,7 +90,7 @@ def _hold_owner(
     owner = Store(caller, root)
     stack.enter_context(owner.held())
     if not dry_run:
-        recovery.recover(
+        recover(
             Checkout.around(root, caller.git.env) if (root / ".git").exists() else None, caller, owner, notify
         )
     return owner, [work for work in owner.unfinished() if work.lane == workspace.id]

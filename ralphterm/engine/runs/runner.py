@@ -12,10 +12,10 @@ import psutil
 from ralphterm.agents.budget import Budget
 from ralphterm.engine.custody.git_state import keep_deleted_branches
 from ralphterm.engine.custody.site import Site
+from ralphterm.engine.opening import open_site
 from ralphterm.engine.pause import Pause
 from ralphterm.engine.recording import end_records, run_patch, with_unfinished
-from ralphterm.engine.undertaking import Means, Undertaking
-from ralphterm.engine.workspaces.opening import open_site
+from ralphterm.engine.runs.undertaking import Means, Undertaking
 from ralphterm.errors import Held, Interrupted, RalphtermError, Unmet, explain
 from ralphterm.events import Notice, PlannedTask, Result, RunStarted
 from ralphterm.process.supervisor import Supervisor

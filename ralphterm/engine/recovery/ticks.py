@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from ralphterm.engine.custody.site import Site
-from ralphterm.engine.plans.plan_file import was_asked_for
+from ralphterm.engine.plan_file import was_asked_for
 from ralphterm.errors import Refusal
 from ralphterm.events import is_label
 from ralphterm.files import write_user_file

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from ralphterm.agents.prompts import OVERRIDES
 from ralphterm.config.load import CONFIG_NAME
-from ralphterm.engine.blueprint import Blueprint
 from ralphterm.engine.custody.files_after_call import matcher
 from ralphterm.engine.custody.keeper import Terms
 from ralphterm.engine.custody.site import Site
+from ralphterm.engine.runs.blueprint import Blueprint
 from ralphterm.engine.workspaces.preparation import missing_folders
 from ralphterm.engine.workspaces.redirection import Redirection
 from ralphterm.events import is_label

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from ralphterm.agents.budget import Budget
 from ralphterm.agents.door import Door
-from ralphterm.engine.blueprint import Blueprint
 from ralphterm.engine.context import Run
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.origin import Origin
 from ralphterm.engine.pause import Pause
 from ralphterm.engine.reworks import Ancestors, Reworks
-from ralphterm.engine.terms import TermsFor
-from ralphterm.engine.workspaces.opening import prepare_workspace
+from ralphterm.engine.runs.blueprint import Blueprint
+from ralphterm.engine.runs.terms import TermsFor
+from ralphterm.engine.workspaces.preparation import prepare_workspace
 from ralphterm.events import PlannedTask
 from ralphterm.process.environment import unattended
 from ralphterm.process.supervisor import Supervisor

@@ -6,9 +6,9 @@ from ralphterm.engine.context import Run
 from ralphterm.engine.custody.keeper import Terms
 from ralphterm.engine.gates.completion import IMPLEMENTER
 from ralphterm.engine.origin import Kind, Origin
+from ralphterm.engine.queueing.graph import Graph
 from ralphterm.engine.reworks import Reworks
 from ralphterm.engine.scheduling.backlog import Backlog
-from ralphterm.engine.scheduling.graph import Graph
 from ralphterm.engine.scheduling.in_place import InPlace
 from ralphterm.engine.scheduling.scheduler import Scheduler
 from ralphterm.events import TaskAdded

@@ -21,3 +21,12 @@ def as_it_stands(site: Site, stored: Work) -> Work:
     elif not work.parked:
         find_again(site, work, is_without_commits(site, work))
     return work
+
+
+def parked(work: Work, head: str) -> Work:
+    """The work with nothing left of the working tree that it was in, and so nothing of the user's."""
+    trees = {"head": head, "before": work.base, "staged": work.base, "after": work.candidate}
+    steps = dict.fromkeys(("lane", "watch", "switching", "landing"))
+    return work.model_copy(
+        deep=True, update={**trees, **steps, "parked": True, "exact": {}, "nested_changes": []}
+    )

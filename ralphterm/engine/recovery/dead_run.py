@@ -37,7 +37,7 @@ def recover(checkout: Checkout | None, caller: Checkout, store: Store, notify: N
     """The store must be held. `checkout` is None if the worktree has vanished."""
     if rewinding := store.read(Rewinding):
         # Here, so that a run does not pay for importing it.
-        from ralphterm.engine.rewind.finishing import finish_dead_rewind
+        from ralphterm.engine.recovery.rewinding import finish_dead_rewind
 
         finish_dead_rewind(checkout, caller, store, rewinding, notify)
     mark = store.read(RunMark)

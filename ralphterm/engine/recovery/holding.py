@@ -25,7 +25,7 @@ def hold(stack: ExitStack, caller: Checkout, workspace: Workspace | None, notify
     checkout = caller if not workspace else workspace.checkout() if workspace.exists else None
     if was_cut_short(store):
         # Here, since it brings the whole pipeline with it.
-        from ralphterm.engine.recovery import recover
+        from ralphterm.engine.recovery.dead_run import recover
 
         recover(checkout, caller, store, notify)
     if checkout:

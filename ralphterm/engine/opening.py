@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from contextlib import ExitStack
 
-from ralphterm.config.settings import Settings, WorkspaceSettings
-from ralphterm.engine import recovery
+from ralphterm.config.settings import Settings
 from ralphterm.engine.custody.site import Site
-from ralphterm.engine.workspaces.preparation import prepare
-from ralphterm.engine.workspaces.redirection import Redirection
+from ralphterm.engine.recovery.dead_run import recover
+from ralphterm.engine.workspaces.preparation import prepare_workspace
 from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.events import Notify
 from ralphterm.process.environment import unattended
@@ -16,7 +15,6 @@ from ralphterm.records.state import AcceptedUncommitted
 from ralphterm.records.store import Store
 from ralphterm.threads import blocking
 from ralphterm.vcs.checkout import Checkout
-from ralphterm.vcs.snapshots import Snapshots
 
 
 def open_site(
@@ -25,9 +23,7 @@ def open_site(
     store = workspace.store if workspace else Store(caller, caller.root)
     stack.enter_context(store.held())
     missing = workspace and not workspace.exists
-    recovery.recover(
-        None if missing else workspace.checkout() if workspace else caller, caller, store, notify
-    )
+    recover(None if missing else workspace.checkout() if workspace else caller, caller, store, notify)
     if workspace and missing:
         workspace.create()
     checkout = workspace.checkout() if workspace else caller
@@ -47,39 +43,6 @@ async def create_workspace(
     with ExitStack() as stack:
         site = await blocking(open_site, stack, workspace.caller, workspace, "", notify)
         await prepare_workspace(workspace, site, settings.workspace, supervisor, unattended(env))
-
-
-async def prepare_workspace(
-    workspace: Workspace,
-    site: Site,
-    settings: WorkspaceSettings,
-    supervisor: Supervisor,
-    env: Mapping[str, str],
-) -> None:
-    if workspace.state.stage == "prepared":
-        return
-    if settings.copy_globs or settings.setup:
-        before = _untracked(site)
-        try:
-            await prepare(
-                site,
-                settings,
-                supervisor,
-                Redirection(site.caller.root, site.root).variables(env, settings.setup),
-            )
-        finally:
-            workspace.state.disposable |= {
-                path: blob for path, blob in _untracked(site).items() if path not in before
-            }
-            workspace.save()
-    workspace.state.stage = "prepared"
-    workspace.save()
-
-
-def _untracked(site: Site) -> dict[str, str]:
-    """The blobs of the files that differ from HEAD. The site's own first snapshot is left for later."""
-    tree = Snapshots(site.checkout, site.objects, site.scratch, None).tree
-    return {path: new.oid for path, (_, new) in site.objects.changes(site.head_tree(), tree).items() if new}
 
 
 def _rebuild(site: Site) -> None:

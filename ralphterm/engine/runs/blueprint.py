@@ -9,7 +9,7 @@ from ralphterm.agents.casting import Casting, secret_sources
 from ralphterm.agents.prompts import LOOP_PROMPT, NAMES, OVERRIDES, Prompts
 from ralphterm.agents.request import Role
 from ralphterm.config.load import load_settings
-from ralphterm.engine.order import Order
+from ralphterm.engine.runs.order import Order
 from ralphterm.engine.suggestion import suggest_validation
 from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.errors import Refusal

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 
 from ralphterm.engine.custody.keeper import Post
 from ralphterm.engine.failure import Conflict, GateFailed, Stranded
-from ralphterm.engine.scheduling.graph import Graph
-from ralphterm.engine.scheduling.places import Delivery, Places
-from ralphterm.engine.scheduling.queue import Entry, MergeQueue
-from ralphterm.engine.scheduling.slots import Slots, Urgency
-from ralphterm.engine.scheduling.speculation import Speculation
+from ralphterm.engine.queueing.graph import Graph
+from ralphterm.engine.queueing.places import Delivery, Places
+from ralphterm.engine.queueing.queue import Entry, MergeQueue
+from ralphterm.engine.queueing.slots import Slots, Urgency
+from ralphterm.engine.queueing.speculation import Speculation
 from ralphterm.plan.model import Task
 from ralphterm.threads import blocking
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from ralphterm.engine.blueprint import Blueprint
+from ralphterm.engine.runs.blueprint import Blueprint
 from ralphterm.errors import Interrupted, RalphtermError
 from ralphterm.events import Notice
 from ralphterm.plan.shell import shell_arguments

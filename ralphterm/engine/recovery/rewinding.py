@@ -5,8 +5,8 @@ from contextlib import closing
 
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.custody.unfinished import rest_of_switch
-from ralphterm.engine.rewind.answers import withdraw_answers
-from ralphterm.engine.rewind.ticks import retick
+from ralphterm.engine.recovery.answers import withdraw_answers
+from ralphterm.engine.recovery.ticks import retick
 from ralphterm.errors import RalphtermError, explain
 from ralphterm.events import Notice
 from ralphterm.process.leftovers import end_dead_run

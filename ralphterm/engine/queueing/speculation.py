@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ralphterm.engine.scheduling.queue import Entry
+from ralphterm.engine.queueing.queue import Entry
 
 
 class _Step(NamedTuple):

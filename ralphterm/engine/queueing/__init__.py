@@ -1,0 +1,1 @@
+"""Whose turn it is: dependencies, slots, speculation and the merge queue."""

@@ -1,0 +1,1 @@
+"""Finishes what a killed run or rewind left, before anything else is done in its checkout."""
