@@ -27,6 +27,11 @@ def is_label(name: str) -> bool:
     return name.startswith("<") and name.endswith(">")
 
 
+def spoken(name: str) -> str:
+    """A plan's path as it is, and a label as words."""
+    return name[1:-1].replace("-", " ").capitalize() if is_label(name) else name
+
+
 class Model(BaseModel):
     # Building every validator at import would be paid by commands that use few of them.
     model_config = ConfigDict(defer_build=True)

@@ -77,7 +77,11 @@ def clear() -> None:
     """Stop the work at once, and drop the goal. Its commits and its uncommitted work stay."""
     from ralphterm.engine.goals import control
 
-    _say("The goal is cleared." if control.clear(_caller()) else "There is no goal to clear.")
+    _say(
+        "The goal is cleared. Any work that it left uncommitted has not passed its gates, and is now yours."
+        if control.clear(_caller())
+        else "There is no goal to clear."
+    )
 
 
 def _caller() -> "Checkout":

@@ -14,7 +14,7 @@ from ralphterm.engine.loops.one_pass import Pass, label_of
 from ralphterm.engine.runs.order import Order, order_here
 from ralphterm.errors import Refusal
 from ralphterm.process.tags import new_token
-from ralphterm.records.loops import LIFETIME, Loop, Loops
+from ralphterm.records.loops import LIFETIME, Loop, Loops, new_key
 from ralphterm.secrets import Secrets
 from ralphterm.ui.loop_view import loop_json
 from ralphterm.ui.screen import Screen
@@ -29,8 +29,10 @@ def start_loop(
         raise Refusal(
             "The prompt is empty.", "Say what each pass should do, or leave it out for maintenance."
         )
+    stored = prompt and Secrets(os.environ).redact(prompt.strip())
     loop = Loop(
-        prompt=prompt and Secrets(os.environ).redact(prompt.strip()),
+        key=new_key(stored),
+        prompt=stored,
         every_s=None if every is None else _interval(every),
         max_passes=max_passes,
         directory=str(Path.cwd()),
@@ -38,6 +40,7 @@ def start_loop(
     )
     key = os.environ.pop(_DETACHED, None)
     words = ["loop", "start", *filter(None, [prompt]), *(["--every", every] if every else [])]
+    words += ["--max-passes", str(max_passes)] if max_passes else []
     order, caller = order_here(label_of(loop), flags, words), callers_checkout(new_token())
     recover_unless_dry(order, caller, Screen(order.env, as_json=True).notice)
     # What would refuse every pass is said now, to someone who is still there.

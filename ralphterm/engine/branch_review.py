@@ -52,10 +52,11 @@ class BranchReview(Undertaking):
 
 async def review_branch(run: Run, terms: Terms, since: str, temporary: Path, fix: bool) -> None:
     """Returns once every reviewer has passed the branch, with its fixes if any were needed."""
-    unfinished = [work for work in run.target.store.unfinished() if work.plan == FIXES]
+    fixes = _Fixes(run, since)
+    unfinished = [work for work in run.target.store.unfinished() if work.plan == FIXES and fixes.claim(work)]
     # The review of a fix is one of the whole branch, so none has to come before fixes that are under way.
     if fix and any(not work.is_empty or work.progress.replies for work in unfinished):
-        await _Fixes(run.origin, since, None).carry_out(run, terms)
+        await fixes.carry_out(run, terms)
         return
     try:
         await _read_branch(run, terms, since, temporary)
@@ -66,19 +67,25 @@ async def review_branch(run: Run, terms: Terms, since: str, temporary: Path, fix
             failure.remedy = "The findings are above and in the records. `review --fix` has them put right."
             failure.can_continue = False
             raise
-        await _Fixes(run.origin, since, failure.detail).carry_out(run, terms)
+        fixes.findings = failure.detail
+        await fixes.carry_out(run, terms)
 
 
 class _Fixes(Errand):
-    def __init__(self, outer: Origin, since: str, findings: str | None) -> None:
+    def __init__(self, run: Run, since: str) -> None:
         super().__init__(FIXES, "fix", unlisted_task("fixes", "Fix what the branch's review found", _FIX))
-        self.since, self._outer, self._findings = since, outer, findings
+        self.since, self._outer, self._head = since, run.origin, run.target.head
+        self.findings: str | None = None
+
+    def claim(self, work: Work) -> Task | None:
+        """Not the fixes for another branch."""
+        return self.task if self._head.is_ancestor(work.head, self._head.read().commit) else None
 
     def brief(self, work: Work, is_new: bool) -> None:
-        if self._findings:
-            work.findings, work.reviewed = self._findings, (work.base, work.base)
+        if self.findings:
+            work.findings, work.reviewed = self.findings, (work.base, work.base)
             reason = "The branch as a whole failed its review."
-            work.feedback = Feedback(gate="review", reason=reason, detail=self._findings)
+            work.feedback = Feedback(gate="review", reason=reason, detail=self.findings)
 
     def command(self, verb: str, task: Task) -> str:
         """After a plan's final review, the fixes wait for sign-off with that plan."""

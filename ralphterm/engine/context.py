@@ -68,9 +68,10 @@ class Run:
 
 @dataclass
 class GateNote:
-    """What a gate that did not fail wants recorded."""
+    """What a gate that raised nothing wants recorded."""
 
     status: GateStatus = "passed"
+    reason: str | None = None
     detail: str = ""
 
 
@@ -158,7 +159,7 @@ class Attempt:
         except TaskFailed as failure:
             end("failed", failure.cause, failure.detail)
             raise
-        end(note.status, None, note.detail)
+        end(note.status, note.reason, note.detail)
 
     def announce(self, subject: str, log: Path | None = None) -> None:
         self.run.records.emit(

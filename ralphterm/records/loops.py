@@ -15,14 +15,14 @@ from ralphterm.records.locks import taking_turns
 from ralphterm.records.presence import Presence
 from ralphterm.records.state import Document
 from ralphterm.records.store import Store
-from ralphterm.text import listing, one_line
+from ralphterm.text import digest, listing, one_line
 from ralphterm.vcs.checkout import Checkout
 
 MOST_LOOPS, LIFETIME = 50, 7 * 86400
 
 
 class Loop(Document):
-    key: str = Field(default_factory=lambda: os.urandom(4).hex())
+    key: str
     # None for maintenance.
     prompt: str | None
     every_s: float | None
@@ -39,6 +39,15 @@ class Loop(Document):
     @property
     def expires_at(self) -> float:
         return self.started_at + LIFETIME
+
+
+def name_of(prompt: str | None) -> str:
+    """How the ids of all loops with this prompt begin."""
+    return digest(prompt)[:6]
+
+
+def new_key(prompt: str | None) -> str:
+    return f"{name_of(prompt)}-{os.urandom(3).hex()}"
 
 
 class Loops:

@@ -90,7 +90,7 @@ def _opening(event: events.RunStarted) -> list[tuple[Tone, str]]:
     tally = (
         "" if events.is_label(event.plan) else f": {pending} of {counted(len(event.tasks), 'task')} pending,"
     )
-    lines: list[tuple[Tone, str]] = [("heading", f"{event.plan}{tally} {where}")]
+    lines: list[tuple[Tone, str]] = [("heading", f"{events.spoken(event.plan)}{tally} {where}")]
     facts = [("workspace", event.workspace), ("implementer", event.implementer)]
     facts += [("jobs", str(event.jobs))] * (event.jobs > 1)
     facts += [("reviewer", reviewer) for reviewer in event.reviewers]
@@ -111,8 +111,8 @@ def _verdict(event: events.GateEnded) -> list[tuple[Tone, str]]:
             *lines[-_QUOTED_LINES:],
         ]
     quoted: list[tuple[Tone, str]] = [("quote", f"    | {line[:500]}") for line in lines]
-    if (event.gate, event.status, event.reason) == ("judge", "failed", None):
-        return [("warning", f"  the judge finds the goal not met ({duration(event.duration_s)})"), *quoted]
+    if event.gate == "judge" and event.reason:
+        return [("warning", f"  {event.reason} ({duration(event.duration_s)})"), *quoted]
     return [(tone, f"  {event.gate} {event.status} ({duration(event.duration_s)}){reason}"), *quoted]
 
 

@@ -80,7 +80,10 @@ class PlanState(Document):
     sign_offs: dict[str, SignOff] = Field(default_factory=dict)
     # Set from before a task is begun until a report on the acceptance criteria has passed.
     owes_report: bool = False
-    # The tree that last passed a final review.
+    # A digest of the wording that it was last owed for.
+    judged_wording: str | None = None
+    # Whether a final review was begun and has not passed, and the tree that last did.
+    owes_review: bool = False
     reviewed_tree: str | None = None
 
 
@@ -113,7 +116,7 @@ class PlanLedger:
     def owe_report(self, is_owed: bool) -> None:
         if self.read().owes_report != is_owed:
             with self.editing() as state:
-                state.owes_report = is_owed
+                state.owes_report, state.judged_wording = is_owed, fingerprint(self._text or "")
 
     def take_if_newer(self, other: PlanState) -> None:
         """From another clone."""
@@ -131,7 +134,11 @@ class PlanLedger:
         others = self._store.read_all(PlanState) if self._text else []
         wording = fingerprint(self._text or "") if others else None
         for other in others:
-            if wording in (other.planners_wording, other.approval and other.approval.wording):
+            if wording in (
+                other.planners_wording,
+                other.judged_wording,
+                other.approval and other.approval.wording,
+            ):
                 return other.model_copy(
                     update={**fresh.model_dump(include={"key", "plan", "released", "sign_offs"})}
                 )

@@ -27,7 +27,8 @@ def show_goal(goal: Goal | None, screen: Screen) -> None:
     screen.say(f"Goal {goal.state}: {one_line(goal.condition, 4000)}", tone)
     is_open = goal.state != "achieved"
     details = (
-        f"Elapsed: {effort(goal)}" + f", of at most {goal.last_turn} turns" * is_open,
+        f"Elapsed: {effort(goal)}",
+        f"It holds after turn {goal.last_turn}." * (is_open and goal.turns < goal.last_turn),
         goal.check and f"Check: {goal.check}",
         goal.missing[-1] if goal.missing and is_open else None,
         goal.reason,

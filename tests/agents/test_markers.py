@@ -58,3 +58,18 @@ def test_no_line_of_a_prompt_is_a_marker(tmp_path_factory, pieces):
     prompt = defused(plain("".join(pieces)))
     trimmed = "\n".join(line.strip() for line in prompt.splitlines())
     assert marker_in(tmp_path_factory.getbasetemp(), trimmed) is None
+
+
+@pytest.mark.parametrize(
+    ("line", "counts"),
+    [
+        ("GOAL_MET: no test fails", True),
+        ("**GOAL_MET** - nothing is missing", True),
+        ("GOAL_MET: no, tests fail", False),
+        ("GOAL_MET: **not yet**", False),
+        ("GOAL_MET: No", False),
+    ],
+)
+def test_grounds_may_follow_a_met_goal_unless_they_deny_it(tmp_path, line, counts):
+    (tmp_path / "reply").write_text(line)
+    assert bool(last_marker(tmp_path / "reply", OF_ROLE["judge"])) == counts

@@ -61,7 +61,8 @@ def _goal_command(project):
 
 
 def _check_goal(project):
-    assert project.task_commits() == ["task: Steps"] * 2 and project.read("steps.txt") == "step\nstep\n"
+    assert [subject[:11] for subject in project.task_commits()] == ["task: Steps"] * 2
+    assert project.read("steps.txt") == "step\nstep\n"
 
 
 def _check_plan(project):

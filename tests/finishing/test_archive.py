@@ -23,7 +23,7 @@ def test_the_move_is_a_commit_of_its_own_and_the_users_work_stays(project, jobs)
 def test_an_open_task_keeps_the_plan_where_it_is(project):
     project.plan(2)
     project.agents()
-    assert "no archiving while tasks are open: 2" in project.run("--archive", "--skip", "2").stdout
+    assert "archiving. Still open: 2" in project.run("--archive", "--skip", "2").stdout
     assert (project.root / PLAN).exists()
 
 

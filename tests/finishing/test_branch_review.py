@@ -121,6 +121,7 @@ def test_a_final_review_that_fails_fails_the_run_and_keeps_the_plan_from_the_arc
     project.agents(reviewer=f"[ $RALPHTERM_TASK_ID = 1 ] && exec {PASS}; echo REVIEW_FAIL")
     for _ in range(2):
         project.run("--final-review", "--archive", expect=1)
+    assert "final review has not passed" in project.run("--archive", expect=1).stderr
     assert (project.root / PLAN).exists() and project.task_commits() == ["task: Thing 1"]
 
 
@@ -134,3 +135,32 @@ def test_the_fixes_of_a_final_review_wait_for_sign_off_as_the_hold_says(project)
         project.cli(*held.split("`ralphterm ")[1].split("`")[0].split())
     project.run("--final-review", "--edits", "review")
     assert project.committed() == {"fixed.txt"} and len(project.calls) == 5
+
+
+def test_work_accepted_without_commits_is_reviewed_and_its_ticks_are_not_committed(project):
+    project.agents()
+    project.run("--no-commit")
+    project.run("--final-review", "--archive")
+    assert "+work 1" in project.record("reviewer.prompt.md", "review") and project.task_commits() == []
+
+
+def test_the_final_review_finds_squashed_work_and_fails_if_it_finds_none(project):
+    project.plan(2)
+    project.agents()
+    project.run()
+    project.git("reset", "--soft", "HEAD~2")
+    project.git("commit", "-qm", "squashed")
+    project.run("--final-review")
+    assert "+work 1" in project.record("reviewer.prompt.md", "review")
+    project.write({"docs/plans/other.md": "## Task 7: Done by hand\n- [x] It is\n"})
+    assert "nothing to read" in project.run("--final-review", plan="other", expect=1).stderr
+
+
+def test_fixes_for_one_branch_are_not_carried_onto_another(branch):
+    branch.agents("echo try > tried.txt; echo COMPLETED", "echo REVIEW_FAIL")
+    review(branch, "--fix", expect=1)
+    branch.git("checkout", "-qb", "other", "main")
+    branch.commit({"other.txt": "other\n"})
+    branch.agents()
+    review(branch, "--fix")
+    assert branch.calls[5:] == ["reviewer review 1"] and branch.task_commits() == []

@@ -46,7 +46,9 @@ def test_an_unmet_criterion_exits_4_and_the_next_run_repeats_only_the_report(pro
     assert project.summary["result"] == "unmet" and verdicts(project)[1] == (False, "no docs")
     assert 'type="unmet"' in project.out("junit.xml")
     assert project.task_commits() == ["task: Thing 1"]
-    project.run(expect=4)
+    project.git("mv", PLAN, "docs/plans/renamed.md")
+    project.run(plan="renamed", expect=4)
+    project.git("mv", "docs/plans/renamed.md", PLAN)
     (project.outside / "ok").touch()
     project.run()
     assert project.calls == ["implementer 1 1", "reviewer 1 1", *["reviewer criteria 1"] * 3]
@@ -55,15 +57,18 @@ def test_an_unmet_criterion_exits_4_and_the_next_run_repeats_only_the_report(pro
 @pytest.mark.parametrize(
     ("second", "told"),
     [
-        ("true", "for criterion 2 no verdict"),
-        ("echo CRITERION 2 MET", "for criterion 2 no evidence"),
-        ("echo CRITERION 2 UNMET:", "for criterion 2 no reason"),
+        ("true", "gave no verdict (criterion 2)"),
+        ("echo CRITERION 2 MET", "gave no evidence (criterion 2)"),
+        ("echo CRITERION 2 UNMET:", "gave no reason (criterion 2)"),
         ("echo CRITERION 2 MET: docs/made-up.md:3", "docs/made-up.md:3, which is not in the tree"),
         ("echo CRITERION 2 MET: README.md:2", "README.md:2, which is not in the tree"),
         ("echo CRITERION 2 MET: untracked.md:1", "untracked.md:1, which is not in the tree"),
         ("echo CRITERION 2 MET: README.md:1; exit 1", "exited with 1"),
         ("echo more >> README.md; echo CRITERION 2 MET: README.md:1", "changed the work under review"),
-        ("cat", "for criterion 2 no verdict"),
+        ("echo CRITERION 2 MET: see below; echo - nope.py:3", "nope.py:3, which is not in the tree"),
+        ("echo CRITERION 2 MET: README.md:1; echo Hm.; echo - Criterion 2 unmet: no", "both met and unmet"),
+        ("echo CRITERION 2 MET: false", "both met and unmet"),
+        ("cat", "gave no verdict (criterion 2)"),
     ],
 )
 def test_a_report_without_evidence_is_asked_for_once_more_and_then_fails(project, second, told):
@@ -77,7 +82,7 @@ def test_a_report_without_evidence_is_asked_for_once_more_and_then_fails(project
 
 def test_there_is_no_report_while_a_task_is_open(project):
     judged_by(project, BOTH_MET, tasks=2)
-    assert "no report on the acceptance criteria while tasks are open: 2" in project.run("--task", "1").stdout
+    assert "report on the criteria. Still open: 2" in project.run("--task", "1").stdout
     assert project.summary["criteria"] == [] and "reviewer criteria 1" not in project.calls
 
 

@@ -15,7 +15,7 @@ COUNTS = [
     "src/__init__.py:1",
     "test_limit passes",
     "it serves localhost:8080 and example.com:443 at 12:30, on python:3.11, per https://x.test/a.py:99",
-    "3/4:1 of them",
+    "3/4:1 of them, in the image ghcr.io/a/b:1",
 ]
 DOES_NOT = [
     "",
@@ -24,6 +24,7 @@ DOES_NOT = [
     "src/a.py:3",
     "src/a.py:0",
     "src/a.py:1-9",
+    "src/a.py:1,99",
     "`src/a.py`:7",
     "src/b.py:1",
     "**b.py:1**",

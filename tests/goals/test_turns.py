@@ -3,7 +3,9 @@ import pytest
 from tests.support.project import PLAN
 
 MET = "echo GOAL_MET"
-AT_TWO = '[ $(wc -l < steps.txt) -ge 2 ] && exec echo GOAL_MET; echo "GOAL_NOT_MET: one more step"'
+AT_TWO = (
+    '[ $(wc -l < steps.txt) -ge 2 ] && exec echo GOAL_MET; echo "GOAL_NOT_MET: this:"; echo "- one more step"'
+)
 NEVER = "echo GOAL_NOT_MET: more"
 
 
@@ -12,7 +14,10 @@ def test_turns_are_committed_and_guided_until_the_judge_is_content(project, goal
     result = goals.start("--validate", "true")
     turn = ["implementer turn-{} 1", "reviewer turn-{} 1", "reviewer judge-{} 1"]
     assert project.calls == [call.format(number) for number in (1, 2) for call in turn]
-    assert project.task_commits() == ["task: There are enough steps"] * 2 and project.status() == ""
+    assert (
+        project.task_commits() == [f"task: There are enough steps (turn {n})" for n in (1, 2)]
+        and project.status() == ""
+    )
     assert "one more step" in project.record("implementer.prompt.md", "turn-2")
     assert "Turn 2 has just ended" in project.record("judge.prompt.md", "judge-2")
     assert "The goal is met after 2 turns and" in result.stdout and "no tokens reported" in result.stdout
@@ -76,7 +81,14 @@ def test_a_bound_in_the_condition_stops_the_work_without_meeting_the_goal(goals)
 
 @pytest.mark.parametrize(
     "judge",
-    ["cat", "echo GOAL_MET; exit 1", "echo GOAL_MET is not my verdict", "echo x >> README.md; echo GOAL_MET"],
+    [
+        "cat",
+        "echo GOAL_MET; echo GOAL_MET: false",
+        "echo GOAL_MET; echo GOAL NOT MET: x",
+        "echo GOAL_MET; exit 1",
+        "echo GOAL_MET is not my verdict",
+        "echo x >> README.md; echo GOAL_MET",
+    ],
 )
 def test_a_judge_with_no_verdict_is_asked_once_more_and_then_the_run_fails(project, goals, judge):
     goals.agents(judge)

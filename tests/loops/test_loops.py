@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from ralphterm.engine.loops.pacing import chosen_delay
-from ralphterm.records.loops import LIFETIME, Loop, Loops
+from ralphterm.records.loops import LIFETIME, Loop, Loops, new_key
 from ralphterm.records.state import Reply
 from ralphterm.vcs.checkout import Checkout
 from tests.support.project import PLAN, WORK, is_running, wait_for
@@ -44,7 +44,9 @@ def test_passes_go_through_the_gates_and_never_overlap(project):
     )
     loop(project, "Tidy up", "--every", "50ms", "--max-passes", "3", "--validate", "true")
     assert project.calls == [f"{role} pass-{n} 1" for n in (1, 2, 3) for role in ("implementer", "reviewer")]
-    assert project.task_commits() == ["task: Tidy up"] * 3 and listed(project) == []
+    assert (
+        project.task_commits() == [f"task: Tidy up (pass {n})" for n in (1, 2, 3)] and listed(project) == []
+    )
     assert "Did pass-2" in project.record("implementer.prompt.md", "pass-3")
 
 
@@ -109,7 +111,10 @@ def test_a_pass_waits_for_a_run_that_has_the_checkout(project):
     )
     wait_for(lambda: [each for each in listed(project) if each["state"] == "waiting"])
     (project.outside / "go").write_text("\n")
-    assert (run.wait(), looping.wait()) == (0, 0) and project.task_commits() == ["task: Thing 1", "task: Add"]
+    assert (run.wait(), looping.wait()) == (0, 0) and project.task_commits() == [
+        "task: Thing 1",
+        "task: Add (pass 1)",
+    ]
 
 
 def test_cancel_ends_a_pass_at_once(project, detached):
@@ -137,7 +142,10 @@ def test_one_budget_covers_all_passes(project):
 def test_at_most_50_exist_and_each_expires(project):
     project.agents("true")
     loops = Loops(Checkout.around(project.root, project.env))
-    made = [Loop(prompt="x", every_s=1, max_passes=None, directory="", is_detached=True) for _ in range(50)]
+    made = [
+        Loop(key=new_key("x"), prompt="x", every_s=1, max_passes=None, directory="", is_detached=True)
+        for _ in range(50)
+    ]
     for each in made:
         loops.register(each).close()
     assert "50 loops" in loop(project, "Look", "--max-passes", "1", expect=2).stderr
@@ -179,10 +187,10 @@ def test_maintenance_continues_a_begun_plan_with_its_own_gates_and_then_looks_af
     project.run("--task", "1")
     loop(project, "--every", "10ms", "--max-passes", "2")
     assert project.task_commits() == [
-        "task: Maintenance",
+        "task: Maintenance (pass 1)",
         "task: Thing 1",
         "task: Thing 2",
-        "task: Maintenance",
+        "task: Maintenance (pass 2)",
     ]
     assert "[ ]" not in project.read(PLAN)
 
@@ -204,4 +212,4 @@ def test_a_pass_waits_for_sign_off_and_calls_no_agent_meanwhile(project):
     assert len(project.calls) == 2 and project.task_commits() == []
     project.cli(*held.split("`ralphterm ")[1].split("`")[0].split())
     loop(project, *flags, "--max-passes", "1")
-    assert len(project.calls) == 2 and project.task_commits() == ["task: Add"]
+    assert len(project.calls) == 2 and project.task_commits() == ["task: Add (pass 1)"]

@@ -120,6 +120,10 @@ class Site:
         accepted = self.store.read(AcceptedUncommitted) if with_uncommitted else None
         return with_accepted(self.objects, head, accepted, self.current_tree()) if accepted else head
 
+    def accepted_uncommitted(self) -> set[str]:
+        """The files of work that was accepted under --no-commit, and that nobody has committed since."""
+        return set(self.objects.changes(self.head_tree(), self.base_tree(with_uncommitted=True)))
+
     def save_point(
         self, title: str, work: Work, is_routine: bool = False, prompt: Prompt | None = None
     ) -> str:

@@ -12,7 +12,7 @@ from ralphterm.records.state import Reply
 from ralphterm.text import one_line
 
 
-def _no_marker(reply: Reply) -> str | None:
+def no_marker(reply: Reply) -> str | None:
     return None if reply.marker else reply.failure or "gave no verdict"
 
 
@@ -27,7 +27,7 @@ class Question(NamedTuple):
     prompt: Callable[[str | None], str]
     remedy: str
     # Why a reply does not count, in words that follow the agent's name.
-    lapse_of: Callable[[Reply], str | None] = _no_marker
+    lapse_of: Callable[[Reply], str | None] = no_marker
     asides: tuple[str, ...] = ()
 
     async def ask(self, lapse: str | None = None) -> Reply:

@@ -96,7 +96,9 @@ class Pursuit(Undertaking):
 
     async def _turn(self) -> TurnResult:
         goal = self.goal
-        task = unlisted_task(f"turn-{goal.turns}", one_line(goal.condition, 60), goal.condition)
+        task = unlisted_task(
+            f"turn-{goal.turns}", f"{one_line(goal.condition, 52)} (turn {goal.turns})", goal.condition
+        )
         errand = Errand(GOAL, "goal", task, self._history())
         errand.checks = self._run.origin.checks
         if (work := self._unfinished()) and work.text == goal.condition and work.history != self._history():

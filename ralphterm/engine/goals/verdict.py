@@ -2,16 +2,18 @@
 
 from typing import Literal, NamedTuple
 
-from ralphterm.agents.markers import GOAL_MET, GOAL_STOP
+from ralphterm.agents.markers import DENIAL, GOAL_MET, GOAL_STOP, takes_back
 from ralphterm.engine.context import Attempt
+from ralphterm.engine.custody.ownership import user_paths
 from ralphterm.engine.failure import GateFailed
+from ralphterm.engine.gates.question import no_marker
 from ralphterm.engine.gates.validation import LONGEST_OUTPUT
 from ralphterm.engine.judging.judge import question_to_judge
 from ralphterm.plan.shell import shell_arguments
 from ralphterm.records.goals import Goal
 from ralphterm.records.state import Reply
 from ralphterm.records.summary_markdown import spent
-from ralphterm.text import duration, excerpt, fenced, one_line
+from ralphterm.text import duration, excerpt, fenced, listing, one_line
 
 _REMEDY = (
     "A judge must exit 0 and end its reply with a line that is GOAL_MET or `GOAL_NOT_MET: what is missing`."
@@ -47,15 +49,34 @@ async def judge_turn(attempt: Attempt, goal: Goal, turn: TurnResult) -> Verdict:
         "turn_failure": turn.failure,
     }
     with attempt.gate("judge") as note:
-        reply = await question_to_judge(attempt, _REMEDY, goal=facts).answer()
+        reply = await question_to_judge(attempt, _REMEDY, goal=facts)._replace(lapse_of=_lapse).answer()
         # Whatever the judge says, failed checks and work that was not accepted stand against the goal.
         missing = [] if reply.marker == GOAL_MET else [reply.remark or reply.text.strip()]
         missing += [f"{failure}\n{fenced(output)}"] if failure else []
         missing += [f"The last turn's work was not accepted. {turn.failure}"] if turn.failure else []
-        note.detail, note.status = reply.text, "passed" if reply.marker == GOAL_MET else "failed"
+        note.detail = reply.text
+        if missing:
+            overruled = (
+                "a command that must pass has failed" if failure else "the turn's work was not accepted"
+            )
+            note.status = "failed"
+            note.reason = (
+                f"the goal is not met, since {overruled}"
+                if reply.marker == GOAL_MET
+                else "the judge finds the goal not met"
+            )
+    if not missing and (files := user_paths(attempt.site.objects, attempt.work)):
+        attempt.site.warn(f"The checks and the judge could see uncommitted changes to {listing(files)}.")
     if reply.marker == GOAL_STOP:
         return Verdict("stop", reply.remark)
     return Verdict("not met", "\n\n".join(missing)) if missing else Verdict("met")
+
+
+def _lapse(reply: Reply) -> str | None:
+    yes, no = f"{GOAL_MET}(?!{DENIAL})", f"GOAL[ _](?:NOT[ _]MET|MET{DENIAL})"
+    if reply.marker == GOAL_MET and takes_back(reply.text, yes, no):
+        return "said both that the goal is met and that it is not"
+    return no_marker(reply)
 
 
 async def _check(attempt: Attempt, commands: list[str]) -> tuple[str | None, str]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from ralphterm.agents.markers import CRITERION
+from ralphterm.agents.markers import CRITERION, DENIAL, takes_back
 from ralphterm.engine.context import Attempt
 from ralphterm.engine.judging.evidence import Evidence
 from ralphterm.engine.judging.judge import question_to_judge
@@ -13,7 +13,8 @@ from ralphterm.records.state import Reply
 from ralphterm.text import one_line
 
 _VERDICT = re.compile(
-    r"#?(\d{1,6})[*_:.)\s]+(MET|UNMET|NOT[ _]MET)[*_]*\s*(?:[:\u2013\u2014-][*_]*\s*(.*)|\.?)"
+    r"#?(\d{1,6})[*_:.)\s]+(MET|UNMET|NOT[ _]MET)[*_]*\s*(?:[:\u2013\u2014-][*_]*\s*(.*)|\.?)",
+    re.S,
 )
 _REMEDY = (
     "A judge must exit 0 and give a line `CRITERION n MET: evidence` or `CRITERION n UNMET: reason` for each."
@@ -24,12 +25,14 @@ async def report_on_criteria(attempt: Attempt, criteria: Sequence[str]) -> None:
     site = attempt.site
     report = _Report(criteria, Evidence(site.objects, attempt.work.candidate, site.root, attempt.terms.cwd))
     question = question_to_judge(attempt, _REMEDY, criteria=criteria)
-    with attempt.gate("judge"):
+    with attempt.gate("judge") as note:
         try:
             await question._replace(lapse_of=report.take, asides=(CRITERION,)).answer()
         finally:
             attempt.run.records.emit(CriteriaJudged(criteria=report.verdicts))
-    if unmet := [(number, each) for number, each in enumerate(report.verdicts, 1) if not each.met]:
+        if unmet := [(number, each) for number, each in enumerate(report.verdicts, 1) if not each.met]:
+            note.status, note.reason = "failed", f"the judge finds {len(unmet)} of {len(criteria)} unmet"
+    if unmet:
         reasons = (f"Criterion {number} is unmet: {one_line(each.evidence, 300)}" for number, each in unmet)
         raise Unmet(
             f"Every task is accepted. {' '.join(reason.rstrip('.') + '.' for reason in reasons)}",
@@ -51,12 +54,15 @@ class _Report:
         flaws = []
         for number, text in enumerate(self._criteria, 1):
             met, grounds = said.get(number, (None, ""))
-            if flaw := self._flaw(met, grounds):
-                flaws.append(f"for criterion {number} {flaw}")
+            is_doubted = re.match(DENIAL, grounds) or takes_back(
+                reply.text, rf"{CRITERION}\W+{number}\W+MET", rf"{CRITERION}\W+{number}\W+(?:UN|NOT[ _])MET"
+            )
+            if flaw := "said both met and unmet" if met and is_doubted else self._flaw(met, grounds):
+                flaws.append(f"{flaw} (criterion {number})")
             self.verdicts[number - 1] = Criterion(text=text, met=None if flaw else met, evidence=grounds)
-        return f"gave {one_line('; '.join(flaws), 2000)}" if flaws else None
+        return one_line("; ".join(flaws), 2000) or None
 
     def _flaw(self, met: bool | None, grounds: str) -> str | None:
         if met is None:
-            return "no verdict"
-        return self._evidence.flaw(grounds) if met else None if grounds else "no reason"
+            return "gave no verdict"
+        return self._evidence.flaw(grounds) if met else None if grounds else "gave no reason"

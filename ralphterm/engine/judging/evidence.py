@@ -7,12 +7,12 @@ from pathlib import Path
 from ralphterm.vcs.objects import Objects
 
 _URL = re.compile(r"\b[a-z][a-z0-9+.-]{1,15}://\S+")
-_LINES = re.compile(r"(?::L?|#L)(\d{1,9})(?:[-\u2013]L?(\d{1,9}))?(?!\w)")
+_LINES = re.compile(r"(?::L?|#L)\d{1,9}(?:[-\u2013,]L?\d{1,9})*(?!\w)")
 # Where a path can begin, in the text before its line number.
 _STARTS = re.compile(r"(?<![^\s`'\"(\[{<*,;:=])(?=\S)|(?<=[\s`]_)")
 # What is surely meant as a file, unlike a time of day, an address with its port, or an image's tag.
 _LOOKS_LIKE_PATH = re.compile(
-    r"[^/]*/.*[^\d/].*|.*\.(?!(?:com|org|net|io|dev|local)$)[A-Za-z]\w{0,9}|\w*file"
+    r"(?![\w.-]+\.(?:com|org|net|io|dev)/)[^/]*/.*[^\d/].*|.*\.(?!(?:com|org|net|io|dev|local)$)[A-Za-z]\w{0,9}|\w*file"
 )
 _NOTHING = re.compile(r"[\W_]*(|n/?a|none|no evidence|evidence|unknown|tbd|todo|yes|ok|met|true)[\W_]*", re.I)
 _LONGEST_PATH = 400
@@ -26,7 +26,7 @@ class Evidence:
     def flaw(self, text: str) -> str | None:
         """Why the text is no evidence. One place that was made up discredits the rest."""
         if _NOTHING.fullmatch(text):
-            return "no evidence"
+            return "gave no evidence"
         text = _URL.sub(" ", text)
         for cited in _LINES.finditer(text):
             before = text[max(0, cited.start() - _LONGEST_PATH) : cited.start()].rstrip("`*")
@@ -35,8 +35,8 @@ class Evidence:
             length = next((found for name in names if (found := self._length(name)) is not None), None)
             if length is None and not (names and _LOOKS_LIKE_PATH.fullmatch(names[-1])):
                 continue
-            if not all(0 < int(line) <= (length or 0) for line in cited.groups() if line):
-                return f"{names[-1]}{cited[0]}, which is not in the tree"
+            if not all(0 < int(line) <= (length or 0) for line in re.findall(r"\d+", cited[0])):
+                return f"cited {names[-1]}{cited[0]}, which is not in the tree"
         return None
 
     def _length(self, name: str) -> int | None:

@@ -9,14 +9,14 @@ from ralphterm.engine.runs.undertaking import Means, Undertaking
 from ralphterm.errors import Refusal
 from ralphterm.events import label
 from ralphterm.records.history import both_ends
-from ralphterm.records.loops import Loop
-from ralphterm.text import digest, one_line
+from ralphterm.records.loops import Loop, name_of
+from ralphterm.text import one_line
 from ralphterm.vcs.checkout import Checkout
 
 
 def label_of(loop: Loop) -> str:
     """By its prompt, so that the same command, typed again, takes up what a pass left unfinished."""
-    return label(f"loop-{digest(loop.prompt)[:6]}")
+    return label(f"loop-{name_of(loop.prompt)}")
 
 
 class LoopsDisabled(Refusal):
@@ -31,7 +31,7 @@ class Pass(Undertaking):
                 "Loops are turned off.", "Unset RALPHTERM_DISABLE_LOOPS, or `disable_loops` in the config."
             )
         self.blueprint.settle(["implementer", "reviewer"])
-        title = one_line(loop.prompt or "Maintenance", 60)
+        title = f"{one_line(loop.prompt or 'Maintenance', 52)} (pass {loop.passes + 1})"
         task = unlisted_task(
             f"pass-{loop.passes + 1}", title, loop.prompt or maintenance_prompt(caller, order.env)
         )

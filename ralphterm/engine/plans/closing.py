@@ -1,15 +1,19 @@
 """What follows a plan's last task: the final review, the report on its criteria, and the archive."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ralphterm.engine.branch_review import review_branch
 from ralphterm.engine.context import Run
+from ralphterm.engine.custody.keeper import Terms
 from ralphterm.engine.judging.criteria import report_on_criteria
 from ralphterm.engine.plans.archive import archive
+from ralphterm.engine.plans.beginning import before_first_task
 from ralphterm.engine.runs.errand import unlisted_task
 from ralphterm.engine.runs.stage import stage
 from ralphterm.engine.runs.terms import TermsFor
+from ralphterm.errors import RalphtermError
 from ralphterm.plan.load import archived, read_plan
 from ralphterm.text import listing
 from ralphterm.threads import blocking
@@ -17,54 +21,66 @@ from ralphterm.threads import blocking
 
 async def close_plan(run: Run, criteria: Sequence[str], terms_for: TermsFor, temporary: Path) -> None:
     target, settings, ledger = run.target, run.settings, run.mode.ledger
-    path, tasks = target.root / run.origin.name, run.records.summary.tasks
-    still_open = {task.id for task in tasks if task.status not in ("accepted", "already_done")}
-    if still_open := still_open | {
-        task.id for task in read_plan(path, settings.tasks_by).tasks if task.pending
-    }:
+    path = target.root / run.origin.name
+    if still_open := _open_tasks(run, path):
         steps = {
             "final review": settings.final_review,
-            "report on the acceptance criteria": bool(criteria),
+            "report on the criteria": criteria,
             "archiving": settings.archive,
         }
-        waiting = " and no ".join(name for name, is_wanted in steps.items() if is_wanted)
-        target.warn(f"There is no {waiting} while tasks are open: {listing(still_open)}.")
+        left_out = ", ".join(name for name, is_wanted in steps.items() if is_wanted)
+        target.warn(f"Left for when every task is done: {left_out}. Still open: {listing(still_open)}.")
         return
     target.known_tree = None
-    terms, since = await blocking(terms_for, target), await blocking(_before_first_task, run)
+    if not settings.no_commit and (files := target.accepted_uncommitted() - {run.origin.name}):
+        target.warn(
+            f"Accepted work is uncommitted in {listing(files)}, so nothing that follows is committed."
+        )
+        run = replace(run, settings=settings.model_copy(update={"no_commit": True}))
+    terms, since = (
+        await blocking(terms_for, target),
+        await blocking(before_first_task, target, run.records.summary),
+    )
     is_archived = archived(path) == path and settings.archive
     if settings.final_review and not is_archived and ledger.read().reviewed_tree != _tree(run):
-        if criteria:
-            # The fixes may change what an earlier report cited.
-            ledger.owe_report(True)
-        await review_branch(run, terms, since, temporary, fix=not settings.verify_only)
-        with ledger.editing() as state:
-            state.reviewed_tree = _tree(run)
+        await _final_review(run, terms, since, temporary, bool(criteria))
     if criteria and ledger.read().owes_report:
         task = unlisted_task("criteria", "The report on the acceptance criteria")
         async with stage(run, target, terms, task, since) as attempt:
             await report_on_criteria(attempt, criteria)
         ledger.owe_report(False)
     if settings.archive and not is_archived:
+        if ledger.read().owes_review:
+            raise RalphtermError(
+                "The plan's final review has not passed, so it is not archived.", "Add --final-review."
+            )
         await archive(run, terms, path)
+
+
+def _open_tasks(run: Run, path: Path) -> set[str]:
+    """As the run knows them, and as the file has them, since the user may have added one."""
+    unfinished = {
+        task.id for task in run.records.summary.tasks if task.status not in ("accepted", "already_done")
+    }
+    return unfinished | {task.id for task in read_plan(path, run.settings.tasks_by).tasks if task.pending}
+
+
+async def _final_review(run: Run, terms: Terms, since: str, temporary: Path, has_criteria: bool) -> None:
+    ledger = run.mode.ledger
+    if run.target.objects.tree_of(since) == _tree(run):
+        raise RalphtermError(
+            "No commit of the plan's tasks was found, so the final review has nothing to read.",
+            "Name the commit that the work began from, with `ralphterm review --base REF`.",
+        )
+    with ledger.editing() as state:
+        state.owes_review = True
+    if has_criteria:
+        # The fixes may change what an earlier report cited.
+        ledger.owe_report(True)
+    await review_branch(run, terms, since, temporary, fix=not run.settings.verify_only)
+    with ledger.editing() as state:
+        state.reviewed_tree, state.owes_review = _tree(run), False
 
 
 def _tree(run: Run) -> str:
     return run.target.base_tree(run.settings.no_commit)
-
-
-def _before_first_task(run: Run) -> str:
-    """The plan may have been begun by an earlier run, or in another clone, so the history must say."""
-    target, summary = run.target, run.records.summary
-    ids, seen, first = {task.id for task in summary.tasks}, set(), summary.base_commit
-    is_tracked = target.objects.lookup(target.head_tree(), run.origin.name)
-    options = ["--first-parent", "--no-show-signature", "--grep=^Ralphterm-Task: ", f"-n{2 * len(ids) + 20}"]
-    fields = "--format=%P%x09%(trailers:key=Ralphterm-Task,valueonly,separator=%x20)"
-    for row in target.git.fields("log", "-z", fields, *options, "--", *[run.origin.name] * bool(is_tracked)):
-        parents, _, task_id = row.partition("\t")
-        if task_id in seen or not parents:
-            break
-        if task_id in ids:
-            seen.add(task_id)
-            first = parents.split()[0]
-    return first if target.head.is_ancestor(first, summary.base_commit) else summary.base_commit

@@ -59,6 +59,10 @@ class PlanRun(Undertaking):
         if not graph.tasks:
             nothing = "Nothing else is pending." if settings.skip else "Nothing is pending."
             target.say(f"Task {settings.task} is already done." if settings.task else nothing)
+            if blueprint.plan.criteria and "judge" not in blueprint.roles:
+                target.say(
+                    "The acceptance criteria are not judged, since no run here has left a report to make."
+                )
             if not has_work:
                 return
         changed = await blocking(_users_tracked_changes, blueprint, target, backlog)
@@ -115,7 +119,7 @@ def _users_tracked_changes(blueprint: PlanBlueprint, target: Site, backlog: Back
     objects, head, current = target.objects, target.head_tree(), target.current_tree()
     changed = {path for path, change in objects.changes(head, current).items() if change.old}
     changed |= objects.changes(head, target.staged_tree()).keys()
-    changed -= objects.changes(head, target.base_tree(with_uncommitted=True)).keys()
+    changed -= target.accepted_uncommitted()
     changed -= {
         path for work in backlog.everything if work.is_in_checkout for path in task_paths(objects, work)
     }
@@ -150,8 +154,7 @@ def _say_how(run: Run, holds: Holds, graph: Graph) -> None:
 
 def _warn_of_uncommitted_ticks(run: Run) -> None:
     target = run.target
-    accepted = target.objects.changes(target.head_tree(), target.base_tree(with_uncommitted=True))
-    if not run.settings.no_commit and (files := accepted.keys() - {run.origin.name}):
+    if not run.settings.no_commit and (files := target.accepted_uncommitted() - {run.origin.name}):
         target.warn(
             f"Work that was accepted under --no-commit is still uncommitted: {listing(files)}. "
             "It is yours to commit, but its ticks go into this run's first commit."

@@ -43,14 +43,15 @@ class Errand(Origin):
         """Raises what kept the task from being accepted."""
         run, task = replace(run, origin=self, reworks=Reworks(run.target.store, self.name, None)), self.task
         run.records.emit(TaskAdded(task_id=task.id, title=task.title, is_stage=False))
-        backlog = await blocking(Backlog, run.target, self.name, self._claim)
+        backlog = await blocking(Backlog, run.target, self.name, self.claim)
         places = InPlace(run, terms, backlog)
         try:
             await Scheduler(run, Graph((task,), (task,)), places, await blocking(places.head)).run()
         finally:
             await blocking(places.close)
 
-    def _claim(self, work: Work) -> Task:
+    def claim(self, work: Work) -> Task | None:
+        """The task that takes up this unfinished work, if any does."""
         if work.text != self.task.text:
             # It was left by a goal that this one has replaced.
             work.history = self._history

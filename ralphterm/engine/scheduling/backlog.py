@@ -5,6 +5,7 @@ from collections.abc import Callable
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.origin import STAGES
 from ralphterm.engine.workspaces import lanes
+from ralphterm.events import is_label
 from ralphterm.plan.model import Task
 from ralphterm.records.state import Work
 
@@ -26,8 +27,11 @@ class Backlog:
                 lanes.take_work_from(site, work)
             if not work.is_empty and work.plan == name:
                 point = site.save_point(f"Task {work.task_id} left the plan unfinished", work)
+                gone = (
+                    "belongs to another branch" if is_label(name) else "is now ticked or gone from the plan"
+                )
                 site.warn(
-                    f"Task {work.task_id} was unfinished, and is now ticked or gone from the plan. "
+                    f"Task {work.task_id} was unfinished, and {gone}. "
                     f"Its work is yours, and is saved as {point}."
                 )
             site.store.delete(Work, work.key)

@@ -12,6 +12,7 @@ from ralphterm.engine.transfer.ticks import with_ticks_of
 from ralphterm.engine.workspaces import lanes
 from ralphterm.engine.workspaces.standing import as_it_stands, is_without_commits, parked
 from ralphterm.errors import Refusal
+from ralphterm.events import is_label
 from ralphterm.files import write_user_file
 from ralphterm.records.state import Feedback, Hold, Holds, ReworkCounts, Work
 from ralphterm.vcs.merge import prefixes
@@ -132,14 +133,16 @@ class Arrival:
             holds=[work.key],
         )
         site.store.write(work)
-        site.say(f"Task {work.task_id} of {work.plan} goes on with the next run.")
+        when = "once that is started here" if is_label(work.plan) else "with the next run"
+        site.say(f"Task {work.task_id} of {work.plan} goes on {when}.")
 
     def _receive_holds_and_reworks(self) -> None:
         store, carried = self._site.store, self._carried
         holds, reworks = store.read(Holds) or Holds(), store.read(ReworkCounts) or ReworkCounts()
         for plan in self._news:
             holds.plans.pop(plan, None)
-            if hold := carried.holds.get(plan):
+            # A goal or a loop does not travel, so there is nothing here to continue.
+            if (hold := carried.holds.get(plan)) and not is_label(plan):
                 holds.plans[plan] = Hold(**self._relocation.value(hold.model_dump()))
             reworks.plans[plan] = carried.reworks.get(plan, {})
         store.write(holds)
