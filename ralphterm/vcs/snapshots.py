@@ -17,6 +17,7 @@ from ralphterm.vcs.checkout import OWN_FOLDER, Checkout
 from ralphterm.vcs.git import Begun, GitFailed, nul_separated
 from ralphterm.vcs.merge import prefixes
 from ralphterm.vcs.objects import Change, Objects
+from ralphterm.vcs.stillness import Stillness
 
 _SETTINGS = (
     # These would hide a change from us, stop on a harmless one, or litter the git folder.
@@ -45,6 +46,7 @@ class Snapshots:
         self._forced: set[str] = set()
         self._walk_times: dict[bool, tuple[float, float]] = {}
         self._untracked_repositories: set[str] = set()
+        self._stillness: Stillness | None = None
         # What git ignores. A folder stands for all that is in it, and ends in a slash.
         self.ignored: frozenset[str] = frozenset()
         self.ignored_at_start = at_start or Ignored(frozenset(), 0)
@@ -61,17 +63,29 @@ class Snapshots:
         """One walk of the working tree.
 
         Unless it is `thorough`, it trusts folder times to show new files, and leaves `ignored` as it is.
+        It is then left out if no file has been touched since a thorough one.
         """
+        if not thorough and self._stillness and self._stillness.holds:
+            return self.tree
+        # Noted before the walk, so that whatever the walk misses shows as a change.
+        self._stillness, skipped = None, self.ignored
+        stillness = Stillness(self._checkout.root, skipped, self._index.parent) if thorough else None
         # Saving what a walk has learnt rewrites the index, which pays only when not knowing it has a cost.
         last, quickest = self._walk_times.get(thorough, (math.inf, 0.0))
         saving = last > 1.5 * quickest + 0.02
         # A thorough walk nearly always finds changes, so the command that takes them in starts up beside it.
         with self._begin_adding() if thorough and not saving else nullcontext() as adding:
             changed, deleted, new = self._walk(thorough, saving)
-            if any(os.path.basename(path) == ".gitignore" for path in (*changed, *deleted, *new)):
+            if new_rules := any(
+                os.path.basename(path) == ".gitignore" for path in (*changed, *deleted, *new)
+            ):
                 deleted += self._added_and_now_ignored()
             new = [path for path in new if not self._was_ignored_all_along(path)]
-            return self._record(sorted(set(changed + new).difference(deleted)), deleted, adding)
+            self._record(sorted(set(changed + new).difference(deleted)), deleted, adding)
+        # Otherwise a second walk could find more in the same files.
+        if not (deleted or new_rules) and skipped <= self.ignored:
+            self._stillness = stillness
+        return self.tree
 
     def follow_tracking(self, changes: Mapping[str, Change], resumed: bool = False) -> str:
         """Take in the ignored files that these changes add, and leave out those that they remove."""
@@ -84,6 +98,7 @@ class Snapshots:
         ]
         untracked = {path for path, (_, new) in files.items() if not new and lookup(self.tree, path)}
         self._forced.update(forced)
+        self._stillness = None
         gone = untracked.intersection(self._tracked_and_ignored() if untracked else ())
         if untracked and self._checkout.is_enabled("core.ignorecase"):
             # After `git mv a A` the old name still opens the file.
@@ -94,6 +109,7 @@ class Snapshots:
     def switch(self, tree: str) -> None:
         """Make the working tree match. git refuses to overwrite what is newer than the last snapshot."""
         if tree != self.tree:
+            self._stillness = None
             flags = ["-m", "-u", "--no-recurse-submodules", "--no-sparse-checkout"]
             try:
                 self._git("read-tree", *flags, self.tree, tree)
