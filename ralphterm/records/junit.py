@@ -24,6 +24,8 @@ def junit_xml(summary: Summary, history: History) -> bytes:
     # Without this, a run that stopped between tasks would show only passes and skips.
     if summary.result != "passed" and not (summary.result == "failed" and failures):
         cases.append(_run_case(summary.plan, summary.result, summary.reason or "", summary.remedy or ""))
+    # Jenkins takes a file with no case for a failure.
+    cases = cases or [_case(summary.plan, "The run", summary.duration_s)]
     return _document(summary.plan, cases, summary.started_at, summary.duration_s)
 
 

@@ -14,21 +14,24 @@ _CI_TARGETS = ("GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME")
 def branch_base(checkout: Checkout, tip: str, given: str | None, env: Mapping[str, str]) -> str:
     names = [given] if given is not None else _default_bases(checkout, tip, env)
     commits = [commit for name in names if (commit := _commit(checkout, name))]
-    if commits and (base := checkout.git.ask("merge-base", tip, *commits)):
+    base = checkout.git.ask("merge-base", tip, *commits) if commits else None
+    # A guess that leaves nothing to review is more likely wrong than the branch is empty.
+    if base and (given is not None or base != _commit(checkout, tip)):
         return base
-    named = one_line(" or ".join(names)) or "main"
-    cause = (
-        f"The branch has no merge base with {named}."
-        if commits
-        else f"There is no commit `{named}` to compare the branch with."
-        if given is not None
-        else "There is no other main branch to compare this one with."
-    )
+    named = one_line(" or ".join(name.split("/", 2)[2] for name in names) if given is None else given)
+    if base:
+        cause = f"The branch has no commit that {named} lacks."
+    elif commits:
+        cause = f"The branch has no merge base with {named}."
+    elif given is None:
+        cause = "There is no other main branch to compare this one with."
+    else:
+        cause = f"There is no commit `{named}` to compare the branch with."
     if (checkout.common_dir / "shallow").exists():
         raise Refusal(
             f"{cause} This is a shallow clone.",
             "Run `git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'`, "
-            "or check out with `fetch-depth: 0` on GitHub or `GIT_DEPTH: 0` on GitLab.",
+            "or check out with `fetch-depth: 0` on GitHub or `GIT_DEPTH: 0` on GitLab. Then give --base REF.",
         )
     raise Refusal(cause, "Name the branch or commit that the work began from, with --base REF.")
 

@@ -80,6 +80,7 @@ def test_without_a_merge_base_it_refuses_and_its_remedy_works(branch):
     clone = branch.outside / "shallow"
     branch.git("clone", "-q", "--depth=1", f"file://{branch.root}", str(clone))
     branch.agents()
+    assert "shallow" in review(branch, cwd=clone, expect=2).stderr
     refusal = review(branch, "--base", "origin/main", cwd=clone, expect=2).stderr
     assert "shallow" in refusal and branch.calls == []
     remedy = refusal.split("`git ")[1].split("`")[0]
@@ -95,7 +96,9 @@ def test_a_base_that_does_not_exist_is_refused(branch, base):
 
 def test_it_needs_a_reviewer_and_no_implementer(branch):
     assert "needs a reviewer" in branch.cli("review", expect=2).stderr
-    branch.cli("review", "--review-command", branch.agent("reviewer", PASS))
+    junit = branch.outside / "junit.xml"
+    branch.cli("review", "--review-command", branch.agent("reviewer", PASS), "--junit", junit)
+    assert 'tests="1" failures="0" errors="0"' in junit.read_text()
     assert "needs a reviewer" in branch.run("--final-review", "--agent-command", "true", expect=2).stderr
 
 
