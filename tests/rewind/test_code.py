@@ -132,7 +132,9 @@ def test_a_task_that_was_under_way_beside_the_point_keeps_its_work(project):
         None,
     )
     project.run("--jobs", "2")
-    assert rewind(project, point(project, "attempt 2 of task 2"))["tasks_set_aside"] == ["1"]
+    beside = point(project, "attempt 2 of task 2")
+    assert "task-1.txt" in refused(project, beside)
+    assert rewind(project, beside, "--force")["tasks_set_aside"] == ["1"]
     assert "task-1.txt" in refused(project, first)
     project.agents("echo COMPLETED", None)
     project.run("--task", "1")

@@ -62,6 +62,42 @@ def test_edits_that_joined_a_task_are_still_the_users(project):
     assert project.status().splitlines() == [" M shared.txt", "?? fix"] and project.task_commits() == []
 
 
+def set_aside_with_an_edit(project, edited):
+    """Task 1 fails, the user edits its work, and task 2 passes while that is set aside."""
+    project.commit({"shared.txt": LINES, PLAN: plan_text(2).replace("- [ ]", "Depends on: none\n- [ ]")})
+    project.agents(f"if [ $RALPHTERM_TASK_ID = 1 ]; then {EDIT}; echo BLOCKED: stuck; else {WORK}; fi", None)
+    project.run(expect=1)
+    project.write({edited: project.read(edited) + "mine\n"})
+    project.run("--task", "2")
+
+
+def test_an_edit_stays_when_the_work_that_it_joined_is_set_aside(project):
+    set_aside_with_an_edit(project, "shared.txt")
+    second, together = point(project, "of task 2"), point(project, "given back")
+    assert rewind(project, second)["tasks_set_aside"] == ["1"]
+    assert project.read("shared.txt") == LINES + "mine\n" and project.status() == " M shared.txt"
+    assert rewind(project, second)["undo_id"] is None
+    project.agents("echo COMPLETED", None)
+    project.run("--task", "1")
+    assert project.git("show", "HEAD:shared.txt") + "\n" == LINES.replace("line 10", "ten")
+    # The edit is the task's at one of these points, and the user's at the other.
+    apart = point(project, "of task 1")
+    for target in (together, apart):
+        rewind(project, target)
+        assert project.read("shared.txt") == LINES.replace("line 10", "ten") + "mine\n"
+
+
+def test_an_edit_that_cannot_stay_without_the_work_needs_force_each_time(project):
+    set_aside_with_an_edit(project, "task-1.txt")
+    second = point(project, "of task 2")
+    assert "task-1.txt" in refused(project, second)
+    rewind(project, second, "--force")
+    assert "task-1.txt" in refused(project, point(project, "of task 1"))
+    project.agents("echo COMPLETED", None)
+    project.run("--task", "1")
+    assert project.read("task-1.txt") == "work 1\nmine\n"
+
+
 def test_an_ignored_file_is_never_overwritten(project):
     project.commit({"settings": "old\n"})
     project.agents("rm settings; echo settings > .gitignore; echo COMPLETED", None)

@@ -5,8 +5,9 @@ from typing import NamedTuple
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.rewind.catalogue import Catalogue, Point
 from ralphterm.engine.rewind.files import Files
+from ralphterm.engine.rewind.joined import JoinedEdits
 from ralphterm.engine.rewind.route import Route
-from ralphterm.engine.rewind.works import Subject, subject_of
+from ralphterm.engine.rewind.works import subject_of
 from ralphterm.engine.workspaces.standing import as_it_stands
 from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.errors import Refusal
@@ -49,22 +50,15 @@ def plan_code(
     # Under --jobs, a task that lands after the point can hold edits from before it.
     reopened = {subject_of(task) for task in route.to_open if point.is_of_lane}
     lost = reopened - {subject_of(work) for work in new if not work.is_empty}
-    files.settle(_joined_edits(catalogue, trail, undone, lost))
+    joined = [each for each in catalogue.points if not each.is_routine and each.facts.joined]
+    rewound = [
+        each
+        for each in joined
+        if each in undone or (subject_of(each.facts.works[0]) in lost and trail.was_in_effect(each.at, now()))
+    ]
+    files.settle(JoinedEdits(site.objects, joined, rewound, old, new))
     _require_clear_way(site, files)
     return Code(route, files, files.overlaps | _edits_in_lanes(site, old))
-
-
-def _joined_edits(
-    catalogue: Catalogue, trail: Trail, undone: list[Point], lost: set[Subject]
-) -> list[tuple[str, str]]:
-    in_effect = (
-        each for each in catalogue.points if not each.is_routine and trail.was_in_effect(each.at, now())
-    )
-    return [
-        each.facts.joined
-        for each in in_effect
-        if each.facts.joined and (each in undone or subject_of(each.facts.works[0]) in lost)
-    ]
 
 
 def _edits_in_lanes(site: Site, works: list[Work]) -> set[str]:

@@ -7,6 +7,7 @@ The rest is the user's. A rewind is one merge, which swaps the share of now for 
 from ralphterm.engine.custody.ownership import with_accepted
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.rewind.catalogue import Point
+from ralphterm.engine.rewind.joined import JoinedEdits
 from ralphterm.engine.rewind.route import Route
 from ralphterm.engine.rewind.wording import plans_of, with_wording
 from ralphterm.records.state import AcceptedUncommitted, Work
@@ -35,15 +36,8 @@ class Files:
     def accepted(self) -> AcceptedUncommitted | None:
         return AcceptedUncommitted(head=self._end, tree=self._base) if self._base != self._end else None
 
-    def settle(self, joined: list[tuple[str, str]]) -> None:
-        """`joined` has trees without and with edits of the user's that would otherwise go with a task."""
+    def settle(self, joined: JoinedEdits) -> None:
         objects, point = self._objects, self._point
-        # These count even where no file here changes, since the edit can be in work that is set aside.
-        unkept: set[str] = set()
-        for without, with_edits in joined:
-            merged = merge(objects, without, self.tree, with_edits)
-            self.tree = objects.take_from(merged.tree, self.tree, merged.conflicts)
-            unkept |= merged.conflicts
         if rewound := point.facts.rewound:
             untouched = self._untouched(point.tree, rewound.files, self.current) - {
                 *self._plans,
@@ -51,9 +45,14 @@ class Files:
             }
             self.tree = objects.take_from(self.tree, point.tree, untouched)
             self.overlaps -= untouched
+        # Undoing a rewind sets aside again what was set aside before it.
+        self.tree, unfit = joined.put_back(self.current, self.tree, may_go_aside=bool(rewound))
+        if not rewound:
+            joined.take_out_of_work_set_aside(self.tree)
         self.tree = with_wording(objects, self.tree, self.current, self._plans)
         self.overlaps = (self.overlaps - self._plans) & objects.changes(self.current, self.tree).keys()
-        self.overlaps |= unkept
+        # These count even where no file here changes, since the edit can be in work that is set aside.
+        self.overlaps |= unfit
         self.staged = self._index()
         for work in self._laid_out:
             self._describe(work)
