@@ -18,6 +18,7 @@ from ralphterm.records.locks import taking_turns
 from ralphterm.records.state import Document
 from ralphterm.records.store import Store
 from ralphterm.vcs.checkout import Checkout
+from ralphterm.vcs.points import now
 
 StartingContext = Literal["clean", "planning"]
 
@@ -85,6 +86,8 @@ class PlanState(Document):
     # Whether a final review was begun and has not passed, and the tree that last did.
     owes_review: bool = False
     reviewed_tree: str | None = None
+    # When a report or a final review last passed, by the clock of restore points.
+    passed_at: int | None = None
 
 
 class PlanLedger:
@@ -99,9 +102,9 @@ class PlanLedger:
         self._known: tuple[Signature, PlanState] | None = None
 
     def read(self) -> PlanState:
-        now = signature(self._store.path_of(PlanState, self._key))
-        if not self._known or self._known[0] != now:
-            self._known = now, self._load()
+        found = signature(self._store.path_of(PlanState, self._key))
+        if not self._known or self._known[0] != found:
+            self._known = found, self._load()
         return self._known[1]
 
     @contextmanager
@@ -117,6 +120,7 @@ class PlanLedger:
         if self.read().owes_report != is_owed:
             with self.editing() as state:
                 state.owes_report, state.judged_wording = is_owed, fingerprint(self._text or "")
+                state.passed_at = state.passed_at if is_owed else now()
 
     def take_if_newer(self, other: PlanState) -> None:
         """From another clone."""

@@ -1,7 +1,7 @@
 """What a rewind goes by: the facts in a restore point, and the steps of a rewind that is under way."""
 
 import json
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -28,6 +28,8 @@ class Rewound(Model):
     overridden: list[str] = Field(default_factory=list)
     # Such files that it brought back, by undoing another rewind.
     revived: list[str] = Field(default_factory=list)
+    # The `Goals` before it. Not by their class, which every run would then have to import.
+    goals: dict[str, Any] = Field(default_factory=dict)
 
 
 class Facts(Model):
@@ -89,5 +91,7 @@ class Rewinding(Document):
     old_works: list[Work]
     new_works: list[Work]
     restores_context: bool
+    # The `Goals` before and after, if they differ.
+    goals: tuple[dict[str, Any], dict[str, Any]] | None = None
     # None if the code stays as it is.
     jump: Jump | None

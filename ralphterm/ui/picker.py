@@ -28,7 +28,11 @@ class Picker(CanvasApp[tuple[str, Only | None]]):
         super().__init__()
         self._points, self._preview, self._only = points, lru_cache(maxsize=16)(preview), only
         self._lines = lru_cache(maxsize=4)(self._read_lines)
-        self._at, self._first, self._top, self._page = 0, 0, 0, 1
+        # The newest points are often just the present. Only a few are tried, since each takes a moment.
+        useful = (
+            at for at, each in enumerate(points[:5]) if not self._preview(each.id, only).changes_nothing
+        )
+        self._at, self._first, self._top, self._page = next(useful, 0), 0, 0, 1
         self._shows_prompt = self._is_asking = False
 
     def rows(self, width: int, height: int) -> list[Text]:

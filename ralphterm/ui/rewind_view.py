@@ -44,22 +44,24 @@ def show_outcome(outcome: "Outcome", place: str, screen: Screen) -> None:
         screen.say("The prompt of that point:", "heading")
         # No line may start with text that is not ours, since a CI runner could take it for a command.
         screen.say("\n".join(f"  | {line}".rstrip() for line in plain(outcome.prompt).splitlines()) + "\n")
+    if outcome.send_again:
+        screen.say(f"To send the prompt again, edit {outcome.prompt_file} and run: {outcome.send_again}\n")
+    elif outcome.prompt_file:
+        screen.say(f"A copy of the prompt to edit is in {outcome.prompt_file}\n")
+    # Last, so that a long prompt does not push it off the screen.
     point = f"{outcome.id}, {one_line(outcome.title)}"
     if outcome.undo_id:
         screen.say(f"Rewound {f'the {outcome.only} ' if outcome.only else ''}to {point}", "good")
         for line in _changes(outcome):
             screen.say(f"  {one_line(line, 1000)}")
-        screen.say(f"To undo this: ralphterm rewind {outcome.undo_id}{place}")
     else:
         screen.say(f"Nothing had to change for {point}")
     if outcome.commits_kept:
         screen.say(
             f"What you committed since that point stays ({counted(len(outcome.commits_kept), 'commit')})."
         )
-    if outcome.send_again:
-        screen.say(f"To send the prompt again, edit {outcome.prompt_file} and run: {outcome.send_again}")
-    elif outcome.prompt_file:
-        screen.say(f"A copy of the prompt to edit is in {outcome.prompt_file}")
+    if outcome.undo_id:
+        screen.say(f"To undo this: ralphterm rewind {outcome.undo_id}{place}")
 
 
 def _changes(outcome: "Outcome") -> list[str]:
@@ -79,4 +81,5 @@ def _changes(outcome: "Outcome") -> list[str]:
         ),
         *(f"{label}: {listing(names)}" for label, names in lists.items() if names),
         *["Later prompts carry the feedback and history of that point."] * outcome.context_changed,
+        *[f"The goal is {outcome.goal} again."] * bool(outcome.goal),
     ]

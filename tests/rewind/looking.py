@@ -21,6 +21,10 @@ def rewind(project, to, *flags):
     return json.loads(project.cli("rewind", to, "--json", *flags).stdout)
 
 
+def goal(project):
+    return json.loads(project.cli("goal", "status", "--json").stdout)
+
+
 def state(project, root=None):
     """HEAD, the index, and every file's bytes and permissions."""
     root, files = root or project.root, {}

@@ -80,6 +80,8 @@ def test_an_archived_plan_comes_back(project, ignored):
     if not ignored:
         rewind(project, undo)
         assert state(project) == finished
+        project.write({"own.md": "Another plan\n"})
+        assert "completed/own.md" in refused(project, point(project, "of task 1"), "--force")
 
 
 def test_what_ralphterm_undid_comes_back_but_not_an_agents_tick(project):
@@ -107,6 +109,7 @@ def test_after_several_jobs(project):
 
     outcome = rewind(project, point(project, "of task 2"), "--force")
     assert project.task_commits() == ["task: Thing 1"] and project.status() == "" and not lane.exists()
+    assert outcome["tasks_opened"] == ["2"] and outcome["tasks_ticked"] == []
     rewind(project, outcome["undo_id"])
     project.agents("echo COMPLETED")
     project.run()

@@ -2,7 +2,7 @@
 
 import subprocess
 
-from tests.rewind.looking import point, rewind
+from tests.rewind.looking import goal, point, rewind
 from tests.support.project import PASS, PLAN, RALPHTERM
 
 COUNTING = 'echo "version $RALPHTERM_ATTEMPT" >> work.txt; echo COMPLETED'
@@ -11,7 +11,7 @@ OBJECTING = 'echo "objection $RALPHTERM_ATTEMPT"; echo REVIEW_FAIL'
 
 def fail_twice(project):
     project.agents(COUNTING, OBJECTING)
-    project.run(expect=1)
+    project.run("--task", "1", expect=1)
     project.agents("echo COMPLETED", PASS)
 
 
@@ -22,7 +22,8 @@ def test_the_prompt_is_shown_and_can_be_edited_and_sent_again(project):
     (copy,) = (project.root / ".ralphterm/prompts").iterdir()
     assert copy.read_text() == project.record("implementer.prompt.md", attempt=2)
     copy.write_text("Use a $table instead.\n")
-    command = shown.splitlines()[-1].partition(" and run: ralphterm ")[2]
+    command = shown.partition(" and run: ralphterm ")[2].splitlines()[0]
+    assert command.count("--task") == 1 and shown.splitlines()[-1].startswith("To undo this: ")
     script = ["sh", "-c", f'"$@" {command}', "sh", *RALPHTERM]
     subprocess.run(script, cwd=project.root, env=project.env, check=True, capture_output=True)
     prompt = project.record("implementer.prompt.md")
@@ -67,6 +68,22 @@ def test_a_goal_goes_on_with_the_history_of_the_point(project):
     project.cli("goal", "resume", "--max-turns", "1", expect=3)
     prompt = project.record("implementer.prompt.md", "turn-3")
     assert "gap judge-1" in prompt and "gap judge-2" not in prompt
-    rewind(project, point(project, "turn-1"), "--only", "context")
+    first = point(project, "turn-1")
+    undo = rewind(project, first, "--only", "context")["undo_id"]
+    assert goal(project)["missing"] is None
+    rewind(project, undo)
+    assert goal(project)["missing"] == "After turn 3: gap judge-3"
+    rewind(project, first, "--only", "context")
     project.cli("goal", "resume", "--max-turns", "1", expect=3)
     assert "gap" not in project.record("implementer.prompt.md", "turn-4") and len(project.task_commits()) == 3
+
+
+def test_a_loop_does_a_rewound_pass_again_with_its_history(project):
+    project.agents('echo $RALPHTERM_TASK_ID >> log; echo "I did $RALPHTERM_TASK_ID"; echo COMPLETED', None)
+    start = ("loop", "start", "Tidy up", *project.agent_flags, "--every", "1s", "--max-passes")
+    project.cli(*start, "2")
+    rewind(project, point(project, "pass-2"))
+    assert project.read("log") == "pass-1\n" and len(project.task_commits()) == 1 and project.status() == ""
+    project.cli(*start, "1")
+    prompt = project.record("implementer.prompt.md", "pass-1")
+    assert "I did pass-1" in prompt and "I did pass-2" not in prompt and len(project.task_commits()) == 2

@@ -38,3 +38,15 @@ async def test_it_previews_the_chosen_point_and_asks_before_it_rewinds(project):
             assert "REWIND code only?" in screen() and picker.return_value is None
             await person.press("enter")
     assert picker.return_value == (listed[0].id, "code")
+
+
+def test_it_opens_on_the_newest_point_that_changes_something(project):
+    project.agents("echo half > work.txt; echo BLOCKED: stuck", None)
+    project.run(expect=1)
+    project.write({"notes": "mine\n"})
+    with ExitStack() as stack:
+        site = open_to_look(stack, Checkout.around(project.root, project.env), None, print)
+        catalogue = Catalogue(site)
+        rows = Picker(catalogue.listed(), partial(preview, site, catalogue, Secrets({})), None).rows(100, 40)
+    assert "as the run left it" in rows[0].plain
+    assert rows[1].plain.startswith("▸") and "Before attempt 1" in rows[1].plain

@@ -1,6 +1,5 @@
 """Works on a goal, turn after turn, until it is met or something stops it."""
 
-import re
 import time
 
 from ralphterm.engine.context import Run
@@ -99,11 +98,8 @@ class Pursuit(Undertaking):
         task = unlisted_task(
             f"turn-{goal.turns}", f"{one_line(goal.condition, 52)} (turn {goal.turns})", goal.condition
         )
-        errand = Errand(GOAL, "goal", task, self._history())
+        errand = Errand(GOAL, "goal", task, goal.history)
         errand.checks = self._run.origin.checks
-        if (work := self._unfinished()) and work.text == goal.condition and work.history != self._history():
-            # A rewind has put back an earlier context, so the verdicts since then no longer count.
-            goal.missing = list(filter(None, re.split(r"\n(?=After turn \d+: )", work.history)))
         try:
             await errand.carry_out(self._run, self._terms)
         except GateFailed as failure:
@@ -124,15 +120,10 @@ class Pursuit(Undertaking):
             missing = f"After turn {goal.turns}: {both_ends(run.secrets.redact(verdict.reason), 12_000)}"
             goal.missing = [*goal.missing, missing][-_REMEMBERED_TURNS:]
         if work := self._unfinished():
-            work.history = self._history()
+            work.history = goal.history
             run.target.store.write(work)
         self._save()
         return verdict
-
-    def _history(self) -> str:
-        """The latest finding in full, after a line for each before it."""
-        *earlier, latest = self.goal.missing or [""]
-        return "\n".join([*(one_line(each, 400) for each in earlier), latest])
 
     def _unfinished(self) -> Work | None:
         return next((work for work in self._run.target.store.unfinished() if work.plan == GOAL), None)

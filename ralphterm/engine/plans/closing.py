@@ -17,6 +17,7 @@ from ralphterm.errors import RalphtermError
 from ralphterm.plan.load import archived, read_plan
 from ralphterm.text import listing
 from ralphterm.threads import blocking
+from ralphterm.vcs.points import now
 
 
 async def close_plan(run: Run, criteria: Sequence[str], terms_for: TermsFor, temporary: Path) -> None:
@@ -79,7 +80,7 @@ async def _final_review(run: Run, terms: Terms, since: str, temporary: Path, has
         ledger.owe_report(True)
     await review_branch(run, terms, since, temporary, fix=not run.settings.verify_only)
     with ledger.editing() as state:
-        state.reviewed_tree, state.owes_review = _tree(run), False
+        state.reviewed_tree, state.owes_review, state.passed_at = _tree(run), False, now()
 
 
 def _tree(run: Run) -> str:

@@ -1,9 +1,11 @@
-"""A person's answer about a diff does not outlast the rewind of that work."""
+"""No answer about some work outlasts its rewind, be it a person's, a final review's or the judge's."""
 
 from ralphterm.engine.custody.site import Site
-from ralphterm.records.plan_state import PlanLedger
+from ralphterm.records.plan_state import PlanLedger, PlanState
 from ralphterm.records.rewind_state import Rewinding
 from ralphterm.records.state import Holds
+from ralphterm.records.store import Store
+from ralphterm.records.trail import Trail
 
 
 def withdraw_answers(site: Site, rewinding: Rewinding) -> None:
@@ -19,3 +21,15 @@ def withdraw_answers(site: Site, rewinding: Rewinding) -> None:
             with ledger.editing() as state:
                 # Not forgotten, so that the task's next diff still waits for a person.
                 state.sign_offs[key] = known.model_copy(update={"state": "reworked"})
+
+
+def withdraw_passes(site: Site, rewinding: Rewinding) -> None:
+    """A plan owes again the report and the final review that passed for code which is not the point's."""
+    if not rewinding.jump:
+        return
+    trail = Trail(site.store)
+    for known in Store.shared(site.checkout).read_all(PlanState):
+        if known.passed_at and not trail.was_in_effect(known.passed_at, rewinding.jump.to):
+            with PlanLedger(site.checkout, known.plan).editing() as state:
+                state.owes_report, state.owes_review = True, state.owes_review or bool(state.reviewed_tree)
+                state.reviewed_tree = state.passed_at = None

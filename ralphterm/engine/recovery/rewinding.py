@@ -5,11 +5,12 @@ from contextlib import closing
 
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.custody.unfinished import rest_of_switch
-from ralphterm.engine.recovery.answers import withdraw_answers
+from ralphterm.engine.recovery.answers import withdraw_answers, withdraw_passes
 from ralphterm.engine.recovery.ticks import retick
 from ralphterm.errors import RalphtermError, explain
 from ralphterm.events import Notice
 from ralphterm.process.leftovers import end_dead_run
+from ralphterm.records.goals import GoalLedger, Goals
 from ralphterm.records.rewind_state import Rewinding
 from ralphterm.records.state import AcceptedUncommitted, Work
 from ralphterm.records.store import Store
@@ -21,6 +22,8 @@ from ralphterm.vcs.locks import clear_stale_locks
 
 
 def finish_rewind(site: Site, rewinding: Rewinding) -> None:
+    # First, since a rewind that is killed and then given up may have moved the branch.
+    withdraw_passes(site, rewinding)
     _move_branch(site, rewinding)
     half_done = "The rewind is half done, and the next `ralphterm rewind POINT` or run finishes it."
     try:
@@ -87,9 +90,20 @@ def _move_files(site: Site, rewinding: Rewinding) -> None:
     site.staging.move(staged, objects.take_from(staged, new, paths))
 
 
+def _replace_goals(site: Site, before: Goals, after: Goals) -> None:
+    """One that another terminal has changed since the rewind was planned is left alone."""
+    with GoalLedger(site.caller).editing() as goals:
+        if goals.current == before.current:
+            goals.current = after.current
+        if goals.achieved == before.achieved:
+            goals.achieved = after.achieved
+
+
 def _replace_stored_state(site: Site, rewinding: Rewinding) -> None:
     store = site.store
     withdraw_answers(site, rewinding)
+    if rewinding.goals:
+        _replace_goals(site, *map(Goals.model_validate, rewinding.goals))
     for work in rewinding.new_works:
         store.write(work)
     for key in {work.key for work in rewinding.old_works} - {work.key for work in rewinding.new_works}:

@@ -10,7 +10,7 @@ from ralphterm.engine.rewind.catalogue import Point
 from ralphterm.engine.rewind.rewind import Only, Rewind
 from ralphterm.events import is_label
 from ralphterm.files import shown, write_whole
-from ralphterm.records.goals import GoalLedger
+from ralphterm.records.goals import GoalLedger, Goals
 from ralphterm.vcs.history import Commit
 
 
@@ -32,6 +32,8 @@ class Outcome:
     tasks_ticked: list[str]
     tasks_set_aside: list[str]
     context_changed: bool
+    # The state of the goal, if the rewind changed it.
+    goal: str | None
     prompt: str | None = None
     prompt_file: str | None = None
     send_again: str | None = None
@@ -47,9 +49,9 @@ def outcome_of(site: Site, rewind: Rewind, undo_point: str | None, cwd: Path) ->
     point, route = rewind.point, rewind.route
     prompt = prompt_of(site, point) if rewind.only != "code" else None
     file = _editable_copy(site, point, prompt) if prompt else None
-    opened, ticked = (
+    opened, ticked, done_again = (
         {(task.plan, task.task_id): None for task in tasks if not is_label(task.plan)}
-        for tasks in ((route.to_open, route.to_tick) if route else ((), ()))
+        for tasks in ((route.to_open, route.to_tick, route.done_again) if route else ((), (), ()))
     )
     return Outcome(
         id=point.id,
@@ -63,11 +65,12 @@ def outcome_of(site: Site, rewind: Rewind, undo_point: str | None, cwd: Path) ->
         files_changed=sorted(site.objects.changes(*rewind.files)),
         overridden=sorted(rewind.overlaps),
         tasks_opened=[task[1] for task in opened if task not in ticked],
-        tasks_ticked=[task[1] for task in ticked if task not in opened],
+        tasks_ticked=[task[1] for task in done_again if task not in opened],
         tasks_set_aside=[
             work.task_id for work in rewind.works if route and work.parked and not work.is_empty
         ],
         context_changed=rewind.changes_context,
+        goal=_new_state_of_goal(*rewind.goals),
         prompt=prompt,
         prompt_file=str(file) if file else None,
         send_again=_command_to_send(site, point, shown(file, cwd)) if file else None,
@@ -76,6 +79,12 @@ def outcome_of(site: Site, rewind: Rewind, undo_point: str | None, cwd: Path) ->
 
 def _ids(commits: list[Commit]) -> list[str]:
     return [commit.id for commit in commits]
+
+
+def _new_state_of_goal(before: Goals, after: Goals) -> str | None:
+    if after.current and not before.current:
+        return "paused"
+    return "achieved" if before.current and not after.current else None
 
 
 def _editable_copy(site: Site, point: Point, prompt: str) -> Path:
@@ -92,7 +101,9 @@ def _command_to_send(site: Site, point: Point, file: str) -> str | None:
     work, note = point.facts.works[0], f'--note "$(cat {shlex.quote(file)})"'
     if command and not is_label(work.plan):
         # A note goes to every task of its run.
-        return f"{command} --task {shlex.quote(work.task_id)} {note}"
-    if command and work.plan == GOAL and GoalLedger(site.caller).read().current:
+        only_this = "" if "--task" in shlex.split(command) else f" --task {shlex.quote(work.task_id)}"
+        return f"{command}{only_this} {note}"
+    goal = GoalLedger(site.caller).read().current
+    if command and work.plan == GOAL and goal and goal.condition == work.text:
         return f"{command} {note}"
     return None

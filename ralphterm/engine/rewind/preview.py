@@ -12,6 +12,7 @@ from ralphterm.text import counted, listing
 from ralphterm.vcs.patches import patch_between, without_binary_data
 
 _MOST_FILES, _MOST_BYTES = 200, 1_000_000
+_NOTHING = "Rewinding changes nothing."
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,10 @@ class Preview:
     obstacle: str | None
     diff: str
     prompt: str | None
+
+    @property
+    def changes_nothing(self) -> bool:
+        return self.summary == _NOTHING and not self.obstacle
 
 
 def preview(site: Site, catalogue: Catalogue, secrets: Secrets, point_id: str, only: Only | None) -> Preview:
@@ -54,4 +59,5 @@ def _summary(site: Site, rewind: Rewind) -> str:
     }
     parts = [phrase.format(counted(len(items), noun)) for phrase, (items, noun) in counts.items() if items]
     parts += ["changes the context"] * rewind.changes_context
-    return f"Rewinding {', '.join(parts) or 'changes nothing'}."
+    parts += ["changes whether the goal is met"] * (rewind.goals[0].achieved != rewind.goals[1].achieved)
+    return f"Rewinding {', '.join(parts)}." if parts else _NOTHING

@@ -1,5 +1,6 @@
 """One rewind. Making a `Rewind` changes nothing, and refuses what no flag allows."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from ralphterm.engine.custody.site import Site
@@ -7,12 +8,14 @@ from ralphterm.engine.origin import FIXES
 from ralphterm.engine.recovery.rewinding import finish_rewind
 from ralphterm.engine.rewind.catalogue import Catalogue, Point
 from ralphterm.engine.rewind.code import plan_code
+from ralphterm.engine.rewind.goal import with_findings_of, with_verdict_of
 from ralphterm.engine.rewind.route import Route
 from ralphterm.engine.rewind.undoing import save_undo_point
 from ralphterm.engine.rewind.works import contexts, has_context, replacements, subject_of
 from ralphterm.engine.workspaces import lanes
 from ralphterm.errors import Refusal
 from ralphterm.events import is_label
+from ralphterm.records.goals import GoalLedger
 from ralphterm.records.rewind_state import Jump, Rewinding, Rewound
 from ralphterm.records.state import AcceptedUncommitted, Work
 from ralphterm.records.trail import Trail
@@ -52,7 +55,11 @@ class Rewind:
         # The working tree before and after.
         self.files = current, self._rewound.files
         self.works = list(filter(self._is_worth_keeping, works))
-        self.changes_context = contexts(self._old) != contexts(self.works)
+        goals, key = GoalLedger(site.caller).read(), site.store.key
+        judged = with_verdict_of(point, catalogue.points, self._trail, key, goals) if self.route else goals
+        self.goals = goals, judged if only == "code" else with_findings_of(point, works, key, judged)
+        self._rewound.goals = goals.model_dump()
+        self.changes_context = contexts(self._old) != contexts(self.works) or judged != self.goals[1]
 
     def require_no_overlap(self) -> None:
         if self.overlaps:
@@ -71,6 +78,7 @@ class Rewind:
                 lanes.take_work_from(site, work)
         title = f"Before rewinding {f'the {self.only} ' if self.only else ''}to {self.point.id}"
         undo_point = save_undo_point(site, title, self.files[0], self._rewound, self.works, self._accepted)
+        before, after = self.goals
         rewinding = Rewinding(
             token=token,
             undo_point=undo_point,
@@ -85,6 +93,7 @@ class Rewind:
             old_works=self._old,
             new_works=self.works,
             restores_context=self.only != "code",
+            goals=(before.model_dump(), after.model_dump()) if before != after else None,
             jump=Jump(at=now(), to=self.point.at) if route else None,
         )
         site.store.write(rewinding)
@@ -113,6 +122,7 @@ class Rewind:
             {subject_of(work): changes(work.base, work.candidate) for work in works if not work.is_empty}
             for works in (self._old, self.works)
         ]
-        pairs = [(route.start, route.end), self.files, self._rewound.staged, patches]
+        pairs: list[Sequence[object]] = [(route.start, route.end), self.files, self._rewound.staged, patches]
+        pairs.append([goals.achieved for goals in self.goals])
         others = [*route.to_open, *route.to_tick, *(work for work in self._old if work.lane)]
         return bool(others) or any(before != after for before, after in pairs)

@@ -38,6 +38,12 @@ class Route:
         self.to_open, self.to_tick = self._tasks()
         self._require_work_outside_kept_commits(then)
 
+    @property
+    def done_again(self) -> list[AcceptedTask]:
+        """Those to tick, but for the ones whose commits the branch has had all along."""
+        returning = {commit.id for commit in self.returning}
+        return [task for task in self.to_tick if not task.commit or task.commit in returning]
+
     def leaves_done(self, work: Work) -> bool:
         """Under --jobs, a task can land after the point and still be part of it."""
         return self._point.is_of_lane and any(

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ralphterm.engine.origin import STAGES
+from ralphterm.errors import Refusal
 from ralphterm.events import is_label
 from ralphterm.plan.load import archived
 from ralphterm.plan.wording import fingerprint
@@ -29,10 +30,13 @@ def with_wording(objects: Objects, rewound: str, current: str, plans: set[str]) 
 
 
 def _entry(objects: Objects, rewound: str, current: str, plan: str) -> Entry | None:
-    entry = objects.lookup(current, plan)
-    was_archived, is_archived = (
-        objects.lookup(tree, str(archived(Path(plan)))) for tree in (current, rewound)
-    )
+    entry, in_archive = objects.lookup(current, plan), str(archived(Path(plan)))
+    was_archived, is_archived = (objects.lookup(tree, in_archive) for tree in (current, rewound))
+    if entry and was_archived and not is_archived and in_archive != plan:
+        raise Refusal(
+            f"The rewind would bring {in_archive} back to {plan}, and another file has that name now.",
+            "Rename that file.",
+        )
     if not entry:
         return None if is_archived else was_archived
     if was_archived or not is_archived:
