@@ -1,6 +1,5 @@
 """Validation in a worktree tests that worktree."""
 
-import json
 import venv
 
 import pytest
@@ -53,23 +52,76 @@ def test_an_editable_install_by_path_file(app):
     assert_tests_the_worktree(app, "python -c 'import app'", install(app, {"app.pth": f"{app.root}/src\n"}))
 
 
+# As setuptools and hatchling install one.
+HOOK = """
+import sys
+from importlib.util import spec_from_file_location
+
+class Finder:
+    def find_spec(name, path=None, target=None):
+        if name == "app":
+            return spec_from_file_location(name, "{root}/src/app/__init__.py")
+
+sys.meta_path.append(Finder)
+"""
+
+
+@pytest.fixture
+def python(app):
+    """The Python of an environment that is not active, with the app installed editable."""
+    install(app, {"app.pth": f"{app.root}/src\n"})
+    return app.root / ".venv/bin/python"
+
+
 def test_an_editable_install_by_import_hook(app):
-    finder = f"MAPPING: dict[str, str] = {{'app': '{app.root}/src/app'}}\n"
-    assert_tests_the_worktree(
-        app, "python -c 'import app'", install(app, {"__editable___app_finder.py": finder})
-    )
+    env = install(app, {"finder.py": HOOK.format(root=app.root), "app.pth": "import finder\n"})
+    assert_tests_the_worktree(app, "python -c 'import app'", env)
 
 
-def test_an_editable_install_of_an_unknown_kind_is_refused(app):
-    origin = json.dumps({"url": app.root.as_uri(), "dir_info": {"editable": True}})
-    env = install(app, {"app-1.dist-info/direct_url.json": origin})
-    assert "[workspace] setup" in app.run(*FLAGS, env=env, expect=2).stderr
-    assert app.calls == []
+def test_an_editable_install_by_link(app):
+    env = install(app, {})
+    (next(app.root.glob(".venv/lib/*/site-packages")) / "app").symlink_to(app.root / "src/app")
+    assert_tests_the_worktree(app, "python -c 'import app'", env)
+
+
+@pytest.mark.parametrize("start", ["", "PYTHONPATH=. ", "export A=1 PYTHONPATH=; "])
+def test_an_environment_that_only_a_script_knows_of(app, python, start):
+    script = app.script(app.outside / "tests", f". {python.parent}/activate; python -c 'import app'")
+    assert_tests_the_worktree(app, f"{start}{script}", {})
+
+
+def test_an_inactive_environment_under_several_jobs(app, python):
+    app.run("--jobs", "2", "--max-fix-retries", "0", "--validate", f"{python} -c 'import app'", expect=1)
+    assert app.summary["tasks"][0]["gates"]["validation"] == "failed"
+
+
+@pytest.mark.parametrize("deleted", ["src/app", "src"])
+def test_a_package_that_the_task_deleted_is_not_taken_from_the_checkout(app, python, deleted):
+    app.agents(f"rm -r {deleted}; echo COMPLETED")
+    app.run(*FLAGS, "--validate", f"{python} -c 'import app'", expect=1)
+    assert "No module named 'app' in this workspace" in app.record("validation.log")
+
+
+def test_new_modules_dependencies_and_the_users_sitecustomize_all_work(app):
+    app.commit({".gitignore": app.read(".gitignore") + "deps/\n"})
+    app.write({"deps/cloned/__init__.py": "", "deps/cloned/part.py": ""})
+    paths = f"{app.root}/src\n{app.root}/deps\n"
+    env = install(app, {"app.pth": paths, "installed.py": ""})
+    app.write({app.outside / "sitecustomize.py": "mine = True"})
+    app.agents("touch src/new.py src/app/new.py; echo COMPLETED")
+    command = "python -c 'import new, app.new, installed, cloned.part; from sitecustomize import mine'"
+    result = app.run(*FLAGS, "--validate", command, env=env | {"PYTHONPATH": str(app.outside)})
+    assert "lacks" not in result.output
+
+
+def test_an_active_environment_is_missed_if_validation_looks_for_it_in_the_workspace(app):
+    result = app.run(*FLAGS, "--validate", ".venv/bin/python -V", env=install(app, {}), expect=1)
+    assert "lacks .venv" in result.output
 
 
 def test_a_command_that_names_the_callers_checkout_is_refused(app):
     assert (
-        "would not test the worktree"
+        "would not test the workspace"
         in app.run(*FLAGS, "--validate", f"cd {app.root} && true", expect=2).stderr
     )
 

@@ -11,7 +11,7 @@ from ralphterm.engine.checkup.finding import Finding, fault
 from ralphterm.engine.checkup.probe import ending_of, probe
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.workspaces.preparation import missing_folders, prepare_workspace
-from ralphterm.engine.workspaces.redirection import Redirection
+from ralphterm.engine.workspaces.redirection import Redirection, keeping_redirection
 from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.errors import Refusal
 from ralphterm.files import shown
@@ -79,17 +79,18 @@ async def _validate(
 ) -> AsyncIterator[Finding]:
     cwd = site.root / (site.caller.inside(cwd) or "")
     cwd.mkdir(parents=True, exist_ok=True)
-    if missing := missing_folders(site, cwd):
+    if missing := missing_folders(site, cwd, env, commands):
         remedy = "Provide them with `[workspace] setup` or `copy` in .ralphterm.toml."
-        yield Finding("setup", "warning", f"A fresh worktree lacks {', '.join(missing)}.", remedy)
+        yield Finding("setup", "warning", f"A fresh workspace lacks {', '.join(missing)}.", remedy)
     try:
-        env = Redirection(site.caller.root, site.root).for_validation(unattended(env), commands, cwd)
+        env = Redirection(site.caller.root, site.root).for_validation(unattended(env), commands)
     except Refusal as refusal:
         yield fault("validation", refusal)
         return
     for command in commands:
         failure, output = await probe(
-            supervisor, Command(shell_arguments(command), cwd, {**env, "PWD": str(cwd)})
+            supervisor,
+            Command(shell_arguments(keeping_redirection(command, env)), cwd, {**env, "PWD": str(cwd)}),
         )
         text = f"`{one_line(command, 100)}` {failure or 'passes'} on the untouched code."
         remedy = "Mend the code or the command first, unless the plan's first task makes it pass."

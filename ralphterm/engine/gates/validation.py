@@ -5,6 +5,7 @@ from pathlib import Path
 from ralphterm.engine.context import Attempt
 from ralphterm.engine.failure import GateFailed
 from ralphterm.engine.gates.leaks import require_no_new_secret
+from ralphterm.engine.workspaces.redirection import keeping_redirection
 from ralphterm.events import Notice
 from ralphterm.plan.shell import shell_arguments
 from ralphterm.text import digest, excerpt, listing, one_line
@@ -60,7 +61,7 @@ async def _run_commands(attempt: Attempt) -> None:
         for command in attempt.run.validation_commands:
             attempt.announce(command, log)
             if failure := await attempt.execute(
-                shell_arguments(command), attempt.terms.cwd, env, log, command
+                shell_arguments(keeping_redirection(command, env)), attempt.terms.cwd, env, log, command
             ):
                 raise _failed(command, failure, log)
     work.progress.validation_log = str(log)

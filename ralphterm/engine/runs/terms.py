@@ -40,14 +40,12 @@ class TermsFor:
         cwd.mkdir(parents=True, exist_ok=True)
         env = unattended(blueprint.order.env)
         if not site.in_place:
-            env = Redirection(self._caller.root, site.root).for_validation(
-                env, blueprint.validation_commands, cwd
-            )
-        missing = missing_folders(site, cwd)
+            env = Redirection(self._caller.root, site.root).for_validation(env, blueprint.validation_commands)
+        missing = missing_folders(site, cwd, env, blueprint.validation_commands)
         if missing and missing != self._missing_said:
             self._missing_said = missing
             site.warn(
-                f"The worktree lacks {', '.join(missing)}. "
+                f"The workspace lacks {', '.join(missing)}. "
                 "`[workspace] setup` and `copy` in .ralphterm.toml can provide them."
             )
         plan = site.root / self._plan if self._plan else None

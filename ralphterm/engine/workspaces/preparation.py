@@ -1,8 +1,9 @@
 """Gets a new worktree ready: `[workspace] copy`, then `[workspace] setup`."""
 
 import os
+import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ralphterm.config.settings import WorkspaceSettings
@@ -64,7 +65,7 @@ async def _prepare(
     log = site.store.folder / f"setup-{site.root.name}.log"
     log.unlink(missing_ok=True)
     for command in settings.setup:
-        site.notify(Notice(level="info", text=f"Setting up the worktree: {one_line(command)}"))
+        site.notify(Notice(level="info", text=f"Setting up the workspace: {one_line(command)}"))
         with Transcript(log, None, Secrets(env)) as transcript:
             ending = await supervisor.run(
                 Command(shell_arguments(command), site.root, {**env, "PWD": str(site.root)}), transcript
@@ -76,14 +77,20 @@ async def _prepare(
             )
 
 
-def missing_folders(site: Site, cwd: Path) -> tuple[str, ...]:
+def missing_folders(
+    site: Site, cwd: Path, env: Mapping[str, str], commands: Sequence[str]
+) -> tuple[str, ...]:
     """Dependency folders and submodules that the caller's checkout has and the worktree does not."""
     if site.in_place:
         return ()
     places = {Path(), cwd.relative_to(site.root)}
     names = [place / name for place in places for name in _DEPENDENCY_FOLDERS]
     missing = [
-        str(name) for name in names if (site.caller.root / name).is_dir() and not (site.root / name).exists()
+        str(name)
+        for name in names
+        if (site.caller.root / name).is_dir()
+        and not (site.root / name).exists()
+        and not _is_borrowed(site.caller.root / name, env, commands)
     ]
     missing += [
         f"the submodule {path}"
@@ -91,6 +98,17 @@ def missing_folders(site: Site, cwd: Path) -> tuple[str, ...]:
         if not (site.root / path / ".git").exists()
     ]
     return tuple(sorted(missing))
+
+
+def _is_borrowed(folder: Path, env: Mapping[str, str], commands: Sequence[str]) -> bool:
+    """Whether it is a Python environment that is active or named in full, and so serves the workspace too."""
+    text = "\n".join(commands)
+    programs = [*env.get("PATH", "").split(":"), *re.findall(r"(/[^\s\"']+/bin)/", text)]
+    return (
+        (folder / "pyvenv.cfg").exists()
+        and os.path.realpath(folder / "bin") in map(os.path.realpath, programs)
+        and not re.search(rf"(?<![\w/.])(\./)?{re.escape(folder.name)}/", text)
+    )
 
 
 def _copy(site: Site, globs: tuple[str, ...]) -> None:
