@@ -13,6 +13,7 @@ from ralphterm.events import Notice
 from ralphterm.records.plan_state import forget_sign_offs
 from ralphterm.records.state import Work, WorkspaceState
 from ralphterm.records.store import Store
+from ralphterm.records.trail import Trail
 from ralphterm.text import listing
 from ralphterm.vcs.checkout import Checkout
 from ralphterm.vcs.git import GitFailed
@@ -52,10 +53,10 @@ def clean_up(workspace: Workspace, force: bool, dry_run: bool, notify: Callable[
         tip = workspace.tip()
         merged = not tip or site.head.is_ancestor(tip, caller.git("rev-parse", "HEAD"))
         if dry_run:
-            fate = "delete" if merged else "keep"
+            fate = f" and {'delete' if merged else 'keep'} the branch {workspace.branch}" if tip else ""
             return [
                 *of_lanes,
-                f"Would remove {workspace.path} and {fate} the branch {workspace.branch}.",
+                f"Would remove {workspace.path}{fate}.",
                 *said,
             ]
         site.close()
@@ -108,6 +109,8 @@ def _save_work(workspace: Workspace, site: Site, force: bool, dry_run: bool) -> 
     head, tree, staged = site.head.read(), site.current_tree(), site.staged_tree()
     changes = site.objects.changes(site.head_tree(), tree).items()
     dirty = {path for path, (_, new) in changes if not new or workspace.state.disposable.get(path) != new.oid}
+    if workspace.owner:
+        dirty -= _left_by_tasks(workspace, site, tree, dirty)
     dirty |= site.objects.changes(site.head_tree(), staged).keys()
     parked = [work for work in site.store.unfinished() if work.parked]
     dirty |= {path for work in parked for path in site.objects.changes(work.base, work.candidate)}
@@ -117,7 +120,23 @@ def _save_work(workspace: Workspace, site: Site, force: bool, dry_run: bool) -> 
     trees = {"staged": staged, "exact": site.exact.as_tree(site.exact.capture(tree, dirty))}
     trees |= {f"task-{number}": work.candidate for number, work in enumerate(parked, 1)}
     point = site.points.save(f"Before removing workspace {workspace.id}", tree, head.commit, trees=trees)
-    return [f"Kept its state as {point}."]
+    said = [f"Kept its state as {point}."]
+    for number, work in enumerate(parked, 1):
+        if work.candidate != tree:
+            source = site.points.beside(point, f"task-{number}")
+            said.append(f"Take the work of task {work.task_id} with `git restore --source {source} -- PATH`.")
+    return said
+
+
+def _left_by_tasks(lane: Workspace, site: Site, tree: str, paths: set[str]) -> set[str]:
+    """A pooled worktree goes on showing the work of a task that has landed, or was set aside."""
+    assert lane.owner
+    store, lookup = Store(site.caller, lane.owner), site.objects.lookup
+    trees = [work.candidate for work in store.unfinished() if work.parked]
+    commits = site.git("rev-list", "--branches", f"^{site.head.read().commit}").split()
+    landed = {accepted.commit for accepted in Trail(store).accepted}
+    trees += [site.objects.tree_of(commit) for commit in commits if commit in landed]
+    return {path for path in paths if any(lookup(other, path) == lookup(tree, path) for other in trees)}
 
 
 def _save_vanished_work(workspace: Workspace, site: Site, force: bool, dry_run: bool) -> list[str]:

@@ -43,7 +43,7 @@ class Conflict(TaskFailed):
 class WorktreeVanished(TaskFailed):
     def __init__(self, path: object) -> None:
         super().__init__(
-            f"the worktree {path} has vanished",
+            f"the workspace {path} has vanished",
             remedy="The next run rebuilds it from its last restore point.",
         )
 

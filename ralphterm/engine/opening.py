@@ -60,7 +60,7 @@ def _rebuild(site: Site) -> None:
                 work.parked = True
                 site.store.write(work)
             site.warn(
-                f"The worktree was gone. It is rebuilt with the last saved work of task {work.task_id}."
+                f"The workspace was gone. It is rebuilt with the last saved work of task {work.task_id}."
             )
     finally:
         site.close()

@@ -1,5 +1,6 @@
 """The test command that a repository's files point to."""
 
+import os
 import re
 from pathlib import Path
 
@@ -41,3 +42,10 @@ def suggest_validation(*folders: Path) -> str | None:
                 tools = _TOOLS.get(command, {})
                 return next((tool for lock, tool in tools.items() if (folder / lock).exists()), command)
     return None
+
+
+def in_own_environment(command: str, root: Path) -> str | None:
+    """The path of the command's program in the repository's Python environment, if that has it."""
+    program = command.strip().partition(" ")[0]
+    paths = (f"{folder}/bin/{program}" for folder in (".venv", "venv"))
+    return next((path for path in paths if os.path.isfile(root / path)), None)

@@ -203,6 +203,8 @@ class Work(Document):
     watch: Watch | None = None
     switching: tuple[str, str] | None = None
     landing: Landing | None = None
+    # The pooled worktree that this run took it from.
+    former_lane: str | None = Field(default=None, exclude=True)
     is_accepted: bool = Field(default=False, exclude=True)
 
     @classmethod

@@ -15,7 +15,8 @@ def show_plans(plans: list[PlanInfo], screen: Screen) -> None:
         rows = [
             (
                 plan.status,
-                f"{plan.done}/{plan.tasks}",
+                f"{plan.done}/{plan.tasks}"
+                + "".join(f", +{done} in {name}" for name, done in plan.done_in_workspaces.items()),
                 str(plan.comments),
                 one_line(plan.path),
                 one_line(plan.problem or plan.title),

@@ -1,6 +1,7 @@
 """Restore points: commits under `refs/ralphterm/points/` that keep what might otherwise be lost."""
 
 import os
+import shlex
 import threading
 import time
 from collections.abc import Collection, Iterable, Mapping
@@ -38,6 +39,7 @@ class RestorePoints:
         self._objects, self._head, self._origin, self._is_pooled = objects, head, origin, is_pooled
         self.queue = PointQueue(queue)
         self.has_saved = False
+        self._beside: dict[str, str] = {}
 
     def save(
         self,
@@ -61,9 +63,7 @@ class RestorePoints:
         parents = dict.fromkeys([head, *commits])
         extras = {name: Entry(FOLDER, oid) for name, oid in trees.items() if oid and oid != tree}
         for path, content in files.items():
-            # git refuses `.git` as a name in a tree.
-            name = "/".join(part.replace(".git", "dot-git") for part in path.strip("/").split("/"))
-            extras[f"files/{name}"] = Entry(FILE, self._objects.store(content))
+            extras[_loose_name(path)] = Entry(FILE, self._objects.store(content))
         trailers: dict[str, object] = {"Point": FORMAT_VERSION, **self._origin}
         if landed := self._head.last_known:
             trailers["Branch"] = landed.branch
@@ -82,7 +82,22 @@ class RestorePoints:
         self._objects.set_ref(f"{POINTS}/{point_id}", commit)
         self.queue.add(Queued(point_id, is_routine, tuple(holds)))
         self.has_saved = True
+        if extras:
+            self._beside[f"{POINTS}/{point_id}"] = f"{POINTS}/{point_id}^{len(parents)}"
         return f"{POINTS}/{point_id}"
+
+    def beside(self, point: str, name: str) -> str:
+        """git's name for what this process saved beside the point, quoted for a shell."""
+        return shlex.quote(f"{self._beside[point]}:{name}")
+
+    def way_to_read(self, point: str, path: str) -> str:
+        """The command that prints a loose file, which the point's own tree does not hold."""
+        return f"`git show {self.beside(point, _loose_name(path))}`"
 
     def delete(self, ids: Iterable[str]) -> None:
         self._objects.delete_refs([f"{POINTS}/{point_id}" for point_id in ids])
+
+
+def _loose_name(path: str) -> str:
+    # git refuses `.git` as a name in a tree.
+    return "files/" + path.strip("/").replace(".git", "dot-git")

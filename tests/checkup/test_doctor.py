@@ -75,7 +75,7 @@ def test_a_killed_run_its_process_and_a_vanished_worktree(project, doctor):
         found = doctor(PLAN, expect=1)
         assert "was killed" in found["runs", "fault"]
         assert project.out("pid") in found["processes", "fault"]
-        assert "gone has vanished" in found["worktrees", "warning"]
+        assert "gone has vanished" in found["workspaces", "warning"]
         assert is_running(project.out("pid"))
         assert ("validation", "ok") not in found
     finally:

@@ -3,6 +3,7 @@
 import tomllib
 
 from ralphterm.config.load import load_settings
+from tests.support.project import PLAN
 
 
 def init(project, *agents):
@@ -36,3 +37,13 @@ def test_nothing_is_guessed_and_nothing_overwritten(project):
     project.write({".ralphterm.toml": "mine"})
     assert "exists already" in project.cli("init", expect=2).stderr
     assert project.read(".ralphterm.toml") == "mine"
+
+
+def test_a_test_program_in_an_inactive_environment_is_found_and_runs_in_a_workspace(project):
+    project.commit({"pyproject.toml": "", ".gitignore": ".venv\n"})
+    project.script(project.root / ".venv/bin/pytest", "exit 0")
+    doctor = project.cli("doctor", PLAN, env={"RALPHTERM_VALIDATE": "pytest -q"}, expect=1)
+    assert "The program is .venv/bin/pytest" in doctor.stdout
+
+    assert init(project)["validate"] == [".venv/bin/pytest"]
+    assert "`.venv/bin/pytest` passes" in project.cli("doctor", PLAN, expect=None).stdout

@@ -1,7 +1,9 @@
 """Runs in managed worktrees, and their clean-up."""
 
 import json
+import re
 import shutil
+import subprocess
 
 import pytest
 
@@ -156,7 +158,7 @@ def test_a_second_run_is_refused_only_in_the_same_checkout(project):
 
 def test_reaching_into_the_callers_checkout_is_reported_and_not_undone(project):
     project.agents(f"echo oops >> ../../../README.md; {WORK}")
-    assert "outside its worktree" in project.run(*IN_W).stdout
+    assert "outside its workspace" in project.run(*IN_W).stdout
     assert "README.md. Nothing there was undone" in project.record("reviewer.prompt.md")
     assert project.read("README.md") == "A project\noops\n"
 
@@ -185,3 +187,105 @@ def test_a_worktree_deleted_between_runs_is_rebuilt_with_its_work(project):
     project.agents()
     project.run(*IN_W)
     assert project.committed("ralphterm/w") == {"kept.txt", "task-1.txt", PLAN}
+
+
+def statuses(project):
+    return [task["status"] for task in project.summary["tasks"]]
+
+
+@pytest.mark.parametrize("how", ["committed", "--no-commit", "ignored"])
+def test_a_tick_does_not_come_into_a_workspace_without_its_work(project, how):
+    project.commit({".gitignore": "new.md\n" * (how == "ignored")})
+    # The first task has no box, so its tick is a line of its own.
+    project.write({"new.md": plan_text(2).replace("- [ ] Make thing 1", "Make thing 1")})
+    project.agents(reviewer=None)
+    if how != "--no-commit":
+        project.cli("workspace", "create", "w")
+    project.run("--task", "1", *[how] * (how == "--no-commit"), plan="new.md")
+
+    assert "still open in this workspace: task 1" in project.run(*IN_W, plan="new.md").stdout
+    assert statuses(project) == ["accepted", "accepted"]
+    assert (worktree(project) / "task-1.txt").exists()
+    assert (worktree(project) / "new.md").read_text() == project.read("new.md").replace("[ ]", "[x]")
+
+
+def test_a_tick_holds_where_its_work_is_and_so_does_one_made_by_hand(project):
+    project.commit({".gitignore": "new.md\n"})
+    project.write({"new.md": plan_text(3)})
+    project.agents(reviewer=None)
+    project.run("--task", "1", plan="new.md")
+    ticked = project.read("new.md").replace("[ ] Make thing 2", "[x] Make thing 2")
+    project.write({"new.md": ticked, "task-1.txt": "my edit\n"})
+    project.run(*IN_W, plan="new.md")
+    assert statuses(project) == ["already_done", "already_done", "accepted"]
+
+
+def test_a_task_that_was_merged_and_then_rewound_in_the_workspace_is_done_again(project):
+    project.plan(2)
+    project.agents(reviewer=None)
+    project.run(*IN_W)
+    project.git("merge", "-q", "ralphterm/w")
+    points = json.loads(project.cli("rewind", *IN_W, "--json").stdout)
+    project.cli("rewind", next(each["id"] for each in points if "task 2" in each["title"].lower()), *IN_W)
+    project.run(*IN_W)
+    assert statuses(project) == ["already_done", "accepted"]
+
+
+def test_an_edit_to_the_workspaces_plan_is_in_the_tree_of_the_point_that_is_named(project):
+    project.cli("workspace", "create", "w")
+    (worktree(project) / PLAN).write_text(plan_text() + "Mine.\n")
+    project.agents("echo BLOCKED: no")
+    point = re.search(r"wording is saved as (\S+)\.", project.run(*IN_W, expect=1).stdout)[1]
+    assert project.git("show", f"{point}:{PLAN}").endswith("Mine.")
+
+
+def shell(project, command):
+    return subprocess.check_output(["sh", "-c", command], cwd=project.root, env=project.env, text=True)
+
+
+def test_the_message_about_an_undone_hook_gives_the_command_that_prints_it(project):
+    project.agents(f"mkdir -p .git/hooks; echo precious > .git/hooks/pre-commit; {WORK}", None)
+    assert shell(project, re.search(r"`(git show .*?)`", project.run().stdout)[1]) == "precious\n"
+
+
+def test_an_untracked_plan_is_listed_with_the_workspaces_ticks_and_merged_by_the_command_given(project):
+    plan = "docs/plans/new plan.md"
+    project.write({plan: plan_text()})
+    project.agents(reviewer=None)
+    command = re.search(r"To take the work: (.*)", project.run(*IN_W, plan=plan).stdout)[1]
+    assert "0/1, +1 in w" in project.cli("plan", "list").stdout
+    shell(project, command)
+    assert "[x]" in project.read(plan) and project.status() == ""
+
+
+def test_a_kept_task_returns_to_its_path_and_ignored_files_made_there_are_rescued(project):
+    independent = plan_text(2).replace("Thing 2\n", "Thing 2\nDepends on: none\n")
+    project.commit({".gitignore": "*.log\nnotes/\n", PLAN: independent})
+    project.agents(f'touch agent.log; pwd > "$OUT/place-$RALPHTERM_TASK_ID"; {WORK}', "echo REVIEW_FAIL")
+    project.run("--jobs", "2", "--max-review-retries", "0", expect=1)
+    places = {task: project.out(f"place-{task}") for task in "12"}
+    # Alone, it would be given the first free name.
+    first, second = sorted(places, key=places.get)
+    project.cli("workspace", "cleanup", "jobs.1", "--force")
+    project.write({f"{places[second]}/notes/mine.txt": "precious\n"})
+
+    project.agents(f'pwd > "$OUT/place"; {WORK}', None)
+    output = project.run("--jobs", "2", "--skip", first).stdout
+    assert project.out("place") == places[second]
+    folder = re.search(r"so notes/mine.txt went from workspace jobs.2 to (\S+)\. ", output)[1]
+    assert project.read(f"{folder}/notes/mine.txt") == "precious\n"
+
+
+def test_what_a_landed_task_left_in_a_killed_runs_workspace_is_not_uncommitted_work(project):
+    project.pipe("pipe")
+    project.hook("post-commit", 'touch "$OUT/landed"; read never < "$OUT/pipe"')
+    project.agents(reviewer=None)
+    run = project.run_until("landed", "--jobs", "2")
+    run.kill()
+    run.wait()
+    mine = worktree(project, "jobs.1") / "mine.txt"
+    mine.touch()
+    assert "work: mine.txt." in project.cli("workspace", "cleanup", "jobs.1", expect=2).stderr
+    mine.unlink()
+    project.cli("workspace", "cleanup", "--older-than", "1ms")
+    assert not mine.parent.exists()

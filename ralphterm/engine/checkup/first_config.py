@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ralphterm.agents.agent import BUILT_IN
 from ralphterm.config.load import CONFIG_NAME
-from ralphterm.engine.suggestion import suggest_validation
+from ralphterm.engine.suggestion import in_own_environment, suggest_validation
 from ralphterm.errors import Refusal
 from ralphterm.process.environment import find_program
 from ralphterm.vcs.checkout import Checkout
@@ -29,7 +29,10 @@ _LOCAL_FILES = (".env", ".env.local", ".env.test")
 
 def write_first_config(checkout: Checkout, env: Mapping[str, str]) -> tuple[Path, str]:
     path = checkout.root / CONFIG_NAME
-    sections = (_agents(checkout.root, env), _validation(checkout.root), _workspace(checkout))
+    command = suggest_validation(checkout.root)
+    # Named by its path, it runs whether or not the environment is active.
+    program = in_own_environment(command, checkout.root) if command in ("pytest", "tox") else None
+    sections = (_agents(checkout.root, env), _validation(program or command), _workspace(checkout, program))
     text = "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
     try:
         with path.open("x") as file:
@@ -63,8 +66,8 @@ def _agents(root: Path, env: Mapping[str, str]) -> list[str]:
     return [_setting("agent", found[0]), _setting("review_agent", found[1:2]), "require_review = true"]
 
 
-def _validation(root: Path) -> list[str]:
-    if command := suggest_validation(root):
+def _validation(command: str | None) -> list[str]:
+    if command:
         return ["# Runs after every task, after the plan's own commands.", _setting("validate", [command])]
     return [
         "# No test command was found. Without one here or in the plan, nothing tests the work.",
@@ -72,15 +75,19 @@ def _validation(root: Path) -> list[str]:
     ]
 
 
-def _workspace(checkout: Checkout) -> list[str]:
+def _workspace(checkout: Checkout, program: str | None) -> list[str]:
     root = checkout.root
     setup = ["git submodule update --init --recursive"] * (root / ".gitmodules").exists()
     for installers in _INSTALLERS:
         setup += [command for lock, command in installers.items() if (root / lock).exists()][:1]
     copy = [name for name in _LOCAL_FILES if (root / name).is_file() and not checkout.git("ls-files", name)]
+    # Its first line names the checkout's Python, so the script alone brings the whole environment.
+    copy += [program] if program else []
     lines = [_setting(key, values) for key, values in (("copy", copy), ("setup", setup)) if values]
     return (
-        ["# Prepares each new worktree of --workspace-id and --jobs.", "[workspace]", *lines] if lines else []
+        ["# Prepares each new workspace of --workspace-id and --jobs.", "[workspace]", *lines]
+        if lines
+        else []
     )
 
 

@@ -15,7 +15,7 @@ from ralphterm.vcs.checkout import Checkout
 
 
 def check_leftovers(caller: Checkout) -> Iterator[Finding]:
-    found = [*_runs(caller), *_worktrees(caller)]
+    found = [*_runs(caller), *_workspaces(caller)]
     yield from found or [Finding("leftovers", "ok", "Earlier runs left nothing behind.")]
 
 
@@ -42,7 +42,7 @@ def _processes(mark: RunMark) -> list[str]:
     return [str(process.pid) for process in found]
 
 
-def _worktrees(caller: Checkout) -> Iterator[Finding]:
+def _workspaces(caller: Checkout) -> Iterator[Finding]:
     for workspace in list_workspaces(caller):
         if workspace.in_use:
             continue
@@ -59,4 +59,4 @@ def _worktrees(caller: Checkout) -> Iterator[Finding]:
         else:
             text = f"{workspace.path} is kept, with commits that are not merged."
             remedy = f"Run `git merge {workspace.branch}`, then `{cleanup}`."
-        yield Finding("worktrees", "warning", text, remedy)
+        yield Finding("workspaces", "warning", text, remedy)

@@ -10,6 +10,7 @@ from ralphterm.config.settings import Settings
 from ralphterm.engine.checkup.finding import Finding, fault
 from ralphterm.engine.checkup.probe import ending_of, probe
 from ralphterm.engine.custody.site import Site
+from ralphterm.engine.suggestion import in_own_environment
 from ralphterm.engine.workspaces.preparation import missing_folders, prepare_workspace
 from ralphterm.engine.workspaces.redirection import Redirection, keeping_redirection
 from ralphterm.engine.workspaces.workspace import Workspace
@@ -17,7 +18,7 @@ from ralphterm.errors import Refusal
 from ralphterm.files import shown
 from ralphterm.plan.load import find_plan, read_plan
 from ralphterm.plan.shell import shell_arguments
-from ralphterm.process.environment import unattended
+from ralphterm.process.environment import find_program, unattended
 from ralphterm.process.supervisor import Supervisor
 from ralphterm.process.terminal import Command
 from ralphterm.text import counted, one_line
@@ -93,9 +94,17 @@ async def _validate(
             Command(shell_arguments(keeping_redirection(command, env)), cwd, {**env, "PWD": str(cwd)}),
         )
         text = f"`{one_line(command, 100)}` {failure or 'passes'} on the untouched code."
-        remedy = "Mend the code or the command first, unless the plan's first task makes it pass."
         yield (
-            Finding("validation", "fault", text, remedy, output)
+            Finding("validation", "fault", text, _remedy(command, site.caller.root, cwd, env), output)
             if failure
             else Finding("validation", "ok", text)
         )
+
+
+def _remedy(command: str, root: Path, cwd: Path, env: Mapping[str, str]) -> str:
+    if (path := in_own_environment(command, root)) and not find_program(Path(path).name, cwd, env):
+        return (
+            f"The program is {path}, in an environment that is not active. Activate it, "
+            "or write that path in the command and add it to `[workspace] copy`."
+        )
+    return "Mend the code or the command first, unless the plan's first task makes it pass."

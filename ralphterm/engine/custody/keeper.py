@@ -129,7 +129,8 @@ class Keeper:
     def _report_reaching_out(self) -> None:
         if changed := fingerprints.differences(self._outside or {}, self._callers_checkout() or {}):
             text = (
-                f"While the implementer ran, this changed outside its worktree, in {self._site.caller.root}: "
+                "While the implementer ran, this changed outside its workspace, "
+                f"in {self._site.caller.root}: "
                 f"{listing(path or 'HEAD' for path in changed)}. Nothing there was undone."
             )
             self._site.warn(text, self._work)

@@ -111,7 +111,7 @@ class Settlement:
                 f"As {watch.caller} of task {work.task_id} left it", tree, work.head, files=files
             )
             ruling.off_limits |= {site.inside(path) or path for path in (*guarded, *settings)}
-            self._report(ruling, set(self._objects.changes(tree, ruling.working)), point)
+            self._report(ruling, set(self._objects.changes(tree, ruling.working)), point, sorted(files))
             # A voided reply is on record before the evidence goes.
             site.store.write(work)
             site.switch(ruling.working, work)
@@ -163,11 +163,12 @@ class Settlement:
             self._stop = self._stop or GateFailed(reason, "Make them again, without `git stash`.")
         return allowed
 
-    def _report(self, ruling: Ruling, undone: set[str], point: str) -> None:
+    def _report(self, ruling: Ruling, undone: set[str], point: str, loose: list[str]) -> None:
         saved, others = f"That was undone, and saved as {point}.", undone - ruling.off_limits
         if ruling.off_limits:
             self._observe(
                 f"{self._who} changed what no agent may change: {listing(ruling.off_limits)}. {saved}"
+                + self._way_to_read(point, loose)
             )
         if others and self._kind == "read-only":
             self._site.warn(f"{self._who} may not write, but changed {listing(others)}. {saved}", self._work)
@@ -182,6 +183,13 @@ class Settlement:
                 budget=None,
                 remedy="Commit or stash your changes to those files.",
             )
+
+    def _way_to_read(self, point: str, loose: list[str]) -> str:
+        """`git restore` would not find these in the point."""
+        if not loose:
+            return ""
+        commands = ", ".join(self._site.points.way_to_read(point, path) for path in loose[:3])
+        return f" Read what git does not track with {commands}{', and so on' * (len(loose) > 3)}."
 
     def _check_nested(self) -> None:
         if self._watch.kind != "check" and (

@@ -9,6 +9,7 @@ from ralphterm.engine.failure import GateFailed
 from ralphterm.engine.gates.question import no_marker
 from ralphterm.engine.gates.validation import LONGEST_OUTPUT
 from ralphterm.engine.judging.judge import question_to_judge
+from ralphterm.engine.workspaces.redirection import keeping_redirection
 from ralphterm.plan.shell import shell_arguments
 from ralphterm.records.goals import Goal
 from ralphterm.records.state import Reply
@@ -101,6 +102,8 @@ async def _run_read_only(attempt: Attempt, command: str) -> str | None:
     """Its result is kept as a reply, so that it is voided if the command edited the work to get it."""
     log = attempt.folder / "check.log"
     async with attempt.watched("read-only", "the check", _KEY) as env:
-        failure = await attempt.execute(shell_arguments(command), attempt.terms.cwd, env, log, command)
+        failure = await attempt.execute(
+            shell_arguments(keeping_redirection(command, env)), attempt.terms.cwd, env, log, command
+        )
         attempt.keeper.remember(_KEY, Reply(failure=failure, transcript=str(log)))
     return attempt.work.progress.replies[_KEY].failure

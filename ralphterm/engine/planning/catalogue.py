@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ralphterm.config.settings import Settings
 from ralphterm.engine.planning.desk import Desk, Status
+from ralphterm.engine.workspaces.listing import named_workspaces
 from ralphterm.errors import Refusal
 from ralphterm.plan.wording import lines_of
 from ralphterm.records.plan_state import plan_paths
@@ -21,13 +22,16 @@ class PlanInfo(NamedTuple):
     modified: float
     # Why it cannot be run, if it cannot.
     problem: str | None
+    # For each workspace that has any, the tasks that are done there and open here.
+    done_in_workspaces: dict[str, int]
 
 
 def list_plans(caller: Checkout, settings: Settings) -> list[PlanInfo]:
     found = []
+    workspaces = named_workspaces(caller)
     for path in plan_paths(caller):
         info = PlanInfo(
-            caller.inside(path) or str(path), path.stem, "pending", 0, 0, 0, path.stat().st_mtime, None
+            caller.inside(path) or str(path), path.stem, "pending", 0, 0, 0, path.stat().st_mtime, None, {}
         )
         try:
             desk = Desk(caller, path, settings)
@@ -38,6 +42,9 @@ def list_plans(caller: Checkout, settings: Settings) -> list[PlanInfo]:
             info = info._replace(status=desk.status, comments=len(desk.ledger.read().comments))
             tasks = desk.parsed().tasks
             info = info._replace(done=sum(not task.pending for task in tasks), tasks=len(tasks))
+            for workspace in workspaces:
+                if ahead := workspace.tasks_ahead(info.path, desk.parsed(), settings.tasks_by):
+                    info.done_in_workspaces[workspace.id] = ahead
         except Refusal as refusal:
             info = info._replace(problem=refusal.cause)
         found.append(info)

@@ -94,6 +94,10 @@ class PlanRun(Undertaking):
             from ralphterm.engine.plans.closing import close_plan
 
             await close_plan(run, blueprint.plan.criteria, terms_for, means.temporary)
+        if blueprint.workspace and any(task.commit for task in run.records.summary.tasks):
+            from ralphterm.engine.workspaces.merging import way_to_merge
+
+            target.say(await blocking(way_to_merge, blueprint.workspace, blueprint.name, blueprint.order.cwd))
 
 
 def _take_stock(blueprint: PlanBlueprint, target: Site) -> tuple[PlanFile, Backlog, Graph]:

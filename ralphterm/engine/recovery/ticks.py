@@ -12,11 +12,10 @@ from ralphterm.files import write_user_file
 from ralphterm.plan.load import archived, read_text
 from ralphterm.plan.model import ADDED_STEP, Plan, Task
 from ralphterm.plan.parse import parse_plan
-from ralphterm.plan.tick import match_task, tick
+from ralphterm.plan.tick import ADDED_LINE, match_task, tick
 from ralphterm.records.rewind_state import AcceptedTask
 
 _BOX = re.compile(r"\[(.)\]([^\r\n]*)")
-_ADDED_LINE = re.compile(rf"(?:\r\n|\r|\n)- \[x\] {re.escape(ADDED_STEP)}")
 
 
 def retick(site: Site, to_open: list[AcceptedTask], to_tick: list[AcceptedTask]) -> None:
@@ -61,7 +60,7 @@ def _opened(site: Site, plan: Plan, tasks: list[AcceptedTask]) -> str:
     for accepted in reversed(tasks):
         if not (task := _find(site, plan, accepted)):
             continue
-        if added := ADDED_STEP not in accepted.text and _ADDED_LINE.match(plan.text, task.heading_end):
+        if added := ADDED_STEP not in accepted.text and ADDED_LINE.match(plan.text, task.heading_end):
             edits[added.start()] = added.end(), ""
         for offset, mark in _marks_before(plan, task, accepted).items():
             if not (added and added.start() <= offset < added.end()):

@@ -93,6 +93,6 @@ class Means(NamedTuple):
 
     def say_whose_changes(self, in_worktrees: bool = False) -> None:
         target = self.target
-        where = "a task's worktree" if in_worktrees else target.root
+        where = "a task's workspace" if in_worktrees else target.root
         advice = " To keep working meanwhile, use --workspace-id." * (target.in_place and not in_worktrees)
         target.say(f"What changes in {where} during an agent's call is taken for the agent's.{advice}")

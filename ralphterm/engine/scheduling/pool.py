@@ -42,6 +42,10 @@ class Pool:
         self.capacity = 2 * run.settings.jobs
         self._lanes: dict[Site, Lane] = {}
         self._idle: list[Lane] = []
+        # A task goes back to the path that it was kept at, where an editor may still be open.
+        self._former_lanes = {
+            task_id: work.former_lane for task_id, work in backlog.by_task.items() if work.former_lane
+        }
         self._held = ExitStack()
         self._building = asyncio.Semaphore(os.cpu_count() or 1)
         for task in tasks:
@@ -63,7 +67,8 @@ class Pool:
         )
 
     async def occupy(self, task: Task, base: str) -> Post:
-        lane = self._idle.pop() if self._idle else await self._new_lane(base)
+        former = self._former_lanes.get(task.id)
+        lane = self._idle.pop() if self._idle and not former else await self._new_lane(base, former)
         return Post(lane.site, await blocking(self._bring_in, lane, task, base), lane.terms)
 
     def move(self, post: Post, base: str, with_conflicts: bool) -> bool:
@@ -127,6 +132,8 @@ class Pool:
             post.site.save_point(f"Task {work.task_id} as the run left it", work, is_routine=True)
             if keep and (not work.is_empty or work.nested_changes):
                 del self._lanes[post.site]
+                # What is newer than this is the user's.
+                lane.workspace.save()
                 return str(lane.site.root)
             work.lane, work.parked = None, True
             post.site.store.write(work)
@@ -140,12 +147,14 @@ class Pool:
             drop_stashes_of_pool(self._target)
         lanes.remove_unused(self._target, just_used=True)
 
-    async def _new_lane(self, base: str) -> Lane:
+    async def _new_lane(self, base: str, name: str | None) -> Lane:
         run = self._run
         async with AsyncExitStack() as building:
             # A few at a time, so that the first agents start while the last worktrees are made.
             await building.enter_async_context(self._building)
-            workspace, site = await blocking(lanes.create, self._held, self._target, base)
+            workspace, site = await blocking(
+                lanes.create, self._held, self._target, base, name, self._former_lanes.values()
+            )
             if run.settings.workspace.setup:
                 await building.aclose()
             await prepare_workspace(workspace, site, run.settings.workspace, run.supervisor, run.env)
@@ -156,6 +165,7 @@ class Pool:
         if not (copy := site.root / self._plan).exists():
             copy.parent.mkdir(parents=True, exist_ok=True)
             copy.write_bytes(self._plan_file.text.encode())
+            workspace.save()
         changes = self._objects.changes(self._objects.tree_of(base), site.current_tree())
         furniture = {path: new for path, (old, new) in changes.items() if not old}
         return Lane(workspace, site, self._terms_for(site), furniture)
@@ -176,7 +186,7 @@ class Pool:
         if changed := changed - self._reported:
             self._reported |= changed
             self._target.warn(
-                "You, or an agent that reached outside its worktree, "
+                "You, or an agent that reached outside its workspace, "
                 f"changed {listing(changed)} in {self._target.root}. Nothing there was undone."
             )
         return current

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+from collections.abc import Collection
 from contextlib import ExitStack, suppress
 
 from ralphterm.engine.custody.nested import nested_failure, unsaved_nested_work
@@ -14,9 +15,12 @@ from ralphterm.records.store import Busy
 from ralphterm.vcs.worktrees import registered, remove_worktree
 
 
-def create(held: ExitStack, target: Site, base: str) -> tuple[Workspace, Site]:
-    for number in itertools.count(1):
-        workspace = Workspace(target.caller, f"{LANE_PREFIX}{number}")
+def create(
+    held: ExitStack, target: Site, base: str, wanted: str | None, reserved: Collection[str]
+) -> tuple[Workspace, Site]:
+    names = (name for number in itertools.count(1) if (name := f"{LANE_PREFIX}{number}") not in reserved)
+    for name in itertools.chain(filter(None, [wanted]), names):
+        workspace = Workspace(target.caller, name)
         with suppress(Busy), ExitStack() as trying:
             trying.enter_context(workspace.store.held())
             if not workspace.path.exists():
@@ -29,7 +33,7 @@ def create(held: ExitStack, target: Site, base: str) -> tuple[Workspace, Site]:
 def take_work_from(target: Site, work: Work) -> None:
     """Take the work out of the worktree that an earlier run kept. Whatever the user did there joins it."""
     assert work.lane
-    workspace = Workspace(target.caller, work.lane)
+    workspace, site = Workspace(target.caller, work.lane), None
     if workspace.exists and workspace.owner == target.root:
         site, objects = target.lane(workspace.checkout()), target.objects
         if nested := unsaved_nested_work(site):
@@ -39,15 +43,21 @@ def take_work_from(target: Site, work: Work) -> None:
         if (current := take_in_edits(site, work)) != work.after:
             note_joined_edits(site, work, left, work.candidate, objects.changes(left, work.candidate))
             point = site.points.save(
-                f"The worktree of task {work.task_id}, as it was taken over", current, site.head.read().commit
+                f"The workspace of task {work.task_id}, as it was taken over",
+                current,
+                site.head.read().commit,
             )
             if work.plan in objects.changes(work.after, current):
                 target.warn(
                     "The plan in your checkout is the one that counts. "
                     f"The copy in {workspace.id} is saved as {point}."
                 )
+    work.former_lane = work.lane
     work.lane, work.parked, work.nested_changes = None, True, []
     target.store.write(work)
+    if site:
+        # Only now, since until the write a file that went missing would count as deleted from the work.
+        _rescue_ignored_files(workspace, site)
     _remove(target, workspace)
 
 
@@ -72,14 +82,22 @@ def remove_unused(target: Site, just_used: bool = False) -> None:
         if path.parent == folder and path.name.startswith(LANE_PREFIX) and path.name not in in_use:
             workspace = Workspace(target.caller, path.name)
             if not just_used and workspace.owner == target.root and workspace.exists:
-                _save_edits(target.lane(workspace.checkout()))
+                _save_edits(workspace, target.lane(workspace.checkout()))
             _remove(target, workspace)
 
 
-def _save_edits(site: Site) -> None:
+def _save_edits(workspace: Workspace, site: Site) -> None:
     """A dead run left it idle, but someone may have worked in it since."""
     with suppress(RalphtermError):
         site.points.save(f"Before removing {site.root.name}", site.current_tree(), site.head.read().commit)
+        _rescue_ignored_files(workspace, site)
+
+
+def _rescue_ignored_files(workspace: Workspace, site: Site) -> None:
+    # Here, so that a run with no kept workspace does not pay for importing it.
+    from ralphterm.engine.workspaces.ignored_files import move_out_ignored_files
+
+    move_out_ignored_files(workspace, site)
 
 
 def _remove(target: Site, workspace: Workspace) -> None:

@@ -54,6 +54,15 @@ def list_workspaces(caller: Checkout) -> list[WorkspaceInfo]:
     return found
 
 
+def named_workspaces(caller: Checkout) -> list[Workspace]:
+    """Without asking git, and without those of --jobs."""
+    found = []
+    for path in sorted((caller.root / FOLDER).glob("*")):
+        with suppress(Refusal):
+            found.append(Workspace.for_user(caller, path.name))
+    return found
+
+
 def select(
     caller: Checkout, workspace_id: str | None, merged: bool, older_than: float | None
 ) -> list[Workspace]:

@@ -22,7 +22,7 @@ from ralphterm.threads import blocking
 from ralphterm.vcs.checkout import OWN_FOLDER
 from ralphterm.vcs.snapshots import Snapshots
 
-_DEPENDENCY_FOLDERS = ("node_modules", ".venv", "venv", "vendor")
+DEPENDENCY_FOLDERS = ("node_modules", ".venv", "venv", "vendor")
 
 
 async def prepare_workspace(
@@ -84,7 +84,7 @@ def missing_folders(
     if site.in_place:
         return ()
     places = {Path(), cwd.relative_to(site.root)}
-    names = [place / name for place in places for name in _DEPENDENCY_FOLDERS]
+    names = [place / name for place in places for name in DEPENDENCY_FOLDERS]
     missing = [
         str(name)
         for name in names
