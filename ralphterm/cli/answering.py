@@ -37,15 +37,17 @@ def _checkpoint(planning: Planning, desk: Desk, task_id: str) -> bool:
 
 
 def _sign_off(planning: Planning, docket: Docket, task_id: str) -> bool:
-    if not (waiting := waiting_diff(docket, docket.ledger.read(), task_id)) or waiting.state != "waiting":
-        # It was answered from another terminal meanwhile.
-        return True
-    show_patch(planning.screen, Path(waiting.path))
-    choice = choose(f"Task {task_id} has passed its gates. Commit this diff?", "approve", "reject", "later")
-    if choice == "approve":
-        answer_diff(docket, task_id)
-    elif choice == "reject" and (reason := read_line("What should the implementer change? ")):
-        answer_diff(docket, task_id, reason)
-    else:
-        return False
+    # Another terminal can answer, and run the task again, at any time.
+    while (waiting := waiting_diff(docket, docket.ledger.read(), task_id)) and waiting.state == "waiting":
+        show_patch(planning.screen, Path(waiting.path))
+        question = f"Task {task_id} has passed its gates. Commit this diff?"
+        choice = choose(question, "approve", "reject", "later", yes="approve")
+        reason = read_line("What should the implementer change? ") if choice == "reject" else None
+        if choice != "approve" and not reason:
+            return False
+        if answer_diff(docket, task_id, reason, shown=waiting):
+            break
+        planning.screen.say(
+            "That diff was answered or replaced meanwhile, so your answer does not count.", "warning"
+        )
     return True

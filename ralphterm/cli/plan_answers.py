@@ -32,15 +32,21 @@ def approve(
         Literal["clean", "planning"],
         typer.Option(help="Whether the implementer is given the planning exchange."),
     ] = "clean",
-    run: Annotated[bool, typer.Option("--run", help="Start the run at once.")] = False,
+    run: Annotated[
+        bool, typer.Option("--run", help="Start the run at once, as the held one was started.")
+    ] = False,
 ) -> int:
     """Approve a plan as it now reads, or with --task one of its checkpoints or waiting diffs."""
+    from ralphterm.cli.going_on import GoingOn
     from ralphterm.cli.planning import Planning
     from ralphterm.engine.planning.task_answers import approve_tasks
     from ralphterm.records.mode import set_edit_policy
 
     planning = Planning(flags)
     desk = planning.desk(plan)
+    going_on = GoingOn(desk, flags | {"edits": edits}, task or ())
+    if run:
+        going_on.require_possible()
     if task:
         if comments or context != "clean":
             raise Refusal(
@@ -53,16 +59,12 @@ def approve(
                 if diff
                 else f"Task {task_id} may go ahead."
             )
-            if diff:
-                # --run goes on with the run that waited, where and as it was.
-                policy = None if edits or desk.ledger.read().edits else "review"
-                planning.flags = flags | {"workspace_id": diff.workspace_id, "edits": policy}
         if edits:
             set_edit_policy(desk.ledger, edits)
     else:
         desk.approve(edits, comments, note, context)
-        planning.screen.say(planning.approved(desk))
-    return planning.run(desk) if run else 0
+        planning.say_approved(desk, going_on, starts=run)
+    return going_on.run(planning.screen) if run else 0
 
 
 @with_agent_options

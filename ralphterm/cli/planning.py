@@ -7,10 +7,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ralphterm.cli.going_on import GoingOn
 from ralphterm.cli.place import callers_checkout
 from ralphterm.config.load import load_settings
 from ralphterm.engine.planning.desk import Desk
 from ralphterm.engine.planning.docket import Docket
+from ralphterm.engine.planning.launches import launch_of, note_draft
 from ralphterm.errors import Interrupted, RalphtermError, Refusal
 from ralphterm.files import shown
 from ralphterm.plan.load import find_plan
@@ -45,7 +47,16 @@ class Planning:
 
     def desk(self, plan: str) -> Desk:
         self._require_person()
-        return Desk(self.caller, find_plan(plan, Path.cwd(), self.caller.root), self.settings)
+        desk = Desk(self.caller, find_plan(plan, Path.cwd(), self.caller.root), self.settings)
+        # A task's id must mean here what it meant to the run that waits.
+        readings = {
+            (each.variables | each.flags).get("tasks_by") for each in desk.ledger.read().launches.values()
+        }
+        if len(readings) == 1 and not self.settings.tasks_by:
+            desk.settings = load_settings(
+                {**self.flags, "tasks_by": readings.pop()}, os.environ, self.caller.root
+            )
+        return desk
 
     def docket(self, label: str) -> Docket:
         self._require_person()
@@ -62,6 +73,9 @@ class Planning:
         """After a draft or a revision."""
         name = shown(desk.path, Path.cwd())
         self.screen.say(f"{done} {name}.")
+        note_draft(
+            desk.ledger, launch_of(self.caller, Path.cwd(), self.flags, os.environ, self.planner.secrets)
+        )
         if self.has_person and self.settings.hold != "off":
             return self.review_and_run(desk)
         if self.screen.as_json:
@@ -74,28 +88,26 @@ class Planning:
         return 0
 
     def review_and_run(self, desk: Desk) -> int:
+        going_on = GoingOn(desk, self.flags)
         verb, name = self.review(desk), shown(desk.path, Path.cwd())
         if verb == "execute":
-            return self.run(desk)
-        self.screen.say(
-            self.approved(desk) if verb == "approved" else f"{name} is kept as it is, and is {desk.status}."
-        )
+            return going_on.run(self.screen)
+        if verb == "approved":
+            self.say_approved(desk, going_on, starts=False)
+        else:
+            self.screen.say(f"{name} is kept as it is, and is {desk.status}.")
         return 0
 
-    def approved(self, desk: Desk) -> str:
-        name = shlex.quote(shown(desk.path, Path.cwd()))
+    def say_approved(self, desk: Desk, going_on: GoingOn, starts: bool) -> None:
+        name, edits = shlex.quote(shown(desk.path, Path.cwd())), going_on.edits or desk.edits
         policy = (
             "each task's diff waits for sign-off"
-            if desk.edits == "review"
+            if edits == "review"
             else "edits that pass the gates are committed"
         )
-        start = f"Start it with `ralphterm run {name}`."
-        return f"Approved {name} with the edit policy `{desk.edits}`: {policy}. {start}"
-
-    def run(self, desk: Desk) -> int:
-        from ralphterm.cli.run import run_plan
-
-        return run_plan(shown(desk.path, Path.cwd()), dict(self.flags))
+        self.screen.say(f"Approved {name} with the edit policy `{edits}`: {policy}.")
+        if not starts:
+            self.screen.say(f"Start it with {' or '.join(f'`{each}`' for each in going_on.commands)}.")
 
     def review(self, desk: Desk, message: str = "") -> str:
         """Round after round, until the person approves or leaves."""

@@ -73,11 +73,22 @@ def _first_commands(layers: list[_Layer]) -> list[str]:
     return list(commands) if isinstance(commands, list | tuple) else [commands]
 
 
+def variable_of(key: str) -> str:
+    return f"RALPHTERM_{key.upper()}"
+
+
+def setting_variables(env: Mapping[str, str]) -> dict[str, str]:
+    """The values of the variables that are set, by the keys of their settings."""
+    return {
+        key: value for key in keys_of(Settings) if key not in TABLES and (value := env.get(variable_of(key)))
+    }
+
+
 def _variables(env: Mapping[str, str]) -> _Layer:
-    values: dict[str, Any] = {}
-    for key in keys_of(Settings):
-        if key not in TABLES and (value := env.get(f"RALPHTERM_{key.upper()}")):
-            values[key] = [part.strip() for part in value.split(",")] if key in _COMMA_SEPARATED else value
+    values = {
+        key: [part.strip() for part in value.split(",")] if key in _COMMA_SEPARATED else value
+        for key, value in setting_variables(env).items()
+    }
     return _Layer(values, "RALPHTERM_{variable}")
 
 

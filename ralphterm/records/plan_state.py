@@ -14,6 +14,7 @@ from ralphterm.events import EditPolicy, Model
 from ralphterm.files import Signature, signature
 from ralphterm.plan.load import PLANS_FOLDER
 from ralphterm.plan.wording import fingerprint
+from ralphterm.records.launch import Launch
 from ralphterm.records.locks import taking_turns
 from ralphterm.records.state import Document
 from ralphterm.records.store import Store
@@ -88,6 +89,8 @@ class PlanState(Document):
     reviewed_tree: str | None = None
     # When a report or a final review last passed, by the clock of restore points.
     passed_at: int | None = None
+    # By the key of the checkout that is run.
+    launches: dict[str, Launch] = Field(default_factory=dict)
 
 
 class PlanLedger:
@@ -108,11 +111,13 @@ class PlanLedger:
         return self._known[1]
 
     @contextmanager
-    def editing(self) -> Iterator[PlanState]:
+    def editing(self, is_decision: bool = True) -> Iterator[PlanState]:
+        """Only a decision makes the state newer than another clone's."""
         with taking_turns(self._store.opened().folder / "plans.lock"):
             state = self._load()
             yield state
-            state.changed_at = time.time()
+            if is_decision:
+                state.changed_at = time.time()
             self._store.write(state)
             self._known = None
 
@@ -124,16 +129,24 @@ class PlanLedger:
 
     def take_if_newer(self, other: PlanState) -> None:
         """From another clone."""
-        if other.changed_at > self.read().changed_at:
-            self._store.opened().write(other.model_copy(update={"key": self._key, "plan": self._plan}))
+        own = self.read()
+        launches = own.launches | {
+            place: launch.as_imported()
+            for place, launch in other.launches.items()
+            if place not in own.launches or launch.at > own.launches[place].at
+        }
+        newer = other if other.changed_at > own.changed_at else own
+        self._store.opened().write(
+            newer.model_copy(update={"key": self._key, "plan": self._plan, "launches": launches})
+        )
 
     def forget(self) -> None:
         self._store.delete(PlanState, self._key)
 
     def _load(self) -> PlanState:
-        if state := self._store.read(PlanState, self._key):
-            return state
-        fresh = PlanState(key=self._key, plan=self._plan)
+        fresh = self._store.read(PlanState, self._key) or PlanState(key=self._key, plan=self._plan)
+        if fresh.changed_at:
+            return fresh
         # A plan that was renamed or copied is known by its wording.
         others = self._store.read_all(PlanState) if self._text else []
         wording = fingerprint(self._text or "") if others else None
@@ -143,15 +156,16 @@ class PlanLedger:
                 other.judged_wording,
                 other.approval and other.approval.wording,
             ):
-                return other.model_copy(
-                    update={**fresh.model_dump(include={"key", "plan", "released", "sign_offs"})}
-                )
+                own = fresh.model_dump(include={"key", "plan", "released", "sign_offs"})
+                return other.model_copy(update={**own, "launches": fresh.launches or other.launches})
         return fresh
 
 
 def plan_paths(caller: Checkout) -> list[Path]:
     """Those in docs/plans/ and any other that has been reviewed, newest first."""
-    known = [caller.root / state.plan for state in Store.shared(caller).read_all(PlanState)]
+    known = [
+        caller.root / state.plan for state in Store.shared(caller).read_all(PlanState) if state.changed_at
+    ]
     paths = {
         path.resolve() for path in (*(caller.root / PLANS_FOLDER).glob("*.md"), *known) if path.is_file()
     }

@@ -24,14 +24,18 @@ def has_person(settings: Settings) -> bool:
         return False
 
 
-def choose(question: str, *choices: str) -> str:
+def choose(question: str, *choices: str, yes: str | None = None) -> str:
+    """`yes` is the choice that the word also stands for."""
     # Keys that were pressed during the run are no answer.
     termios.tcflush(sys.stdin, termios.TCIFLUSH)
     listed = ", ".join(f"[{choice[0]}]{choice[1:]}" for choice in choices)
+    meanings = {choice: choice for choice in choices} | ({"yes": yes} if yes else {})
     while typed := read_line(f"{one_line(question)} {listed}: ").lower():
-        for choice in choices:
-            if choice.startswith(typed):
+        for word, choice in meanings.items():
+            if word.startswith(typed):
                 return choice
+        letters = ", ".join(choice[0] for choice in choices[:-1])
+        print(f"Type {letters} or {choices[-1][0]}. Enter alone means {choices[-1]}.")
     return choices[-1]
 
 

@@ -23,11 +23,14 @@ class Terminal:
         self.resize(80, 24)
         self.first_settings = self.settings
 
-    def start(self, *flags, shell=None, **options):
+    def start(self, *flags, **options):
+        self.start_command(*self.project.run_arguments(*flags), **options)
+
+    def start_command(self, *arguments, shell=None, **options):
         """`shell` is a script with job control, in which "$@" is the run."""
         through = [sys.executable, "-S", "-c", TAKE_TERMINAL, *(("sh", "-mc", shell, "sh") if shell else ())]
         options = dict.fromkeys(("stdin", "stdout", "stderr"), self.theirs) | options
-        self.process = self.project.start(*self.project.run_arguments(*flags), through=through, **options)
+        self.process = self.project.start(*arguments, through=through, **options)
 
     @property
     def settings(self):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, TextIO
 
-from ralphterm.config.load import ALTERNATIVES
+from ralphterm.config.kept import on_top, require_given, to_keep
 from ralphterm.engine.origin import GOAL
 from ralphterm.errors import Refusal
 from ralphterm.records.goals import LONGEST_CONDITION, Goal, GoalLedger
@@ -42,15 +42,9 @@ def new_goal(condition: str, check: str | None, max_turns: int, folder: str, sec
 
 def flags_for(goal: Goal, given: Mapping[str, Any], secrets: Secrets) -> dict[str, Any]:
     """The goal's own with those that are given now, which it keeps unless they hold a secret."""
-    given = {key: value for key, value in given.items() if value not in (None, [])}
-    if lacking := [key for key in goal.withheld if key not in given]:
-        raise Refusal(
-            f"--{lacking[0].replace('_', '-')} held a secret, so the goal did not keep it.", "Give it again."
-        )
-    replaced = {key for keys in ALTERNATIVES if keys & given.keys() for key in keys}
-    flags = {key: value for key, value in goal.flags.items() if key not in replaced} | given
-    goal.withheld = [key for key, value in flags.items() if secrets.redact(str(value)) != str(value)]
-    goal.flags = {key: value for key, value in flags.items() if key not in (*goal.withheld, "note", "json")}
+    require_given(goal.withheld, given, "held a secret, so the goal did not keep it")
+    flags = on_top(goal.flags, given)
+    goal.flags, goal.withheld = to_keep(flags, secrets)
     return flags
 
 

@@ -51,6 +51,7 @@ class Planner:
         for agent in self._agent.with_fallbacks():
             if missing := agent.missing():
                 raise missing
+        self.secrets = Secrets(secret_sources(self._env, self._agent.with_fallbacks()))
         # The latest call's prompt, transcript and reply.
         self.folder = caller.data_dir / "planning"
 
@@ -99,8 +100,9 @@ class Planner:
             TemporaryDirectory(prefix="ralphterm-", ignore_cleanup_errors=True) as temporary,
         ):
             root = make_scratch_copy(self._caller, Path(temporary))
-            secrets = Secrets(secret_sources(self._env, self._agent.with_fallbacks()))
-            yield partial(self._ask, Door(settings, supervisor, secrets, self._tell, Path(temporary)), root)
+            yield partial(
+                self._ask, Door(settings, supervisor, self.secrets, self._tell, Path(temporary)), root
+            )
 
     async def _ask(self, door: Door, root: Path, values: dict[str, object]) -> str:
         cwd = root / (self._caller.inside(self._cwd) or "")

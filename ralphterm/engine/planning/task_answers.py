@@ -33,10 +33,18 @@ def approve_tasks(desk: Desk, task_ids: list[str], note: str | None = None) -> l
     return answered
 
 
-def answer_diff(docket: Docket, task_id: str | None, rejection: str | None = None) -> None:
-    """Sign it off, unless there is a reason to reject it. Work that has no plan needs no id."""
+def answer_diff(
+    docket: Docket, task_id: str | None, rejection: str | None = None, shown: SignOff | None = None
+) -> bool:
+    """Sign it off, unless there is a reason to reject it. Work that has no plan needs no id.
+
+    False, with nothing answered, if the diff that was `shown` is no longer the one that waits.
+    """
     with docket.ledger.editing() as state:
-        if not (sign_off := waiting_diff(docket, state, task_id)):
+        sign_off = waiting_diff(docket, state, task_id)
+        if shown and sign_off != shown:
+            return False
+        if not sign_off:
             if task_id is None:
                 raise Refusal(f"No diff of {docket.name} waits for sign-off.", "See `ralphterm status`.")
             raise Refusal(
@@ -45,6 +53,7 @@ def answer_diff(docket: Docket, task_id: str | None, rejection: str | None = Non
             )
         sign_off.state, sign_off.reason = "approved" if rejection is None else "rejected", rejection or ""
     docket.note_answer(("sign-off", sign_off.task_id), sign_off)
+    return True
 
 
 def waiting_diff(docket: Docket, state: PlanState, task_id: str | None) -> SignOff | None:

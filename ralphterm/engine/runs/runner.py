@@ -14,10 +14,11 @@ from ralphterm.engine.custody.git_state import keep_deleted_branches
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.opening import open_site
 from ralphterm.engine.pause import Pause
+from ralphterm.engine.planning.launches import forget_run, launch_of, note_run
 from ralphterm.engine.recording import end_records, run_patch, with_unfinished
 from ralphterm.engine.runs.undertaking import Means, Undertaking
 from ralphterm.errors import Held, Interrupted, RalphtermError, Unmet, explain
-from ralphterm.events import Notice, PlannedTask, Result, RunStarted
+from ralphterm.events import Notice, PlannedTask, Result, RunStarted, is_label
 from ralphterm.process.supervisor import Supervisor
 from ralphterm.records.run_records import Observer, RunRecords, new_run_id
 from ralphterm.records.state import Hold, Holds, RunMark
@@ -58,6 +59,7 @@ class Runner:
                 TemporaryDirectory(prefix="ralphterm-", ignore_cleanup_errors=True)
             )
             self._leave_mark(site, temporary)
+            self._note_launch(site)
             records = RunRecords(site.checkout.data_dir, self._id, self._secrets, self._observer)
             stack.callback(records.close)
             self._start_records(site, records, tasks)
@@ -99,6 +101,12 @@ class Runner:
             temporary_folder=temporary,
         )
         site.store.write(mark)
+
+    def _note_launch(self, site: Site) -> None:
+        blueprint, order = self._blueprint, self._blueprint.order
+        if not is_label(blueprint.name):
+            launch = launch_of(blueprint.caller, order.cwd, order.flags, order.env, self._secrets)
+            note_run(blueprint.mode.ledger, site.store.key, launch)
 
     def _note_hold(self, site: Site, hold: Hold | None) -> None:
         holds, plan = site.store.read(Holds) or Holds(), self._blueprint.name
@@ -167,6 +175,8 @@ class Runner:
                 policy=blueprint.mode.policy,
             )
             self._note_hold(site, hold)
+        if not (error or is_label(blueprint.name)):
+            forget_run(blueprint.mode.ledger, site.store.key)
         if all(work.is_settled for work in works):
             site.store.clear_scratch()
             site.store.delete(RunMark)

@@ -1,0 +1,158 @@
+"""Starts a plan after an answer: as the run that waited was started, with the options given now on top."""
+
+import os
+import shlex
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+from ralphterm.cli.place import callers_checkout
+from ralphterm.config.kept import flag_of, on_top, require_given, still_lacking
+from ralphterm.config.load import setting_variables, variable_of
+from ralphterm.engine.planning.desk import Desk
+from ralphterm.engine.planning.task_answers import waiting_diff
+from ralphterm.engine.runs.order import command_line
+from ralphterm.engine.workspaces.workspace import Workspace
+from ralphterm.errors import Refusal
+from ralphterm.files import shown
+from ralphterm.process.tags import new_token
+from ralphterm.records.launch import DRAFTED, Launch
+from ralphterm.records.state import Holds, RunMark
+from ralphterm.records.store import Store
+from ralphterm.ui.screen import Screen
+
+
+class GoingOn:
+    """Making one changes nothing. It is made before the answer, which removes the hold that it goes by."""
+
+    def __init__(self, desk: Desk, given: Mapping[str, Any], task_ids: Collection[str] = ()) -> None:
+        self._desk, self._given = desk, dict(given)
+        launches = desk.ledger.read().launches
+        places = self._places(task_ids) or launches.keys() & {DRAFTED}
+        # None for a hold whose options are not known.
+        self._launches = {place: launches.get(place) for place in sorted(places)}
+
+    @property
+    def commands(self) -> list[str]:
+        """What a person would type, for each run that is meant."""
+        return [self._command(launch) for launch in self._launches.values() if launch] or [
+            self._command(None)
+        ]
+
+    @property
+    def edits(self) -> str | None:
+        """The edit policy that the run would be given."""
+        launch = next(iter(self._launches.values()), None)
+        flags, variables = self._options(launch)
+        return flags.get("edits") or variables.get("edits")
+
+    def require_possible(self) -> Launch | None:
+        if len(self._launches) > 1:
+            raise Refusal(
+                "Several runs of this plan could go on.",
+                "Name one with --workspace-id ID, or approve without --run and then start "
+                f"{' or '.join(f'`{command}`' for command in self.commands)}.",
+            )
+        if not self._launches:
+            return None
+        if not (launch := next(iter(self._launches.values()))):
+            raise Refusal(
+                "The options of the held run are not known.",
+                "Approve without --run, and then start it with `ralphterm run` and its options.",
+            )
+        why = (
+            "of the imported run did not come along, since a state file may not run commands"
+            if launch.is_imported
+            else "held a secret, so it was not kept"
+        )
+        require_given(launch.withheld, setting_variables(os.environ) | on_top({}, self._given), why)
+        if not self._folder(launch).is_dir():
+            raise Refusal(
+                f"The run was started in {self._folder(launch)}, which is gone.",
+                "Approve without --run, and then start it with `ralphterm run` and its options.",
+            )
+        return launch
+
+    def run(self, screen: Screen) -> int:
+        from ralphterm.cli.run import run_plan
+
+        launch, path = self.require_possible(), self._desk.path
+        flags, variables = self._options(launch)
+        if launch:
+            earlier = "it was drafted" if DRAFTED in self._launches else "its last run was started"
+            screen.say(f"Going on as {earlier}: {self._command(launch)}")
+            path = self._move_to(self._folder(launch))
+        os.environ.update({variable_of(key): value for key, value in variables.items()})
+        return run_plan(shown(path, Path.cwd()), flags)
+
+    def _places(self, task_ids: Collection[str]) -> set[str]:
+        """The workspace that is named, else where the answer is waited for, else any with an open run."""
+        desk, state = self._desk, self._desk.ledger.read()
+        diffs = [waiting_diff(desk, state, task_id) for task_id in task_ids]
+        of_diffs = {
+            key.partition("/")[0]
+            for key, each in state.sign_offs.items()
+            if any(each is diff for diff in diffs)
+        }
+        held, asking = set(), set()
+        for store in Store.all_of(desk.caller):
+            if hold := (store.read(Holds) or Holds()).plans.get(desk.name):
+                held.add(store.key)
+                if {task_id for _, task_id in hold.asks} & set(task_ids or [""]):
+                    asking.add(store.key)
+            elif (mark := store.read(RunMark)) and mark.plan == desk.name:
+                asking.add(store.key)
+        every = held | state.launches.keys() - {DRAFTED}
+        if (named := desk.settings.workspace_id) and (
+            place := Workspace(desk.caller, named).store.key
+        ) in every:
+            # That run's own options say how it got there, which may be by being started inside.
+            self._given.pop("workspace_id", None)
+            return {place}
+        return of_diffs or asking or every
+
+    def _options(self, launch: Launch | None) -> tuple[dict[str, Any], dict[str, str]]:
+        """The flags and the variables."""
+        now = setting_variables(os.environ)
+        if not launch:
+            return on_top({}, self._given), now
+        flags, variables, state = dict(launch.flags), dict(launch.variables), self._desk.ledger.read()
+        for options in flags, variables:
+            # Sign-off that was asked for since is not switched off by an older option.
+            if options.get("edits") == "auto" and state.policy_changes != launch.policy_changes:
+                del options["edits"]
+        return on_top(flags, self._given), on_top(variables, now)
+
+    def _command(self, launch: Launch | None) -> str:
+        flags, variables = self._options(launch)
+        now, folder = setting_variables(os.environ), self._folder(launch) if launch else Path.cwd()
+        lacking = still_lacking(launch.withheld if launch else (), now | on_top({}, self._given))
+        words = [
+            *([f"cd {shlex.quote(str(folder))} &&"] if folder != Path.cwd() else ()),
+            *(
+                f"{variable_of(key)}={shlex.quote(value)}"
+                for key, value in variables.items()
+                if key not in now
+            ),
+            command_line(["run", shown(self._desk.path, folder)], flags),
+            *(f"{flag_of(key)} ..." for key in lacking),
+        ]
+        return " ".join(words)
+
+    def _folder(self, launch: Launch) -> Path:
+        return Path(os.path.realpath(self._desk.caller.common_dir / launch.folder))
+
+    def _move_to(self, folder: Path) -> Path:
+        """Returns the plan as the checkout there has it."""
+        desk = self._desk
+        if folder == Path.cwd():
+            return desk.path
+        os.chdir(folder)
+        os.environ["PWD"] = str(folder)
+        there = callers_checkout(new_token())
+        if there.common_dir != desk.caller.common_dir:
+            raise Refusal(
+                f"The run was started in {folder}, which is not in this repository.",
+                "Start it with `ralphterm run` and its options.",
+            )
+        return there.root / desk.name if desk.caller.inside(desk.path) else desk.path
