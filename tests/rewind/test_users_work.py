@@ -73,7 +73,7 @@ def set_aside_with_an_edit(project, edited):
 
 def test_an_edit_stays_when_the_work_that_it_joined_is_set_aside(project):
     set_aside_with_an_edit(project, "shared.txt")
-    second, together = point(project, "of task 2"), point(project, "given back")
+    first, second, together = (point(project, words) for words in ("of task 1", "of task 2", "given back"))
     assert rewind(project, second)["tasks_set_aside"] == ["1"]
     assert project.read("shared.txt") == LINES + "mine\n" and project.status() == " M shared.txt"
     assert rewind(project, second)["undo_id"] is None
@@ -85,6 +85,8 @@ def test_an_edit_stays_when_the_work_that_it_joined_is_set_aside(project):
     for target in (together, apart):
         rewind(project, target)
         assert project.read("shared.txt") == LINES.replace("line 10", "ten") + "mine\n"
+    rewind(project, first)
+    assert project.read("shared.txt") == LINES + "mine\n"
 
 
 def test_an_edit_that_cannot_stay_without_the_work_needs_force_each_time(project):

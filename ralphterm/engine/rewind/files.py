@@ -60,7 +60,7 @@ class Files:
     def _describe(self, work: Work) -> None:
         """Tell the next run what in the working tree is this work."""
         objects, facts = self._objects, self._point.facts
-        work.head, work.parked, work.knows_checkout = self._route.end, False, True
+        work.head, work.knows_checkout = self._route.end, True
         then = next(each for each in facts.works if each.key == work.key)
         if facts.rewound and (then.head, then.base) == (work.head, work.base):
             # Edits that were waiting to join it still are.
@@ -105,6 +105,7 @@ class Files:
             moved, together = (merge(objects, work.base, tree, work.candidate) for tree in (self._base, own))
             if not moved.conflicts and not together.conflicts:
                 work.base, work.candidate, own = self._base, moved.tree, together.tree
+                work.parked = False
                 self._laid_out.append(work)
         return objects.take_from(
             own, point.tree, point.facts.rewound.overridden if point.facts.rewound else ()
