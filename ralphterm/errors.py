@@ -1,11 +1,17 @@
 """Expected failures: one line of cause, one of remedy, and an exit code."""
 
 import errno
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 # What a person could answer at once, and for which task.
 Ask = tuple[Literal["plan", "checkpoint", "sign-off"], str]
+
+TO_CONTINUE = "To continue: "
+
+
+def subject_of(ask: Ask) -> str:
+    return f"Task {ask[1]}" if ask[1] else "The plan"
 
 
 class RalphtermError(Exception):
@@ -35,6 +41,20 @@ class Held(RalphtermError):
     def __init__(self, cause: str, remedy: str = "", asks: Iterable[Ask] = ()) -> None:
         super().__init__(cause, remedy)
         self.asks = list(asks)
+
+    @staticmethod
+    def together(holds: Sequence["Held"]) -> "Held":
+        """With a line for each in the cause and in the remedy, which begins with its subject."""
+        first, *others = distinct = list({held.cause: held for held in holds}.values())
+        if others:
+            first.remedy = "\n".join(
+                f"{subject_of(held.asks[0])}: {held.remedy}" if held.asks else held.remedy
+                for held in distinct
+                if held.remedy
+            )
+            first.cause = "\n".join(held.cause for held in distinct)
+            first.asks = [ask for held in distinct for ask in held.asks]
+        return first
 
 
 class Unmet(RalphtermError):

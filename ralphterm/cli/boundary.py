@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import typer
 
-from ralphterm.errors import Interrupted, RalphtermError, Refusal, explain
+from ralphterm.errors import Held, Interrupted, RalphtermError, Refusal, explain
 from ralphterm.ui.streams import send
 
 
@@ -39,8 +39,10 @@ def report(error: RalphtermError) -> int:
     from ralphterm.text import printable
 
     label = {1: "error: ", 2: "error: "}.get(error.exit_code, "")
+    # Several things can wait at once. No line may start with text that is not ours.
+    line_break = "\n  | " if isinstance(error, Held) else " "
     for line in filter(None, (label + error.cause, error.remedy and f"remedy: {error.remedy}")):
-        send(sys.stderr, printable(Secrets(os.environ).redact(line)).replace("\n", " ") + "\n")
+        send(sys.stderr, printable(Secrets(os.environ).redact(line)).replace("\n", line_break) + "\n")
     return error.exit_code
 
 

@@ -26,12 +26,14 @@ def pause(
     from ralphterm.records.checkouts import checkout_states
     from ralphterm.ui.screen import Screen
 
-    running = [
+    paused = [
         state.mark
         for state in checkout_states(callers_checkout(new_token()))
-        if state.mark and state.is_running
+        if state.mark
+        and state.is_running
+        and workspace_id in (None, state.mark.workspace_id)
+        and ask_to_pause(state.store, state.mark)
     ]
-    paused = [mark for mark in running if workspace_id in (None, mark.workspace_id) and ask_to_pause(mark)]
     if not paused:
         raise Refusal("No run is going on there, so there is nothing to pause.", "See `ralphterm status`.")
     for mark in paused:

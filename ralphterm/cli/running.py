@@ -10,8 +10,9 @@ from ralphterm.cli.ci_outputs import CiOutputs
 from ralphterm.cli.place import callers_checkout
 from ralphterm.config.load import load_settings
 from ralphterm.engine.recovery.dead_run import recover_if_dead
-from ralphterm.engine.runs.aftermath import Aftermath, announcement
+from ralphterm.engine.runs.aftermath import Aftermath
 from ralphterm.engine.runs.blueprint import Blueprint
+from ralphterm.engine.runs.messenger import announcement
 from ralphterm.engine.runs.order import Order
 from ralphterm.engine.runs.runner import Runner
 from ralphterm.engine.runs.undertaking import Undertaking
@@ -74,7 +75,7 @@ def run_once(order: Order, undertake: Undertake, budget: Budget | None = None) -
             show_dry_run(blueprint, screen)
             return None
         with screen.watching(blueprint.mode) as observer:
-            runner = Runner(undertaking, token, ci.around(observer, blueprint), notices)
+            runner = Runner(undertaking, token, ci.around(observer, blueprint), screen.ring, notices)
             summary, error = asyncio.run(runner.run(budget or Budget(blueprint.settings)))
     except BaseException as stop:
         ci.stopped(stop)

@@ -1,10 +1,13 @@
 """`ralphterm sign-off ...`: a person's answer for a diff that belongs to no plan."""
 
+import shlex
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from ralphterm.cli import options
+from ralphterm.errors import Refusal
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -32,13 +35,29 @@ def reject(
     _answer(what, workspace_id, reason)
 
 
+def _is_plan(name: str, root: Path) -> bool:
+    from ralphterm.plan.load import find_plan
+
+    try:
+        return find_plan(name, Path.cwd(), root).is_file()
+    except Refusal:
+        return False
+
+
 def _answer(what: str, workspace_id: str | None, rejection: str | None) -> None:
     from ralphterm.cli.planning import Planning
     from ralphterm.engine.planning.task_answers import answer_diff
     from ralphterm.events import label
 
     planning = Planning({"workspace_id": workspace_id})
-    answer_diff(planning.docket(label(what.strip("<>"))), None, rejection)
+    docket = planning.docket(label(what.strip("<>")))
+    if not docket.ledger.read().sign_offs and _is_plan(what, planning.caller.root):
+        verb, more = ("approve", "") if rejection is None else ("reject", " --reason TEXT")
+        raise Refusal(
+            f"{what} is a plan, and `sign-off` is for a goal, a loop or a review.",
+            f"Run `ralphterm plan {verb} {shlex.quote(what)} --task ID{more}`.",
+        )
+    answer_diff(docket, None, rejection)
     planning.screen.say(
         f"The diff is {'signed off' if rejection is None else 'sent back'}. "
         "It takes effect when the work goes on."

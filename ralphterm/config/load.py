@@ -17,6 +17,19 @@ LARGEST_CONFIG = 1_000_000
 # Each of these answers one question, so the first place that answers it does so in full.
 ALTERNATIVES = ({"agent", "agent_command"}, {"review_agent", "review_command"})
 _COMMA_SEPARATED = {"review_agent", "skip", "protect"}
+# By the kind of error that pydantic reports.
+_ADVICE = {
+    **dict.fromkeys(("int_parsing", "int_type", "int_from_float"), "give a whole number, such as 2"),
+    "int_parsing_size": "give a smaller number",
+    **dict.fromkeys(("float_parsing", "float_type", "finite_number"), "give a number alone, such as 2.50"),
+    **dict.fromkeys(("bool_parsing", "bool_type"), "give true or false"),
+    "greater_than": "give a number above {gt:g}",
+    "greater_than_equal": "give {ge} or more",
+    "less_than_equal": "give {le} or less",
+    "string_type": "give text, in quotes",
+    "tuple_type": 'give a list, such as ["a", "b"]',
+    "string_pattern_mismatch": "give a variable a name with no `=` in it",
+}
 
 
 @dataclass(frozen=True)
@@ -129,7 +142,9 @@ def _check(layer: _Layer) -> None:
         name = layer.name(".".join(path))
         if error["type"] == "extra_forbidden":
             raise Refusal(f"Unknown setting {name}.", _nearest(path, error["input"])) from None
-        advice = error["msg"].removeprefix("Value error, ").replace("Input should be", "Make it")
+        advice = _ADVICE.get(error["type"], "").format(**error.get("ctx", {})) or (
+            error["msg"].removeprefix("Value error, ").replace("Input should be", "Make it")
+        )
         if error["type"] in ("model_type", "dict_type"):
             advice = f"write it as a [{'.'.join(path)}] table"
         raise Refusal(f"{name} cannot be {error['input']!r}.", f"{advice[0].upper()}{advice[1:]}.") from None

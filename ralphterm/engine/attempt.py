@@ -1,6 +1,5 @@
 """The attempt pipeline, and the retries around it."""
 
-import itertools
 from contextlib import suppress
 
 from ralphterm.engine import landing
@@ -63,11 +62,12 @@ async def carry_out(run: Run, turn: Turn, task: Task) -> None:
     # An interrupted attempt goes on only if it was asked for the same thing.
     if work.progress.assignment != assignment or settings.note not in (None, work.progress.note):
         work.progress = Progress()
-    for number in itertools.count(1):
+    while True:
         run.pause.check()
         await turn.stand_on_dependencies()
         work.progress.assignment, work.progress.note = assignment, settings.note
-        attempt = Attempt(run, turn.post, task, number, turn.agent_slot)
+        turn.attempts += 1
+        attempt = Attempt(run, turn.post, task, turn.attempts, turn.agent_slot)
         try:
             await run_attempt(attempt, turn)
             return

@@ -77,8 +77,9 @@ class Supervisor:
             waker.cancel()
         self.check_interrupt()
 
-    async def run(self, command: Command, output: Output) -> Ending:
+    async def run(self, command: Command, output: Output, timeout: float | None = None) -> Ending:
         self.check_interrupt()
+        timeout = timeout or self._timeout
         tag = f"{self._prefix}{next(self._numbers)}"
         older_children = own_children() or frozenset()
         try:
@@ -91,7 +92,7 @@ class Supervisor:
         created = psutil.Process(terminal.pid).create_time()
         call = _Call(tag, terminal, time.monotonic(), created, older_children)
         exited = terminal.exited
-        pump = Pump(terminal, output, self._timeout, self._idle_timeout)
+        pump = Pump(terminal, output, timeout, self._idle_timeout)
         self._calls[call] = pump.cut
         try:
             endings: list[asyncio.Future[Any]] = [exited, pump.was_cut]
@@ -111,7 +112,7 @@ class Supervisor:
             raise pump.error
         if cut == "interrupted":
             self.check_interrupt()
-        return Ending(self._failure(cut, exit_code), exit_code, time.monotonic() - call.started)
+        return Ending(self._failure(cut, exit_code, timeout), exit_code, time.monotonic() - call.started)
 
     def _reap(self) -> None:
         for call in self._calls:
@@ -121,9 +122,9 @@ class Supervisor:
     def _leaders(self) -> set[int]:
         return {call.terminal.pid for call in self._calls}
 
-    def _failure(self, cut: Cut | None, exit_code: int) -> str | None:
+    def _failure(self, cut: Cut | None, exit_code: int, timeout: float) -> str | None:
         if cut == "timeout":
-            return f"timed out after {duration(self._timeout)} (--timeout)"
+            return f"timed out after {duration(timeout)} (--timeout)"
         if cut == "idle":
             return f"timed out after printing nothing for {duration(self._idle_timeout)} (--idle-timeout)"
         if cut == "lingered" or exit_code == 0:

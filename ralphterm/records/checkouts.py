@@ -12,6 +12,7 @@ class CheckoutState(NamedTuple):
     mark: RunMark | None
     is_running: bool
     holds: Holds
+    store: Store
 
 
 def checkout_states(repository: Checkout) -> list[CheckoutState]:
@@ -19,5 +20,5 @@ def checkout_states(repository: Checkout) -> list[CheckoutState]:
     for store in Store.all_of(repository):
         mark, holds = store.read(RunMark), store.read(Holds) or Holds()
         if mark or holds.plans:
-            states.append(CheckoutState(mark, bool(mark) and store.is_held(), holds))
+            states.append(CheckoutState(mark, bool(mark) and store.is_held(), holds, store))
     return states

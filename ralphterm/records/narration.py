@@ -125,6 +125,8 @@ def _criterion(number: int, criterion: events.Criterion) -> list[tuple[Tone, str
 def _outcome(event: events.TaskEnded) -> tuple[Tone, str]:
     if event.status != "accepted":
         where = f", with its work in {event.workspace}" if event.workspace else ""
+        if event.status == "pending" and event.reason:
+            return "plain", f"  task {event.task_id} {event.reason}"
         if event.status == "pending":
             return "warning", f"  task {event.task_id} is left for a later run{where}"
         return "warning" if event.status == "held" else "bad", f"  task {event.task_id} {event.status}{where}"

@@ -2,14 +2,17 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
-from ralphterm.events import RunEnded, RunStarted
+from ralphterm.errors import TO_CONTINUE
+from ralphterm.events import RunEnded, RunStarted, is_label
 from ralphterm.records.activity import Activity, ActivityFold
 from ralphterm.records.checkouts import checkout_states
 from ralphterm.records.mode import Mode, RunMode, mode_of
 from ralphterm.records.plan_state import PlanLedger
 from ralphterm.records.run_reader import RunReader, latest_run
-from ralphterm.records.state import Hold, RunMark, RunPolicy
+from ralphterm.records.state import Hold, LastRewind, PauseAsked, RunMark, RunPolicy
+from ralphterm.records.store import Store
 from ralphterm.records.summary import Summary, SummaryFold
 from ralphterm.vcs.checkout import Checkout
 
@@ -25,10 +28,23 @@ class OpenRun:
     summary: Summary | None = None
     tasks: list[Activity] = field(default_factory=list)
     has_ended: bool = False
+    is_pausing: bool = False
 
     @property
     def remedy(self) -> str:
-        return f"To continue: {self.mark.command}"
+        return TO_CONTINUE + self.mark.command
+
+
+@dataclass
+class LastRun:
+    """How it ended, and what has become of that since."""
+
+    summary: Summary
+    # Only as far as it still applies.
+    remedy: str | None
+    is_released: bool
+    is_workspace_gone: bool
+    rewinds: list[LastRewind]
 
 
 @dataclass
@@ -38,7 +54,7 @@ class Overview:
     # With the plan that each holds.
     holds: list[tuple[str, Hold, Mode]] = field(default_factory=list)
     # None if the latest run is one of the running or killed.
-    last_run: Summary | None = None
+    last_run: LastRun | None = None
 
 
 def take_overview(repository: Checkout) -> Overview:
@@ -50,12 +66,37 @@ def take_overview(repository: Checkout) -> Overview:
         ]
         if state.mark:
             run = _open_run(repository, state.mark)
+            run.is_pausing = state.is_running and state.store.read(PauseAsked) == PauseAsked(
+                token=state.mark.token
+            )
             if not run.has_ended:
                 (overview.running if state.is_running else overview.killed).append(run)
     latest = latest_run(repository)
     if latest and all(run.mark.run_id != latest for run in (*overview.running, *overview.killed)):
-        overview.last_run = _summary_of(RunReader(repository, latest))
+        summary = _summary_of(RunReader(repository, latest))
+        hold = next((hold for _, hold, _ in overview.holds if hold.run_id == latest), None)
+        overview.last_run = _last_run(repository, summary, hold) if summary else None
     return overview
+
+
+def _last_run(repository: Checkout, summary: Summary, hold: Hold | None) -> LastRun:
+    is_released = summary.result == "held" and not hold
+    is_workspace_gone = bool(summary.workspace and not Path(summary.workspace).exists())
+    rewinds = [
+        rewind
+        for store in Store.all_of(repository)
+        if (rewind := store.read(LastRewind)) and rewind.at > summary.started_at
+    ]
+    remedy = hold.remedy if hold else summary.remedy
+    # A goal that was cleared has nothing to continue.
+    is_over = (
+        is_released and is_label(summary.plan) and not PlanLedger(repository, summary.plan).read().sign_offs
+    )
+    if is_workspace_gone or is_over:
+        remedy = None
+    elif remedy and (is_released or (rewinds and not hold)):
+        remedy = "".join(remedy.partition(TO_CONTINUE)[1:]) or None
+    return LastRun(summary, remedy, is_released, is_workspace_gone, rewinds)
 
 
 def _mode(repository: Checkout, plan: str, policy: RunPolicy, is_held: bool) -> Mode:

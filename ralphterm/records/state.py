@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from ralphterm.errors import Ask
+from ralphterm.errors import Ask, subject_of
 from ralphterm.events import EditPolicy, Gate, Model
 from ralphterm.plan.model import Task, TasksBy
 from ralphterm.vcs.exact import Exact
@@ -42,9 +42,23 @@ class RunMark(Document):
     temporary_folder: str
 
 
+class PauseAsked(Document):
+    # Of the run that was asked.
+    token: str
+
+
+class LastRewind(Document):
+    at: float
+    directory: str
+    # The ids of the tasks whose boxes it changed.
+    opened: list[str]
+    ticked: list[str]
+
+
 class Hold(Model):
     run_id: str
     workspace_id: str | None
+    workspace: str | None = None
     since: float
     reason: str
     remedy: str
@@ -57,6 +71,20 @@ class Holds(Document):
     """The plans that wait for a person. Running a plan again is the answer."""
 
     plans: dict[str, Hold] = Field(default_factory=dict)
+
+    def withdraw(self, plan: str, ask: Ask) -> bool:
+        """A hold stays until all that it asks is answered. False if it did not ask this."""
+        if not ((hold := self.plans.get(plan)) and ask in hold.asks):
+            return False
+        hold.asks.remove(ask)
+        about = f"{subject_of(ask)} ", f"{subject_of(ask)}: "
+        hold.reason, hold.remedy = (
+            "\n".join(line for line in text.split("\n") if not line.startswith(about))
+            for text in (hold.reason, hold.remedy)
+        )
+        if not hold.asks:
+            del self.plans[plan]
+        return True
 
 
 class IgnoredAtStart(Document):

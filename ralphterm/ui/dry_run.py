@@ -12,7 +12,9 @@ from ralphterm.ui.screen import Screen
 def show_dry_run(blueprint: Blueprint, screen: Screen) -> None:
     if not isinstance(blueprint, PlanBlueprint):
         raise Refusal("`dry_run` is set, and only `ralphterm run` has a dry run.", "Unset it.")
-    workspace, tasks = blueprint.workspace, Graph(blueprint.plan.tasks, blueprint.tasks).tasks
+    workspace, graph = blueprint.workspace, Graph(blueprint.plan.tasks, blueprint.tasks)
+    tasks, position = graph.tasks, {task.id: number for number, task in enumerate(graph.tasks)}
+    waits_for = {task.id: sorted(graph.needs[task.id], key=position.__getitem__) for task in tasks}
     unprepared = workspace and not (workspace.exists and workspace.state.stage == "prepared")
     unprepared = unprepared or blueprint.jobs > 1
     setup = blueprint.settings.workspace.setup if unprepared and tasks else ()
@@ -34,13 +36,20 @@ def show_dry_run(blueprint: Blueprint, screen: Screen) -> None:
                 "dry_run": True,
                 "plan": blueprint.name,
                 "workspace": str(workspace.path) if workspace else None,
+                "jobs": blueprint.jobs,
                 "setup_commands": setup,
                 "implementer": implementer,
                 "reviewers": reviewers,
                 "judge": judge,
                 "validation_commands": blueprint.validation_commands,
                 "tasks": [
-                    {"id": task.id, "title": task.title, "checkpoint": task.checkpoint} for task in tasks
+                    {
+                        "id": task.id,
+                        "title": task.title,
+                        "checkpoint": task.checkpoint,
+                        "waits_for": waits_for[task.id],
+                    }
+                    for task in tasks
                 ],
                 "warnings": warnings,
             }
@@ -48,8 +57,13 @@ def show_dry_run(blueprint: Blueprint, screen: Screen) -> None:
         return
     screen.say(f"Dry run of {one_line(blueprint.name)}: {counted(len(tasks), 'task')} to run", "heading")
     for task in tasks:
-        screen.say(f"  Task {task.id}: {one_line(task.title)}{' (checkpoint)' * task.checkpoint}")
+        notes = ["checkpoint"] * task.checkpoint
+        if blueprint.jobs > 1:
+            needs = waits_for[task.id]
+            notes.append(f"after {one_line(', '.join(needs), 80)}" if needs else "waits for no task")
+        screen.say(f"  Task {task.id}: {one_line(task.title)}" + f" ({'; '.join(notes)})" * bool(notes))
     facts = [
+        ("Jobs", f"{blueprint.jobs}, each task in a worktree of its own" if blueprint.jobs > 1 else None),
         ("Workspace", f"{workspace.path} on {workspace.branch}" if workspace else None),
         *(("Setup", command) for command in setup),
         ("Implementer", implementer),

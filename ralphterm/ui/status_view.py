@@ -1,16 +1,18 @@
 """`status`, for programs and for people."""
 
 import time
+from pathlib import Path
 
 from ralphterm.records.activity import Activity
-from ralphterm.records.overview import OpenRun, Overview
+from ralphterm.records.overview import LastRun, OpenRun, Overview
+from ralphterm.records.state import LastRewind
 from ralphterm.records.summary import Summary
 from ralphterm.records.summary_markdown import spent
-from ralphterm.text import counted, duration, one_line
+from ralphterm.text import counted, duration, listing, one_line
 from ralphterm.ui.screen import Screen
 from ralphterm.ui.wording import clock, doing, tasks_done
 
-_LAST_RUN = {"run_id", "plan", "workspace", "result", "reason", "remedy", "started_at", "duration_s", "usage"}
+_LAST_RUN = {"run_id", "plan", "workspace", "result", "reason", "started_at", "duration_s", "usage"}
 
 
 def show_status(overview: Overview, screen: Screen) -> None:
@@ -38,6 +40,8 @@ def _show_running(run: OpenRun, now: float, screen: Screen) -> None:
     screen.say(
         f"Running: {_name(run.mark.plan, run.mark.workspace_id, run.mark.run_id)}, mode {run.mode}", "heading"
     )
+    if run.is_pausing:
+        _detail("It was asked to pause, and will hold after its current attempt.", screen)
     if not run.summary:
         _detail("It is starting.", screen)
         return
@@ -51,18 +55,39 @@ def _show_running(run: OpenRun, now: float, screen: Screen) -> None:
             _detail(f"Waits for you: {waiting.reason}", screen)
 
 
-def _show_last(summary: Summary | None, screen: Screen) -> None:
-    if not summary:
+def _show_last(last: LastRun | None, screen: Screen) -> None:
+    if not last:
         screen.say("This repository has no run yet. `ralphterm run PLAN` starts one.")
         return
     screen.say("No run is going on.")
+    summary = last.summary
     tone = {"passed": "good", "failed": "bad"}.get(summary.result, "warning")
     screen.say(f"Last run {summary.result}: {_name(summary.plan, None, summary.run_id)}", tone)
     _detail(summary.workspace and f"in {summary.workspace}", screen)
     ended = _moment(summary.started_at + summary.duration_s)
     _detail(f"{_progress(summary)}, {duration(summary.duration_s)}, ended {ended}", screen)
-    for text in (spent(summary.usage), summary.reason, summary.remedy):
+    reason = None if last.is_released else summary.reason
+    for text in (spent(summary.usage), reason, *_since(last), last.remedy):
         _detail(text, screen)
+
+
+def _since(last: LastRun) -> list[str]:
+    said = [_rewound(rewind) for rewind in last.rewinds]
+    if last.is_workspace_gone:
+        said.append("Its workspace has since been removed.")
+    elif last.is_released:
+        said.append("Nothing waits for you now: its hold was answered or withdrawn.")
+    return said
+
+
+def _rewound(rewind: LastRewind) -> str:
+    effects = [
+        f"{verb} task{'s' * (len(ids) > 1)} {listing(ids)} again"
+        for verb, ids in (("opened", rewind.opened), ("ticked", rewind.ticked))
+        if ids
+    ]
+    effect = f" That {' and '.join(effects)}." if effects else ""
+    return f"Since then, {rewind.directory} was rewound, last at {_moment(rewind.at)}.{effect}"
 
 
 def _detail(text: str | None, screen: Screen) -> None:
@@ -92,7 +117,16 @@ def _document(overview: Overview) -> dict[str, object]:
             {"plan": plan, "mode": mode, **hold.model_dump(exclude={"policy", "asks"})}
             for plan, hold, mode in overview.holds
         ],
-        "last_run": last and last.model_dump(include=_LAST_RUN),
+        "last_run": last and _last_json(last),
+    }
+
+
+def _last_json(last: LastRun) -> dict[str, object]:
+    workspace = last.summary.workspace
+    return last.summary.model_dump(include=_LAST_RUN) | {
+        "workspace_id": workspace and Path(workspace).name,
+        "remedy": last.remedy,
+        "since_then": _since(last),
     }
 
 
@@ -100,7 +134,9 @@ def _run_json(run: OpenRun) -> dict[str, object]:
     summary = run.summary
     return {
         **run.mark.model_dump(include={"run_id", "plan", "workspace_id", "pid"}),
+        "workspace": summary and summary.workspace,
         "mode": run.mode,
+        "pausing": run.is_pausing,
         "directory": run.directory,
         "started_at": summary and summary.started_at,
         "tasks_done": summary and tasks_done(summary),

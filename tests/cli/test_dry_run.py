@@ -56,11 +56,18 @@ def test_as_json(ralphterm):
         "dry_run": True,
         "plan": PLAN,
         "workspace": None,
+        "jobs": 1,
         "setup_commands": [],
         "implementer": "true",
         "reviewers": ["false"],
         "judge": None,
         "validation_commands": ["true"],
-        "tasks": [{"id": "1", "title": "Thing 1", "checkpoint": False}],
+        "tasks": [{"id": "1", "title": "Thing 1", "checkpoint": False, "waits_for": []}],
         "warnings": [],
     }
+
+
+def test_with_several_jobs_it_shows_what_waits_for_what(project, ralphterm):
+    project.write({PLAN: plan_text(3).replace("Thing 2\n", "Thing 2\nDepends on: none\n")})
+    output = ralphterm("run", PLAN, "--dry-run", "--jobs", "2").stdout
+    assert "Thing 2 (waits for no task)\n  Task 3: Thing 3 (after 1, 2)\nJobs: 2," in output

@@ -125,3 +125,19 @@ def test_a_bad_value_is_named_as_it_was_written(places, place, value, name):
 
 def test_a_bad_value_is_refused_even_where_a_flag_overrides_it(places):
     assert "`timeout`" in places.refusal(flags={"timeout": "5m"}, user='timeout = "soon"').cause
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "remedy"),
+    [
+        ("JOBS", "x", "Give a whole number, such as 2."),
+        ("JOBS", "65", "Give 64 or less."),
+        ("MAX_FIX_RETRIES", "-1", "Give 0 or more."),
+        ("MAX_TOKENS", "1.5", "Give a whole number, such as 2."),
+        ("MAX_COST", "$5", "Give a number alone, such as 2.50."),
+        ("MAX_COST", "0", "Give a number above 0."),
+        ("REQUIRE_REVIEW", "maybe", "Give true or false."),
+    ],
+)
+def test_a_bad_number_or_switch_is_explained_in_plain_words(places, variable, value, remedy):
+    assert places.refusal(env={f"RALPHTERM_{variable}": value}).remedy == remedy

@@ -7,6 +7,7 @@ from ralphterm.plan.model import Task
 from ralphterm.plan.wording import fingerprint
 from ralphterm.records.plan_state import SignOff
 from ralphterm.records.state import Feedback, Progress, Work
+from ralphterm.vcs.checkout import OWN_FOLDER
 
 
 def require_sign_off(attempt: Attempt) -> None:
@@ -31,9 +32,15 @@ def require_sign_off(attempt: Attempt) -> None:
     where = f" --workspace-id {workspace_id}" if workspace_id else ""
     raise Held(
         f"Task {task.id} has passed its gates, and waits for sign-off.{again}",
-        f"Read {path}, then run `{approve}{where}` or `{reject}{where} --reason TEXT`.",
+        f"Read {OWN_FOLDER}/runs/{path.relative_to(run.records.folder.parent)}, "
+        f"then run `{approve}{where}` or `{reject}{where} --reason TEXT`.",
         asks=[("sign-off", task.id)],
     )
+
+
+def is_answered(run: Run, task_id: str) -> bool:
+    known = _known(run, task_id)
+    return bool(known and known.state in ("approved", "rejected"))
 
 
 def take_rejection(run: Run, work: Work) -> None:

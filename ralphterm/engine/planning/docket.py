@@ -1,7 +1,9 @@
 """What waits for a person under one name: a plan's path, or the label of work that has no plan."""
 
 from ralphterm.config.settings import Settings
+from ralphterm.engine.pause import ANSWER_SIGNAL, send_signal
 from ralphterm.errors import Ask
+from ralphterm.records.checkouts import checkout_states
 from ralphterm.records.plan_state import PlanLedger, SignOff
 from ralphterm.records.state import Holds
 from ralphterm.records.store import Store
@@ -14,15 +16,15 @@ class Docket:
         self.ledger = PlanLedger(caller, name, text)
 
     def note_answer(self, ask: Ask, sign_off: SignOff | None = None) -> None:
-        """A hold stays in `status` until all that it asks is answered."""
+        """Take it out of the holds, and tell the runs that go on."""
         for store, holds in self._holds().items():
             hold = holds.plans.get(self.name)
-            if hold and ask in hold.asks and (not sign_off or sign_off.workspace_id == hold.workspace_id):
-                hold.asks.remove(ask)
-                hold.reason = " ".join(f"Task {task_id} still waits ({kind})." for kind, task_id in hold.asks)
-                if not hold.asks:
-                    del holds.plans[self.name]
+            is_meant = hold and (not sign_off or sign_off.workspace_id == hold.workspace_id)
+            if is_meant and holds.withdraw(self.name, ask):
                 store.write(holds)
+        for state in checkout_states(self.caller):
+            if state.mark and state.is_running and state.mark.plan == self.name:
+                send_signal(state.mark, ANSWER_SIGNAL)
 
     def _holds(self) -> dict[Store, Holds]:
         return {store: holds for store in Store.all_of(self.caller) if (holds := store.read(Holds))}

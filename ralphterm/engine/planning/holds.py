@@ -30,8 +30,11 @@ def why_held(settings: Settings, state: PlanState, text: str, plan: Plan, change
         return "it was edited since its approval"
     if settings.hold == "always":
         return "the hold is `always`"
-    if checkpoints := [task.id for task in pending if task.checkpoint]:
-        return f"it has a checkpoint (task {', '.join(checkpoints[:10])})"
+    if checkpoints := [task for task in pending if task.checkpoint]:
+        ids = ", ".join(task.id for task in checkpoints[:10])
+        if any(fingerprint(task.text) in state.released for task in checkpoints):
+            return f"a plan with a checkpoint (task {ids}) needs an approval of its own, besides the task's"
+        return f"it has a checkpoint (task {ids})"
     return f"the checkout has uncommitted changes to {listing(changed)}" if changed else None
 
 

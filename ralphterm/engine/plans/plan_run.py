@@ -87,7 +87,7 @@ class PlanRun(Undertaking):
         if graph.tasks:
             places = await blocking(_places, run, plan_file, terms_for, backlog, graph)
             try:
-                await Scheduler(run, graph, places, await blocking(places.head)).run()
+                await Scheduler(run, graph, places, await blocking(places.head), means.summon).run()
             finally:
                 await blocking(places.close)
         if blueprint.plan.criteria or settings.final_review or settings.archive:
@@ -145,7 +145,7 @@ def _say_how(run: Run, holds: Holds, graph: Graph) -> None:
     target = run.target
     for task in graph.tasks:
         if is_checkpoint(task, run.settings):
-            state = "The run stops before it." if holds.waits_at(task) else "It is approved."
+            state = "The run stops before it." if holds.waits_at(task) else "This task is approved."
             target.say(f"Checkpoint: task {task.id}, {one_line(task.title, 80)}. {state}")
     if run.jobs == 1 and len(graph.tasks) > 1 and not run.settings.no_commit:
         if not graph.is_one_chain:

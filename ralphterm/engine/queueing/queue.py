@@ -23,7 +23,7 @@ class MergeQueue:
         self.head = head
         self.entries: list[Entry] = []
         self.accepted: set[str] = set()
-        # Tasks that this run will not land.
+        # Tasks that this run will not land, unless a person's answer starts them again.
         self.lost: set[str] = set()
         # Held from reading the tip until joining behind it.
         self.joining = asyncio.Lock()

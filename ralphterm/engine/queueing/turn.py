@@ -40,7 +40,7 @@ class Turn:
 
     post: Post
 
-    def __init__(self, board: Board, task: Task, footing: list[Entry]) -> None:
+    def __init__(self, board: Board, task: Task, footing: list[Entry], attempts: int) -> None:
         self._board, self._queue, self._places, self._task = board, board.queue, board.places, task
         self._needs = board.graph.needs[task.id]
         self.has_begun, self._has_slot = False, True
@@ -48,6 +48,8 @@ class Turn:
         # The queued work that this task's work stands on.
         self.footing = footing
         self.speculation = Speculation()
+        # In this run, those of the task's earlier turns included.
+        self.attempts = attempts
 
     async def begin(self) -> None:
         self.post = await self._places.occupy(self._task, self._base())

@@ -15,8 +15,7 @@ def withdraw_answers(site: Site, rewinding: Rewinding) -> None:
         ledger, key = PlanLedger(site.checkout, work.plan), f"{site.store.key}/{work.task_id}"
         if (known := ledger.read().sign_offs.get(key)) and known.state in states:
             holds = site.store.read(Holds) or Holds()
-            if (hold := holds.plans.get(work.plan)) and ("sign-off", work.task_id) in hold.asks:
-                del holds.plans[work.plan]
+            if holds.withdraw(work.plan, ("sign-off", work.task_id)):
                 site.store.write(holds)
             with ledger.editing() as state:
                 # Not forgotten, so that the task's next diff still waits for a person.

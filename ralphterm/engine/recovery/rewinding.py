@@ -1,5 +1,6 @@
 """Makes the changes of a rewind. Every step can be done again, so the next command finishes a killed one."""
 
+import time
 from collections.abc import Callable
 from contextlib import closing
 
@@ -8,11 +9,11 @@ from ralphterm.engine.custody.unfinished import rest_of_switch
 from ralphterm.engine.recovery.answers import withdraw_answers, withdraw_passes
 from ralphterm.engine.recovery.ticks import retick
 from ralphterm.errors import RalphtermError, explain
-from ralphterm.events import Notice
+from ralphterm.events import Notice, is_label
 from ralphterm.process.leftovers import end_dead_run
 from ralphterm.records.goals import GoalLedger, Goals
 from ralphterm.records.rewind_state import Rewinding
-from ralphterm.records.state import AcceptedUncommitted, Work
+from ralphterm.records.state import AcceptedUncommitted, LastRewind, Work
 from ralphterm.records.store import Store
 from ralphterm.records.trail import Trail
 from ralphterm.vcs.checkout import Checkout
@@ -99,6 +100,21 @@ def _replace_goals(site: Site, before: Goals, after: Goals) -> None:
             goals.achieved = after.achieved
 
 
+def _note_for_status(site: Site, rewinding: Rewinding) -> None:
+    opened, ticked = (
+        dict.fromkeys(task.task_id for task in tasks if not is_label(task.plan))
+        for tasks in (rewinding.to_open, rewinding.to_tick)
+    )
+    site.store.write(
+        LastRewind(
+            at=time.time(),
+            directory=str(site.root),
+            opened=sorted(opened.keys() - ticked.keys()),
+            ticked=sorted(ticked.keys() - opened.keys()),
+        )
+    )
+
+
 def _replace_stored_state(site: Site, rewinding: Rewinding) -> None:
     store = site.store
     withdraw_answers(site, rewinding)
@@ -114,4 +130,5 @@ def _replace_stored_state(site: Site, rewinding: Rewinding) -> None:
         store.delete(AcceptedUncommitted)
     if rewinding.jump:
         Trail(store).add(rewinding.jump)
+        _note_for_status(site, rewinding)
     store.delete(Rewinding)

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,8 +17,9 @@ from ralphterm.engine.opening import open_site
 from ralphterm.engine.pause import Pause
 from ralphterm.engine.planning.launches import forget_run, launch_of, note_run
 from ralphterm.engine.recording import end_records, run_patch, with_unfinished
+from ralphterm.engine.runs.messenger import Ring, announce_wait
 from ralphterm.engine.runs.undertaking import Means, Undertaking
-from ralphterm.errors import Held, Interrupted, RalphtermError, Unmet, explain
+from ralphterm.errors import TO_CONTINUE, Held, Interrupted, RalphtermError, Unmet, explain
 from ralphterm.events import Notice, PlannedTask, Result, RunStarted, is_label
 from ralphterm.process.supervisor import Supervisor
 from ralphterm.records.run_records import Observer, RunRecords, new_run_id
@@ -37,14 +39,19 @@ _RESULTS: dict[type, Result] = {
 
 class Runner:
     def __init__(
-        self, undertaking: Undertaking, token: str, observer: Observer, early_notices: list[Notice]
+        self,
+        undertaking: Undertaking,
+        token: str,
+        observer: Observer,
+        ring: Ring,
+        early_notices: list[Notice],
     ) -> None:
         self._undertaking, self._token, self._observer = undertaking, token, observer
         self._blueprint = blueprint = undertaking.blueprint
         self._id = new_run_id()
         self._secrets = Secrets(blueprint.secret_sources)
         self._supervisor = Supervisor(token, blueprint.settings.timeout, blueprint.settings.idle_timeout)
-        self._early_notices = early_notices
+        self._ring, self._early_notices = ring, early_notices
         self._notify: Callable[[Notice], None] = early_notices.append
 
     async def run(self, budget: Budget) -> tuple[Summary, RalphtermError | None]:
@@ -63,7 +70,10 @@ class Runner:
             records = RunRecords(site.checkout.data_dir, self._id, self._secrets, self._observer)
             stack.callback(records.close)
             self._start_records(site, records, tasks)
-            tools = self._supervisor, self._secrets, Path(temporary), pause, budget
+            summon = partial(
+                announce_wait, self._blueprint, records.summary, records.emit, self._supervisor, self._ring
+            )
+            tools = self._supervisor, self._secrets, Path(temporary), pause, budget, summon
             error: RalphtermError | None = None
             try:
                 await self._undertaking.carry_out(Means(self._blueprint, site, records, *tools))
@@ -149,7 +159,8 @@ class Runner:
     def _end(self, site: Site, records: RunRecords, error: RalphtermError | None) -> None:
         blueprint, works = self._blueprint, site.store.unfinished()
         if error and error.can_continue:
-            error.remedy = f"{error.remedy} To continue: {blueprint.order.command_to_continue}".strip()
+            gap = "\n" if "\n" in error.cause and isinstance(error, Held) else " "
+            error.remedy = f"{error.remedy}{gap}{TO_CONTINUE}{blueprint.order.command_to_continue}".strip()
         head = tree = records.summary.head_commit
         with suppress(RalphtermError, OSError):
             blueprint.caller.open_own_folder()
@@ -168,6 +179,7 @@ class Runner:
             hold = Hold(
                 run_id=self._id,
                 workspace_id=blueprint.settings.workspace_id,
+                workspace=records.summary.workspace,
                 since=time.time(),
                 reason=reason,
                 remedy=remedy,

@@ -14,6 +14,7 @@ from ralphterm.engine.pause import Pause
 from ralphterm.engine.reworks import Ancestors, Reworks
 from ralphterm.engine.runs.blueprint import Blueprint
 from ralphterm.engine.runs.terms import TermsFor
+from ralphterm.engine.scheduling.waiting import Summon
 from ralphterm.engine.workspaces.preparation import prepare_workspace
 from ralphterm.events import PlannedTask
 from ralphterm.process.environment import unattended
@@ -45,6 +46,7 @@ class Means(NamedTuple):
     temporary: Path
     pause: Pause
     budget: Budget
+    summon: Summon
 
     async def prepare_workspace(self) -> None:
         blueprint, env = self.blueprint, unattended(self.blueprint.order.env)

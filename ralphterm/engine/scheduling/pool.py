@@ -47,6 +47,7 @@ class Pool:
             task_id: work.former_lane for task_id, work in backlog.by_task.items() if work.former_lane
         }
         self._held = ExitStack()
+        self._locks: dict[str, ExitStack] = {}
         self._building = asyncio.Semaphore(os.cpu_count() or 1)
         for task in tasks:
             if (work := backlog.by_task.get(task.id)) and not work.parked:
@@ -67,6 +68,11 @@ class Pool:
         )
 
     async def occupy(self, task: Task, base: str) -> Post:
+        if (work := self._backlog.by_task.get(task.id)) and work.lane:
+            # It has waited for a person in a worktree that this run kept.
+            self._former_lanes[task.id] = work.lane
+            self._locks.pop(work.lane).close()
+            await blocking(lanes.take_work_from, self._target, work)
         former = self._former_lanes.get(task.id)
         lane = self._idle.pop() if self._idle and not former else await self._new_lane(base, former)
         return Post(lane.site, await blocking(self._bring_in, lane, task, base), lane.terms)
@@ -123,6 +129,8 @@ class Pool:
 
     def vacate(self, post: Post, keep: bool) -> str | None:
         work, lane = post.work, self._lanes[post.site]
+        if not work.is_accepted:
+            self._backlog.by_task[work.task_id] = work
         if work.is_accepted:
             self._uncommitted_plan = {}
         elif not work.is_settled or not lane.site.checkout.exists:
@@ -152,9 +160,9 @@ class Pool:
         async with AsyncExitStack() as building:
             # A few at a time, so that the first agents start while the last worktrees are made.
             await building.enter_async_context(self._building)
-            workspace, site = await blocking(
-                lanes.create, self._held, self._target, base, name, self._former_lanes.values()
-            )
+            lock, reserved = self._held.enter_context(ExitStack()), set(self._former_lanes.values())
+            workspace, site = await blocking(lanes.create, lock, self._target, base, name, reserved)
+            self._locks[workspace.id] = lock
             if run.settings.workspace.setup:
                 await building.aclose()
             await prepare_workspace(workspace, site, run.settings.workspace, run.supervisor, run.env)

@@ -13,6 +13,7 @@ from ralphterm.engine.queueing.places import Places
 from ralphterm.engine.queueing.queue import Entry, MergeQueue
 from ralphterm.engine.queueing.slots import Newcomer, Slots, Urgency
 from ralphterm.engine.queueing.turn import Board, Turn
+from ralphterm.engine.scheduling.waiting import Summon, WaitingRoom
 from ralphterm.errors import Held, Interrupted, RalphtermError, explain
 from ralphterm.events import Speculated, TaskEnded, TaskStatus
 from ralphterm.plan.model import Task
@@ -21,7 +22,9 @@ from ralphterm.threads import blocking
 
 
 class Scheduler:
-    def __init__(self, run: Run, graph: Graph, places: Places, head: str) -> None:
+    def __init__(
+        self, run: Run, graph: Graph, places: Places, head: str, summon: Summon | None = None
+    ) -> None:
         self._run, self._graph = run, graph
         self._position = {task.id: position for position, task in enumerate(graph.tasks)}
         slots = Slots(run.jobs, self._newcomer)
@@ -33,14 +36,37 @@ class Scheduler:
         self._running: set[asyncio.Task[None]] = set()
         self._under_way = 0
         self._stops: list[BaseException] = []
+        # The latest turn of each task that has begun.
+        self._turns: dict[str, Turn] = {}
+        # With one job, a task that waits ends the run.
+        self._room = WaitingRoom(run, summon) if summon and run.jobs > 1 else None
 
     async def run(self) -> None:
         """Raises what kept a task from being accepted, once nothing more can be done."""
         self._board.agent_slots.hand_out()
         while self._running:
-            self._running -= (await asyncio.wait(self._running, return_when=asyncio.FIRST_COMPLETED))[0]
+            wakers = [*self._running, *([self._room.bell] if self._room else ())]
+            done, _ = await asyncio.wait(wakers, return_when=asyncio.FIRST_COMPLETED)
+            self._running = {each for each in self._running if each not in done}
+            if self._room:
+                self._attend(self._room)
         if self._stops:
             raise _gravest(self._stops)
+
+    def _attend(self, room: WaitingRoom) -> None:
+        for task, held in room.take_answered():
+            self._stops.remove(held)
+            self._run.records.emit(
+                TaskEnded(task_id=task.id, status="pending", reason="has its answer, and goes on in its turn")
+            )
+            self._line_up(task)
+        self._board.agent_slots.hand_out()
+        # Otherwise the run ends now, and says so itself.
+        if self._under_way:
+            self._running.update(room.announce_new())
+
+    def _line_up(self, task: Task) -> None:
+        bisect.insort(self._next, task, key=self._rank)
 
     def _rank(self, task: Task) -> Urgency:
         longest_chain_first = -self._graph.chain[task.id] if self._run.jobs > 1 else 0
@@ -70,12 +96,15 @@ class Scheduler:
 
     def _start(self, task: Task, footing: list[Entry]) -> None:
         self._next.remove(task)
-        for dependent in self._graph.dependents[task.id]:
+        earlier = self._turns.get(task.id)
+        for dependent in () if earlier else self._graph.dependents[task.id]:
             self._not_begun[dependent.id] -= 1
             if not self._not_begun[dependent.id]:
-                bisect.insort(self._next, dependent, key=self._rank)
+                self._line_up(dependent)
+        self._board.queue.lost.discard(task.id)
         self._under_way += 1
-        self._running.add(asyncio.create_task(self._see_through(task, Turn(self._board, task, footing))))
+        turn = self._turns[task.id] = Turn(self._board, task, footing, earlier.attempts if earlier else 0)
+        self._running.add(asyncio.create_task(self._see_through(task, turn)))
 
     async def _see_through(self, task: Task, turn: Turn) -> None:
         board = self._board
@@ -103,6 +132,11 @@ class Scheduler:
             stop = stop if stop and not stranded else error
         if stop and not isinstance(stop, Stranded):
             self._stops.append(stop)
+        if self._room and isinstance(stop, Held):
+            self._room.admit(task, stop)
+        elif self._room and isinstance(stop, Stranded):
+            # What it stood on may only be waiting for an answer.
+            self._line_up(task)
         self._under_way -= 1
         board.agent_slots.hand_out()
 
@@ -152,10 +186,8 @@ def _gravest(stops: list[BaseException]) -> BaseException:
         return stop
     failures = [stop for stop in expected if not isinstance(stop, Held)] or expected
     first = failures[0]
+    if isinstance(first, Held):
+        return Held.together([stop for stop in failures if isinstance(stop, Held)])
     first.cause = " ".join(dict.fromkeys(stop.cause for stop in failures))
     first.remedy = " ".join(dict.fromkeys(stop.remedy for stop in failures if stop.remedy))
-    if isinstance(first, Held):
-        first.asks = list(
-            dict.fromkeys(ask for stop in failures if isinstance(stop, Held) for ask in stop.asks)
-        )
     return first
