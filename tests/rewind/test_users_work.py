@@ -100,6 +100,18 @@ def test_an_edit_that_cannot_stay_without_the_work_needs_force_each_time(project
     assert project.read("task-1.txt") == "work 1\nmine\n"
 
 
+def test_what_landed_beside_unfinished_work_is_no_edit_of_the_users(project):
+    project.commit({"shared.txt": LINES, PLAN: plan_text(2).replace("- [ ]", "Depends on: none\n- [ ]")})
+    project.agents(f"{EDIT}; echo BLOCKED: stuck", None)
+    project.run(expect=1)
+    first = point(project, "of task 1")
+    project.agents("echo more >> shared.txt; echo COMPLETED", None)
+    project.run("--task", "2", "--jobs", "2")
+    project.run("--verify-only")
+    rewind(project, first)
+    assert project.status() == "" and project.task_commits() == []
+
+
 def test_an_ignored_file_is_never_overwritten(project):
     project.commit({"settings": "old\n"})
     project.agents("rm settings; echo settings > .gitignore; echo COMPLETED", None)

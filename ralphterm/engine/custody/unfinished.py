@@ -10,7 +10,7 @@ from ralphterm.plan.model import Task
 from ralphterm.records.rewind_state import Facts
 from ralphterm.records.state import AcceptedUncommitted, Feedback, Progress, Work
 from ralphterm.text import listing
-from ralphterm.vcs.merge import merge
+from ralphterm.vcs.merge import merge, merge_or_ours
 
 
 def begin(site: Site, plan: str, task: Task, no_commit: bool) -> Work:
@@ -24,8 +24,10 @@ def resume(site: Site, work: Work, no_commit: bool) -> None:
     if work.parked:
         unpark(site, work, no_commit, with_conflicts=True)
         return
-    left = work.after
+    base, left = work.base, work.after
     find_again(site, work, no_commit)
+    # What has landed since is no edit of the user's.
+    left = merge_or_ours(site.objects, base, left, work.base)
     note_joined_edits(site, work, left, work.after, task_paths(site.objects, work))
 
 
