@@ -16,6 +16,7 @@ from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.errors import Refusal
 from ralphterm.files import shown
 from ralphterm.process.tags import new_token
+from ralphterm.records.checkouts import checkout_states
 from ralphterm.records.launch import DRAFTED, Launch
 from ralphterm.records.state import Holds, RunMark
 from ralphterm.records.store import Store
@@ -77,6 +78,14 @@ class GoingOn:
         from ralphterm.cli.run import run_plan
 
         launch, path = self.require_possible(), self._desk.path
+        for state in checkout_states(self._desk.caller):
+            is_meant = state.is_running and state.store.key in self._launches
+            if is_meant and state.mark and state.mark.plan == self._desk.name:
+                raise Refusal(
+                    f"Run {state.mark.run_id} is still going on and has your answer, "
+                    "so no other was started.",
+                    "Follow it with `ralphterm logs --follow`.",
+                )
         flags, variables = self._options(launch)
         if launch:
             earlier = "it was drafted" if DRAFTED in self._launches else "its last run was started"
