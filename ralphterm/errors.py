@@ -20,6 +20,8 @@ class RalphtermError(Exception):
     exit_code = 1
     # Whether the command that started the run can take it up again.
     can_continue = True
+    # What other tasks of the run wait for, beside this.
+    waiting: "Held | None" = None
 
     def __init__(self, cause: str, remedy: str = "") -> None:
         super().__init__(cause)

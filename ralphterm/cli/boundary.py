@@ -43,6 +43,8 @@ def report(error: RalphtermError) -> int:
     line_break = "\n  | " if isinstance(error, Held) else " "
     for line in filter(None, (label + error.cause, error.remedy and f"remedy: {error.remedy}")):
         send(sys.stderr, printable(Secrets(os.environ).redact(line)).replace("\n", line_break) + "\n")
+    if error.waiting:
+        report(error.waiting)
     return error.exit_code
 
 

@@ -56,6 +56,9 @@ def conduct(order: Order, undertake: Undertake, more_json: Callable[[], dict[str
         if not answer(order, error):
             outcome.aftermath.finish()
             return report(error)
+        if outcome.blueprint.settings.edits_was_given and outcome.blueprint.mode.edits == "review":
+            # Sign-off that was asked for meanwhile is not switched off by the older option.
+            order = order._replace(flags={**order.flags, "edits": "review"})
     return 0
 
 

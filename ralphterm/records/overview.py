@@ -87,7 +87,7 @@ def _last_run(repository: Checkout, summary: Summary, hold: Hold | None) -> Last
         for store in Store.all_of(repository)
         if (rewind := store.read(LastRewind)) and rewind.at > summary.started_at
     ]
-    remedy = hold.remedy if hold else summary.remedy
+    remedy = hold.remedy if hold and summary.result == "held" else summary.remedy
     # A goal that was cleared has nothing to continue.
     is_over = (
         is_released and is_label(summary.plan) and not PlanLedger(repository, summary.plan).read().sign_offs

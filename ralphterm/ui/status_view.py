@@ -32,8 +32,15 @@ def show_status(overview: Overview, screen: Screen) -> None:
         screen.say(f"Held: {_name(plan, hold.workspace_id, hold.run_id)}, mode {mode}", "warning")
         _detail(f"since {_moment(hold.since)}: {hold.reason}", screen)
         _detail(hold.remedy, screen)
-    if not (overview.running or overview.killed or overview.holds):
-        _show_last(overview.last_run, screen)
+    last = overview.last_run
+    # A run can fail in one task and wait in another.
+    is_half_told = (
+        last
+        and last.summary.result != "held"
+        and any(hold.run_id == last.summary.run_id for _, hold, _ in overview.holds)
+    )
+    if not (overview.running or overview.killed) and (is_half_told or not overview.holds):
+        _show_last(last, screen)
 
 
 def _show_running(run: OpenRun, now: float, screen: Screen) -> None:

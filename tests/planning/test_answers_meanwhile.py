@@ -102,6 +102,13 @@ def test_each_thing_that_waits_has_its_line_and_status_drops_it_once_answered(pr
     assert "has since been removed" in said and "To continue" not in said
 
 
+def test_what_waits_is_told_even_if_another_task_failed(project):
+    commit_plan(project, "B [checkpoint]")
+    project.agents("echo BLOCKED: no way")
+    for said in project.run(*JOBS, expect=1).stderr, project.cli("status").stdout:
+        assert "no way" in said and f"plan approve {PLAN} --task 2" in said
+
+
 def test_status_tells_of_a_rewind_since_the_last_run(project):
     project.run()
     points = json.loads(project.cli("rewind", "--json").stdout)

@@ -145,6 +145,7 @@ def test_a_key_switches_the_mode_that_the_view_and_status_show(project, terminal
     def status():
         return json.loads(project.cli("status", "--json").stdout)
 
+    project.plan(2)
     project.run("--hold", "always", expect=3)
     assert [hold["mode"] for hold in status()["holds"]] == ["Plan"]
     approve(project)
@@ -158,7 +159,9 @@ def test_a_key_switches_the_mode_that_the_view_and_status_show(project, terminal
     assert [run["mode"] for run in status()["running"]] == ["Review"]
     (project.outside / "go").touch()
     terminal.answer("[l]ater: ", "a")
-    assert (terminal.exit_code(), project.task_commits()) == (0, ["task: Thing 1"])
+    terminal.see("+work 2")
+    terminal.answer("[l]ater: ", "l")
+    assert (terminal.exit_code(), project.task_commits()) == (3, ["task: Thing 1"])
 
 
 def test_a_diff_still_waits_when_the_plan_is_run_from_inside_its_workspace(project):

@@ -174,8 +174,9 @@ class Runner:
             objects = site.objects if site.checkout.exists else spare
             patch = run_patch(records, objects, with_unfinished(records, objects, tree, works), self._secrets)
         end_records(records, patch, head, _RESULTS.get(type(error), "failed"), error)
-        if isinstance(error, Held):
-            reason, remedy = records.summary.reason or "", records.summary.remedy or ""
+        held = error if isinstance(error, Held) else error.waiting if error else None
+        if held:
+            reason, remedy = map(self._secrets.redact, (held.cause, held.remedy))
             hold = Hold(
                 run_id=self._id,
                 workspace_id=blueprint.settings.workspace_id,
@@ -183,7 +184,7 @@ class Runner:
                 since=time.time(),
                 reason=reason,
                 remedy=remedy,
-                asks=error.asks,
+                asks=held.asks,
                 policy=blueprint.mode.policy,
             )
             self._note_hold(site, hold)

@@ -179,15 +179,17 @@ class Scheduler:
 def _gravest(stops: list[BaseException]) -> BaseException:
     """A crash, else an interruption, else the failures together, else a hold."""
     expected = [stop for stop in stops if isinstance(stop, RalphtermError)]
-    for stop in (
-        *(stop for stop in stops if stop not in expected),
-        *(stop for stop in expected if isinstance(stop, Interrupted)),
-    ):
-        return stop
-    failures = [stop for stop in expected if not isinstance(stop, Held)] or expected
+    for stop in stops:
+        if stop not in expected:
+            return stop
+    holds = [stop for stop in expected if isinstance(stop, Held)]
+    if not (failures := [stop for stop in expected if not isinstance(stop, Held)]):
+        return Held.together(holds)
+    if interruptions := [stop for stop in failures if isinstance(stop, Interrupted)]:
+        failures = [interruptions[0]]
     first = failures[0]
-    if isinstance(first, Held):
-        return Held.together([stop for stop in failures if isinstance(stop, Held)])
     first.cause = " ".join(dict.fromkeys(stop.cause for stop in failures))
     first.remedy = " ".join(dict.fromkeys(stop.remedy for stop in failures if stop.remedy))
+    if asking := [held for held in holds if held.asks]:
+        first.waiting = Held.together(asking)
     return first
