@@ -8,6 +8,7 @@ from ralphterm.errors import TO_CONTINUE
 from ralphterm.events import RunEnded, RunStarted, is_label
 from ralphterm.records.activity import Activity, ActivityFold
 from ralphterm.records.checkouts import checkout_states
+from ralphterm.records.loops import Loops
 from ralphterm.records.mode import Mode, RunMode, mode_of
 from ralphterm.records.plan_state import PlanLedger
 from ralphterm.records.run_reader import RunReader, latest_run
@@ -55,10 +56,13 @@ class Overview:
     holds: list[tuple[str, Hold, Mode]] = field(default_factory=list)
     # None if the latest run is one of the running or killed.
     last_run: LastRun | None = None
+    # The ids of live loops, which start runs of their own.
+    loops: list[str] = field(default_factory=list)
 
 
 def take_overview(repository: Checkout) -> Overview:
-    overview = Overview()
+    loops = Loops(repository)
+    overview = Overview(loops=[loop.key for loop in loops.all() if loops.presence(loop).is_kept])
     for state in checkout_states(repository):
         overview.holds += [
             (plan, hold, _mode(repository, plan, hold.policy, ("plan", "") in hold.asks))

@@ -41,6 +41,8 @@ def show_status(overview: Overview, screen: Screen) -> None:
     )
     if not (overview.running or overview.killed) and (is_half_told or not overview.holds):
         _show_last(last, screen)
+    if overview.loops:
+        screen.say(f"Live loops: {listing(overview.loops)}. See `ralphterm loop list`.", "heading")
 
 
 def _show_running(run: OpenRun, now: float, screen: Screen) -> None:
@@ -124,6 +126,7 @@ def _document(overview: Overview) -> dict[str, object]:
             {"plan": plan, "mode": mode, **hold.model_dump(exclude={"policy", "asks"})}
             for plan, hold, mode in overview.holds
         ],
+        "loops": overview.loops,
         "last_run": last and _last_json(last),
     }
 

@@ -95,6 +95,7 @@ def test_a_sleeping_loop_leaves_the_checkout_to_a_run_and_cancel_ends_it(project
     project.agents(f"case $RALPHTERM_TASK_ID in pass-*) exit;; esac; {WORK}")
     started = detached("Look", "--every", "1h")
     assert os.getsid(started["pid"]) == started["pid"] and asleep(project)["alive"]
+    assert f"Live loops: {started['id']}" in project.cli("status").stdout
     project.run()
     project.cli("loop", "cancel", started["id"][:4])
     wait_for(lambda: not is_running(started["pid"]))
