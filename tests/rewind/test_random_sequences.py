@@ -66,7 +66,7 @@ class User:
 
     def rewind(self):
         ref, title = self.dice.choice(self.points()).split(" ", 1)
-        self.took_agents_work |= title.startswith(("As the", "The worktree"))
+        self.took_agents_work |= title.startswith(("As the", "The workspace"))
         self.story.append(title)
         in_sight = self.in_checkout()
         done = self.cli("rewind", ref, "--json", *self.dice.choice([(), (), (), ("--only", "code")]))
