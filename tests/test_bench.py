@@ -1,6 +1,7 @@
 """The benchmark still runs, and times every command. Its times are for people to judge."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -10,6 +11,7 @@ from scripts.benchmarks.bench import Bench
 from scripts.benchmarks.commands.scene import Size
 from scripts.benchmarks.commands.tour import TOUR
 from scripts.benchmarks.report import with_figures
+from scripts.benchmarks.rows import ROWS
 from scripts.benchmarks.rows.commands import tour
 from tests.test_docs import COMMANDS, ROOT
 
@@ -37,6 +39,10 @@ def test_every_timed_command_does_its_work():
     results = tour(Bench(), Size(), rounds=1).values()
 
     assert {result.name: result.problem for result in results if result.problem} == {}
+
+
+def test_the_page_has_a_section_for_every_row():
+    assert re.findall(r"^### `(.*)`$", (ROOT / "docs/performance.md").read_text(), re.M) == list(ROWS)
 
 
 def test_an_update_changes_only_the_rows_that_were_measured():

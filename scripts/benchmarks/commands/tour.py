@@ -58,7 +58,7 @@ TOUR = (
     Step("loop cancel", prints="cancelled", timed=during("loop start Tidy", with_first_id_of("loop list"))),
     copying("doctor", "next", "passes on the untouched code"),
     Step("state export", "../state", "Exported"),
-    Step("state import", "../state", "Imported", timed=in_another_clone),
+    copying("state import", "../state", "Imported", timed=in_another_clone),
     Step("prune", "--older-than 1s", "Removed"),
     Step("init", prints="Wrote"),
 )

@@ -24,7 +24,7 @@ def commands(bench: Bench) -> Outcome:
         history: Size(runs=runs, workspaces=workspaces),
         f"{megabytes} MB diff": Size(diff_bytes=megabytes * 10**6),
     }
-    rounds = {SMALL: bench.sized(5, least=1), history: bench.sized(3, least=1)}
+    rounds = dict.fromkeys((SMALL, history), bench.sized(3, least=1))
     results = {name: tour(bench, size, rounds.get(name, 1)) for name, size in sizes.items()}
     lines = []
     for step in TOUR:
