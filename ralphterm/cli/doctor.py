@@ -44,7 +44,6 @@ def doctor(
         show_finding(finding, screen)
 
     try:
-        # Without git, even the import is refused.
         from ralphterm.cli.place import callers_checkout
 
         caller = callers_checkout(token)
