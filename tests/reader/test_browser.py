@@ -3,9 +3,9 @@ from ralphterm.ui.reader.browser import Browser
 from tests.reader.driving import piloted, using
 
 PLANS = [
-    PlanInfo("docs/plans/limits.md", "Add [b]limits", "pending", 2, 1, 4, 3.0, None),
-    PlanInfo("docs/plans/cache.md", "A cache", "approved", 0, 2, 2, 2.0, None),
-    PlanInfo("docs/plans/notes.md", "Notes", "not-implemented", 0, 0, 0, 1.0, "It has no tasks."),
+    PlanInfo("docs/plans/limits.md", "Add [b]limits", "pending", 2, 1, 4, 3.0, None, {}),
+    PlanInfo("docs/plans/cache.md", "A cache", "approved", 0, 2, 2, 2.0, None, {}),
+    PlanInfo("docs/plans/notes.md", "Notes", "not-implemented", 0, 0, 0, 1.0, "It has no tasks.", {}),
 ]
 
 
