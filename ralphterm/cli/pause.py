@@ -21,7 +21,7 @@ def pause(
 ) -> None:
     """Hold the repository's runs once their current attempts have ended."""
     from ralphterm.cli.place import callers_checkout
-    from ralphterm.engine.pause import ask_to_pause
+    from ralphterm.engine.signals import ask_to_pause
     from ralphterm.process.tags import new_token
     from ralphterm.records.checkouts import checkout_states
     from ralphterm.ui.screen import Screen

@@ -1,6 +1,5 @@
 """`ralphterm report`."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -21,16 +20,14 @@ def report(
 ) -> None:
     """Write one self-contained HTML page about a run."""
     from ralphterm.cli.output_file import OutputFile
-    from ralphterm.cli.place import callers_checkout
-    from ralphterm.config.load import load_settings
+    from ralphterm.cli.place import callers_checkout, screen_for_showing
     from ralphterm.process.tags import new_token
     from ralphterm.records.checkouts import checkout_states
     from ralphterm.records.report.account import read_account
     from ralphterm.records.report.page import render_page
     from ralphterm.records.run_choice import choose_run, is_run_folder
-    from ralphterm.ui.screen import Screen
 
-    screen = Screen(os.environ, load_settings({"json": json}, os.environ, None).as_json)
+    screen = screen_for_showing(json)
     try:
         caller = callers_checkout(new_token())
     except Refusal:

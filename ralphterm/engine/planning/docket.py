@@ -1,7 +1,7 @@
 """What waits for a person under one name: a plan's path, or the label of work that has no plan."""
 
 from ralphterm.config.settings import Settings
-from ralphterm.engine.pause import ANSWER_SIGNAL, send_signal
+from ralphterm.engine.signals import ANSWER_SIGNAL, send_signal
 from ralphterm.errors import Ask
 from ralphterm.records.checkouts import checkout_states
 from ralphterm.records.plan_state import PlanLedger, SignOff

@@ -6,7 +6,7 @@ from typing import Any
 
 from ralphterm.engine.context import Run
 from ralphterm.engine.gates.sign_off import is_answered
-from ralphterm.engine.pause import ANSWER_SIGNAL
+from ralphterm.engine.signals import ANSWER_SIGNAL
 from ralphterm.errors import Held
 from ralphterm.plan.model import Task
 

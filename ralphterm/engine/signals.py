@@ -1,0 +1,30 @@
+"""Signals from another terminal to a run: a pause, and word of an answer."""
+
+import signal
+
+from ralphterm.records.state import PauseAsked, RunMark
+from ralphterm.records.store import Store
+
+PAUSE_SIGNAL = signal.SIGUSR1
+# A process that does not listen for it ignores it, so it is safe to send at any moment.
+ANSWER_SIGNAL = signal.SIGURG
+
+
+def ask_to_pause(store: Store, mark: RunMark) -> bool:
+    if is_there := send_signal(mark, PAUSE_SIGNAL):
+        store.write(PauseAsked(token=mark.token))
+    return is_there
+
+
+def send_signal(mark: RunMark, number: signal.Signals) -> bool:
+    """False if the run's process is gone. Its id may be another's by now."""
+    import psutil
+
+    try:
+        process = psutil.Process(mark.pid)
+        if abs(process.create_time() - mark.process_started) > 2:
+            return False
+        process.send_signal(number)
+    except psutil.Error:
+        return False
+    return True
