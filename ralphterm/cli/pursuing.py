@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from ralphterm.cli.running import conduct
+from ralphterm.config.kept import on_top
+from ralphterm.config.load import variables_as_flags
 from ralphterm.engine.goals import control
 from ralphterm.engine.goals.pursuit import Pursuit
 from ralphterm.engine.origin import GOAL
@@ -22,7 +24,8 @@ def start_goal(
 ) -> int:
     ledger = GoalLedger(caller)
     goal = control.new_goal(condition, check, max_turns, caller.inside(Path.cwd()) or "", Secrets(os.environ))
-    order = _order(caller, goal, flags)
+    # Another terminal may not have these variables, and must not resume with fewer gates.
+    order = _order(caller, goal, on_top(variables_as_flags(os.environ), flags))
     if earlier := ledger.read().current:
         if ledger.presence.is_kept:
             # A command that is going to be refused must not stop the work first.

@@ -50,7 +50,7 @@ def user_config_path(env: Mapping[str, str]) -> Path:
 
 def load_settings(flags: Mapping[str, Any], env: Mapping[str, str], root: Path | None) -> Settings:
     given = _Layer({key: value for key, value in flags.items() if value not in (None, [], ())}, "--{flag}")
-    invocation = [given, _variables(env)]
+    invocation = [given, _Layer(variables_as_flags(env), "RALPHTERM_{variable}")]
     files = [_file(path) for path in (root and root / CONFIG_NAME, user_config_path(env)) if path]
     merged: dict[str, Any] = {}
     for layer in reversed(invocation + files):
@@ -97,12 +97,11 @@ def setting_variables(env: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def _variables(env: Mapping[str, str]) -> _Layer:
-    values = {
+def variables_as_flags(env: Mapping[str, str]) -> dict[str, Any]:
+    return {
         key: [part.strip() for part in value.split(",")] if key in _COMMA_SEPARATED else value
         for key, value in setting_variables(env).items()
     }
-    return _Layer(values, "RALPHTERM_{variable}")
 
 
 def _file(path: Path) -> _Layer:

@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import signal
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -44,16 +43,22 @@ class Presence:
 
     def end(self) -> None:
         """Have the process stop in good order, and wait until it has."""
+        import psutil
+
         if not (pid := self.pid):
             return
-        with suppress(ProcessLookupError, FileNotFoundError), self.path.open() as lock:
-            os.kill(pid, signal.SIGTERM)
-            # It may have been suspended with Ctrl-Z.
-            os.kill(pid, signal.SIGCONT)
+        with suppress(psutil.NoSuchProcess, FileNotFoundError), self.path.open() as lock:
+            process = psutil.Process(pid)
+            # An id that was written in a container means another process here.
+            with suppress(psutil.AccessDenied):
+                if os.path.realpath(self.path) in (file.path for file in process.open_files()):
+                    process.terminate()
+                    # It may have been suspended with Ctrl-Z.
+                    process.resume()
             waiter = threading.Thread(target=fcntl.flock, args=(lock, fcntl.LOCK_SH), daemon=True)
             waiter.start()
             waiter.join(_PATIENCE)
             if waiter.is_alive():
                 raise RalphtermError(
-                    f"Process {pid} was told to stop, and has not yet.", "Look again in a moment."
+                    f"Process {pid} has not stopped yet.", "If it runs in a container, end it there."
                 )

@@ -1,7 +1,10 @@
 import signal
+import subprocess
 
 import pytest
 
+from ralphterm.errors import RalphtermError
+from ralphterm.records import presence
 from tests.support.project import files_under, is_running, wait_for
 
 MET = "echo GOAL_MET"
@@ -80,3 +83,20 @@ def test_a_secret_is_not_stored_with_the_goal(project, goals):
         if secret.encode() in content
     ] == []
     assert "--validate held a secret" in project.cli("goal", "resume", expect=2).stderr
+
+
+def test_a_gate_that_a_variable_set_still_holds_in_another_terminal(project, goals):
+    goals.agents(MET)
+    goals.start("--max-turns", "1", env={"RALPHTERM_VALIDATE": "false"}, expect=3)
+    project.cli("goal", "resume", expect=3)
+    assert project.task_commits() == []
+
+
+def test_a_process_that_only_has_the_stored_id_is_not_signalled(tmp_path, monkeypatch):
+    monkeypatch.setattr(presence, "_PATIENCE", 0.1)
+    kept = presence.Presence(tmp_path / "lock")
+    with kept.take(), subprocess.Popen(["cat"], stdin=subprocess.PIPE) as bystander:
+        kept.name(bystander.pid)
+        with pytest.raises(RalphtermError, match="has not stopped"):
+            kept.end()
+        assert bystander.poll() is None
