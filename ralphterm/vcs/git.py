@@ -90,8 +90,7 @@ class Git:
         return None if code else os.fsdecode(stdout).removesuffix("\n")
 
     def fields(self, *arguments: str, env: Mapping[str, str] = {}) -> list[str]:
-        """The output of a command that was given -z."""
-        return os.fsdecode(self.raw(*arguments, env=env)).split("\0")[:-1]
+        return self.begin(*arguments, env=env).fields()
 
 
 class Begun:
@@ -111,6 +110,10 @@ class Begun:
         if self._process.returncode not in ok:
             raise GitFailed(self._arguments, stderr)
         return self._process.returncode, stdout
+
+    def fields(self) -> list[str]:
+        """The output of a command that was given -z."""
+        return os.fsdecode(self.finish()[1]).split("\0")[:-1]
 
     def dismiss(self) -> None:
         """It gets no input, and its answer does not matter."""

@@ -73,9 +73,13 @@ class Snapshots:
         # Saving what a walk has learnt rewrites the index, which pays only when not knowing it has a cost.
         last, quickest = self._walk_times.get(thorough, (math.inf, 0.0))
         saving = last > 1.5 * quickest + 0.02
-        # A thorough walk nearly always finds changes, so the command that takes them in starts up beside it.
-        with self._begin_adding() if thorough and not saving else nullcontext() as adding:
-            changed, deleted, new = self._walk(thorough, saving)
+        started = time.monotonic()
+        with (
+            self._begin_walk(thorough, saving) as walk,
+            # A thorough walk nearly always finds changes, so what takes them in starts up while it runs.
+            self._begin_adding() if thorough and not saving else nullcontext() as adding,
+        ):
+            changed, deleted, new = self._end_walk(walk, thorough, started)
             if new_rules := any(
                 os.path.basename(path) == ".gitignore" for path in (*changed, *deleted, *new)
             ):
@@ -144,14 +148,18 @@ class Snapshots:
         for flag in ("--no-assume-unchanged", "--no-skip-worktree") if hidden else ():
             self._git("update-index", flag, "-z", "--stdin", paths=hidden)
 
-    def _walk(self, thorough: bool, saving: bool) -> tuple[list[str], list[str], list[str]]:
+    def _begin_walk(self, thorough: bool, saving: bool) -> Begun:
         flags = ["--untracked-files=all", "--ignore-submodules=all", "--no-renames"]
         flags += ["--ignored=matching"] * thorough
         locks = {"GIT_OPTIONAL_LOCKS": "1" if saving else "0"}
-        started = time.monotonic()
-        rows = self._checkout.git.fields(
+        return self._checkout.git.begin(
             *_OPTIONS, "status", "--porcelain", "-z", *flags, env=self._env | locks
         )
+
+    def _end_walk(
+        self, walk: Begun, thorough: bool, started: float
+    ) -> tuple[list[str], list[str], list[str]]:
+        rows = walk.fields()
         elapsed = time.monotonic() - started
         _, quickest = self._walk_times.get(thorough, (elapsed, elapsed))
         self._walk_times[thorough] = elapsed, min(quickest, elapsed)

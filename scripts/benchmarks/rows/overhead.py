@@ -37,12 +37,12 @@ def costs(bench: Bench, runs: dict[str, tuple[Contender, int, Origin]]) -> list[
 
 def small(bench: Bench) -> Outcome:
     """40 reviewed tasks with instant agents, beside the shell loop."""
-    tasks = bench.sized(40)
+    tasks, rounds = bench.sized(40), bench.sized(15)
     contenders = (Ralphterm(), ShellLoop(), *bench.peers())
-    results = bench.race({each.name: trial(each, instant(tasks)) for each in contenders}, rounds=3)
+    results = bench.race({each.name: trial(each, instant(tasks)) for each in contenders}, rounds=rounds)
     ours, loop, *peers = (result.time for result in results.values())
     lines = [Line(ours, loop, target=3), *(Line(peer, loop) for peer in peers), *bench.absent_peers()]
-    note = f"The median of {3 * bench.repeat} runs, since each is short. The aim is twice the loop."
+    note = f"The median of {rounds * bench.repeat} runs, since each is short. The aim is twice the loop."
     return Outcome(f"{tasks} reviewed tasks with instant agents", lines, note)
 
 
