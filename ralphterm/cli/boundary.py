@@ -11,9 +11,13 @@ import typer
 from ralphterm.errors import Held, Interrupted, RalphtermError, Refusal, explain
 from ralphterm.ui.streams import send
 
+_signalled: list[int] = []
+
 
 def exit_code_of(command: Callable[[], object]) -> int:
     signal.signal(signal.SIGTERM, _terminated)
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, _interrupted)
     try:
         code = command()
     except typer.TyperException as usage:
@@ -28,6 +32,9 @@ def exit_code_of(command: Callable[[], object]) -> int:
     except OSError as error:
         return report(explain(error))
     except Exception as crash:
+        if _signalled:
+            # Pydantic's core turns whatever is raised within it into an error of its own.
+            return report(Interrupted(128 + _signalled[0]))
         return report(
             RalphtermError(f"ralphterm crashed: {crash!r}", f"Please report it with {_crash_log()}.")
         )
@@ -56,11 +63,16 @@ def _report_usage(usage: typer.TyperException) -> int:
     return report(Refusal(message, f"See `{context.command_path if context else 'ralphterm'} --help`."))
 
 
+def _interrupted(*_: object) -> None:
+    _signalled.append(signal.SIGINT)
+    raise KeyboardInterrupt
+
+
 def _terminated(*_: object) -> None:
     """Outside a run, nothing needs putting in order. Half-built objects would complain as they go."""
     warnings.simplefilter("ignore")
     sys.unraisablehook = lambda _: None
-    # No library takes this for an error of its own.
+    _signalled.append(signal.SIGTERM)
     raise SystemExit(143)
 
 

@@ -1,5 +1,6 @@
 """Where HEAD is, and how it is put back after an agent moved it."""
 
+import os
 import re
 from dataclasses import dataclass, field
 from functools import cache
@@ -93,7 +94,9 @@ class HeadKeeper:
         recent = recent[: recent.index(head.last_move)] if head.last_move in recent else recent
         unmarked = [line.partition(" ")[2] for line in recent if mark not in line]
         moves.by_someone_else = not exclusive and any(
-            not watched or _BY_A_PERSON.match(action) for action in unmarked if action != _PUT_BACK
+            not watched or _BY_A_PERSON.match(action)
+            for action in unmarked
+            if not action.startswith(_PUT_BACK)
         )
         moves.agent_commits = {line.split()[0] for line in recent if mark in line} - {head.commit}
         visited = [] if moves.by_someone_else else [self._git.ask("symbolic-ref", "-q", "HEAD")]
@@ -117,7 +120,8 @@ class HeadKeeper:
         return (tip, before) if tip != before else None
 
     def put_back(self, head: Head, moves: Moves) -> None:
-        reason = ["-m", _PUT_BACK]
+        # Unique, since `last_move` must not be taken for a later line of the same words.
+        reason = ["-m", f"{_PUT_BACK} {os.urandom(4).hex()}"]
         for ref, (_, commit) in moves.rewinds.items():
             self._git("update-ref", "--no-deref", *reason, ref, commit)
         restoring = not moves.by_someone_else and head.branch in moves.rewinds
