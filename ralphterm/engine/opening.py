@@ -7,12 +7,11 @@ from ralphterm.config.settings import Settings
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.recovery.dead_run import recover
 from ralphterm.engine.workspaces.preparation import prepare_workspace
-from ralphterm.engine.workspaces.workspace import Workspace
+from ralphterm.engine.workspaces.workspace import Workspace, store_of
 from ralphterm.events import Notify
 from ralphterm.process.environment import unattended
 from ralphterm.process.supervisor import Supervisor
 from ralphterm.records.state import AcceptedUncommitted
-from ralphterm.records.store import Store
 from ralphterm.threads import blocking
 from ralphterm.vcs.checkout import Checkout
 
@@ -20,7 +19,7 @@ from ralphterm.vcs.checkout import Checkout
 def open_site(
     stack: ExitStack, caller: Checkout, workspace: Workspace | None, run_id: str, notify: Notify
 ) -> Site:
-    store = workspace.store if workspace else Store(caller, caller.root)
+    store = store_of(caller, workspace)
     stack.enter_context(store.held())
     missing = workspace and not workspace.exists
     recover(None if missing else workspace.checkout() if workspace else caller, caller, store, notify)

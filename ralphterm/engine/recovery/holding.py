@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 
 from ralphterm.engine.custody.site import Site
-from ralphterm.engine.workspaces.workspace import Workspace
+from ralphterm.engine.workspaces.workspace import Workspace, store_of
 from ralphterm.events import Notify
 from ralphterm.records.rewind_state import Rewinding
 from ralphterm.records.state import RunMark
@@ -17,7 +17,7 @@ def was_cut_short(store: Store) -> bool:
 
 
 def hold(stack: ExitStack, caller: Checkout, workspace: Workspace | None, notify: Notify) -> None:
-    store = workspace.store if workspace else Store(caller, caller.root)
+    store = store_of(caller, workspace)
     try:
         stack.enter_context(store.held())
     except Busy as busy:
@@ -35,6 +35,6 @@ def hold(stack: ExitStack, caller: Checkout, workspace: Workspace | None, notify
 def site_of(stack: ExitStack, caller: Checkout, workspace: Workspace | None, notify: Notify) -> Site:
     """For a workspace whose worktree is gone, the caller's checkout stands in, with the workspace's store."""
     checkout = workspace.checkout() if workspace and workspace.exists else caller
-    site = Site(checkout, caller, workspace.store if workspace else Store(caller, caller.root), "", notify)
+    site = Site(checkout, caller, store_of(caller, workspace), "", notify)
     stack.callback(site.close)
     return site

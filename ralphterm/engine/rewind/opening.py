@@ -7,10 +7,9 @@ from tempfile import TemporaryDirectory
 
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.recovery.holding import hold, site_of, was_cut_short
-from ralphterm.engine.workspaces.workspace import Workspace
+from ralphterm.engine.workspaces.workspace import Workspace, store_of
 from ralphterm.errors import Refusal
 from ralphterm.events import Notify
-from ralphterm.records.store import Store
 from ralphterm.vcs.checkout import Checkout
 
 
@@ -29,7 +28,7 @@ def workspace_named(caller: Checkout, workspace_id: str | None) -> Workspace | N
 
 def open_to_rewind(stack: ExitStack, caller: Checkout, workspace: Workspace | None, notify: Notify) -> Site:
     """Refuses during a run, and first puts in order what a dead one left."""
-    store = _store(caller, workspace)
+    store = store_of(caller, workspace)
     cut_short = [] if store.is_held() else [work for work in store.unfinished() if work.watch]
     hold(stack, caller, workspace, notify)
     site = site_of(stack, caller, workspace, notify)
@@ -44,7 +43,7 @@ def open_to_rewind(stack: ExitStack, caller: Checkout, workspace: Workspace | No
 
 def come_to_rest(caller: Checkout, workspace: Workspace | None, notify: Notify) -> bool:
     """Put in order what was killed, so that a preview is true. False if a run is going on."""
-    store = _store(caller, workspace)
+    store = store_of(caller, workspace)
     if store.is_held():
         return False
     if was_cut_short(store):
@@ -55,12 +54,8 @@ def come_to_rest(caller: Checkout, workspace: Workspace | None, notify: Notify) 
 
 def open_to_look(stack: ExitStack, caller: Checkout, workspace: Workspace | None, notify: Notify) -> Site:
     """With a scratch folder of its own, so that a run can go on meanwhile."""
-    store = copy(_store(caller, workspace))
+    store = copy(store_of(caller, workspace))
     store.scratch = Path(stack.enter_context(TemporaryDirectory(prefix="ralphterm-")))
     site = Site(workspace.checkout() if workspace else caller, caller, store, "", notify)
     stack.callback(site.close)
     return site
-
-
-def _store(caller: Checkout, workspace: Workspace | None) -> Store:
-    return workspace.store if workspace else Store(caller, caller.root)

@@ -11,7 +11,7 @@ from ralphterm.agents.request import Role
 from ralphterm.config.load import load_settings
 from ralphterm.engine.runs.order import Order
 from ralphterm.engine.suggestion import suggest_validation
-from ralphterm.engine.workspaces.workspace import Workspace
+from ralphterm.engine.workspaces.workspace import Workspace, store_of
 from ralphterm.errors import Refusal
 from ralphterm.events import is_label
 from ralphterm.files import signature
@@ -62,7 +62,7 @@ class Blueprint:
 
     @property
     def store(self) -> Store:
-        return self.workspace.store if self.workspace else Store(self.caller, self.caller.root)
+        return store_of(self.caller, self.workspace)
 
     def settle(self, roles: Collection[Role], ledger: PlanLedger | None = None) -> None:
         """Refuse a run that calls these roles, if it cannot go well. With none, it has nothing to do."""

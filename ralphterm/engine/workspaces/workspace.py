@@ -147,3 +147,8 @@ def _save_wording(site: "Site", name: str, content: bytes) -> None:
     tree = site.objects.edit(site.head_tree(), {name: Entry(FILE, site.objects.store(content))})
     point = site.points.save(f"Before taking the newer {name}", tree, site.head.read().commit)
     site.say(f"The workspace takes your newer {name}. Its own wording is saved as {point}.")
+
+
+def store_of(caller: Checkout, workspace: Workspace | None) -> Store:
+    """That of the workspace, or with none that of the caller's own checkout."""
+    return workspace.store if workspace else Store(caller, caller.root)
