@@ -4,37 +4,14 @@ import time
 from collections.abc import Callable
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
+
+from ralphterm.model import Model
+from ralphterm.words import Gate, GateStatus, Result, TaskStatus
 
 SCHEMA_VERSION = 1
 # The reason that the next run gives when it ends the journal of a dead one.
 KILLED = "The run was killed."
-
-# The name of a check, such as `completion`, `validation` or `review`. Readers take any.
-Gate = str
-EditPolicy = Literal["auto", "review"]
-GateStatus = Literal["passed", "failed", "skipped", "not_run"]
-TaskStatus = Literal["accepted", "failed", "blocked", "held", "pending", "already_done"]
-Result = Literal["passed", "failed", "held", "unmet", "interrupted"]
-
-
-def label(what: str) -> str:
-    """What stands in the place of a plan's path, for work that has no plan."""
-    return f"<{what}>"
-
-
-def is_label(name: str) -> bool:
-    return name.startswith("<") and name.endswith(">")
-
-
-def spoken(name: str) -> str:
-    """A plan's path as it is, and a label as words."""
-    return name[1:-1].replace("-", " ").capitalize() if is_label(name) else name
-
-
-class Model(BaseModel):
-    # Building every validator at import would be paid by commands that use few of them.
-    model_config = ConfigDict(defer_build=True)
 
 
 class Usage(Model):

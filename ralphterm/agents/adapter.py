@@ -117,11 +117,6 @@ class Adapter(ABC):
     def conclude(self, exit_code: int) -> None:  # noqa: B027
         """Add to the report what is known only once the process has gone. It may be called again."""
 
-    @staticmethod
-    def with_reply_file(argv: list[str], reply_file: Path) -> list[str] | None:
-        """If a custom command is this CLI and its output is no reply, the command that writes one there."""
-        return None
-
     def describe_call(self, tool: object, arguments: object) -> str:
         """A tool call on one line, such as "Write src/main.py"."""
         subjects = (as_text(as_object(arguments).get(name)) for name in _SUBJECT_FIELDS)

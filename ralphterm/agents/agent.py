@@ -6,24 +6,13 @@ from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ralphterm.agents.adapter import Adapter
-from ralphterm.agents.claude import Claude
-from ralphterm.agents.claude_interactive import ClaudeInteractive
-from ralphterm.agents.codex import Codex
-from ralphterm.agents.copilot import Copilot
-from ralphterm.agents.gemini import Gemini
-from ralphterm.agents.opencode import OpenCode
 from ralphterm.errors import Refusal
 
-BUILT_IN: dict[str, type[Adapter]] = {
-    "claude": Claude,
-    "claude-interactive": ClaudeInteractive,
-    "codex": Codex,
-    "copilot": Copilot,
-    "gemini": Gemini,
-    "opencode": OpenCode,
-}
+if TYPE_CHECKING:
+    from ralphterm.agents.adapter import Adapter
+
 _INTERPRETER = re.compile(r"(ba|da|z)?sh|python[\d.]*|node|bun|deno|ruby|perl|uv|env")
 
 
@@ -34,7 +23,7 @@ class Agent:
     words: tuple[str, ...]
     # Found from where ralphterm was started, so that it is the same program in every worktree.
     program: Path | None
-    adapter: type[Adapter] | None = None
+    adapter: "type[Adapter] | None" = None
     model: str | None = None
     # From a profile: more arguments for a built-in agent, variables, a command around it, and its stand-in.
     arguments: tuple[str, ...] = ()

@@ -3,13 +3,12 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
-from ralphterm.agents.agent import Agent
 from ralphterm.config.settings import Settings
-from ralphterm.errors import Held, Refusal
+from ralphterm.errors import Held
 from ralphterm.events import Usage
-from ralphterm.text import duration, one_line
+from ralphterm.text import duration
 
 _FRESH = "The work is kept, and the next run has a fresh budget."
 
@@ -55,18 +54,3 @@ class Budget:
 
     def _out_of_time(self) -> Held:
         return Held(f"The budget of {duration(self._settings.max_time or 0)} (--max-time) is spent.", _FRESH)
-
-
-def require_enforceable(settings: Settings, agents: Iterable[Agent]) -> None:
-    for agent in agents:
-        adapter = agent.adapter
-        for flag, limit, figure, is_reported in (
-            ("--max-cost", settings.max_cost, "cost", adapter and adapter.reports_cost),
-            ("--max-tokens", settings.max_tokens, "tokens", adapter and adapter.reports_tokens),
-        ):
-            if limit is not None and not is_reported:
-                other = "--max-tokens or --max-time" if adapter and adapter.reports_tokens else "--max-time"
-                raise Refusal(
-                    f"{flag} cannot be enforced, because {one_line(agent.label, 80)} reports no {figure}.",
-                    f"Use {other} instead.",
-                )

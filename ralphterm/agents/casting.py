@@ -8,7 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from string import Template
 
-from ralphterm.agents.agent import BUILT_IN, Agent
+from ralphterm.agents.agent import Agent
+from ralphterm.agents.built_in import BUILT_IN, adapter_of
 from ralphterm.config.settings import Profile, Settings
 from ralphterm.errors import Refusal
 from ralphterm.process.environment import find_program
@@ -91,7 +92,7 @@ class Casting:
                 f"Use one of {', '.join(dict.fromkeys((*BUILT_IN, *self._settings.profiles)))}, "
                 "or give any program with --agent-command or --review-command.",
             )
-        adapter = BUILT_IN[name]
+        adapter = adapter_of(name)
         label = f"{name} ({model})" if model else name
         return Agent(label, (adapter.program,), find_program(adapter.program, self._cwd, env), adapter, model)
 
@@ -128,3 +129,18 @@ def profile_variables(name: str, profile: Profile, env: Mapping[str, str]) -> di
         raise Refusal(
             f"A variable of the profile `{name}` has a stray `$`.", "Write `$$` for a dollar sign."
         ) from None
+
+
+def require_enforceable(settings: Settings, agents: Iterable[Agent]) -> None:
+    for agent in agents:
+        adapter = agent.adapter
+        for flag, limit, figure, is_reported in (
+            ("--max-cost", settings.max_cost, "cost", adapter and adapter.reports_cost),
+            ("--max-tokens", settings.max_tokens, "tokens", adapter and adapter.reports_tokens),
+        ):
+            if limit is not None and not is_reported:
+                other = "--max-tokens or --max-time" if adapter and adapter.reports_tokens else "--max-time"
+                raise Refusal(
+                    f"{flag} cannot be enforced, because {one_line(agent.label, 80)} reports no {figure}.",
+                    f"Use {other} instead.",
+                )

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from ralphterm.agents.adapter import Adapter, Invocation, Trouble, tool_output, trouble_for_status
-from ralphterm.agents.codex_command import with_reply_file
 from ralphterm.agents.codex_log import commands_without_an_event
 from ralphterm.agents.fields import as_count, as_object, as_objects, as_text
 from ralphterm.text import one_line, printable
@@ -39,7 +38,6 @@ class Codex(Adapter):
     login_hint = "Run `codex login`, or check the API key and the credit of its account."
     # OPENAI_API_KEY does not override a login.
     billed_keys = ("CODEX_API_KEY",)
-    with_reply_file = staticmethod(with_reply_file)
 
     def __init__(self, invocation: Invocation) -> None:
         super().__init__(invocation)

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from ralphterm.agents import markers
 from ralphterm.agents.adapter import Invocation, Report, Trouble
-from ralphterm.agents.agent import BUILT_IN
+from ralphterm.agents.codex_command import with_reply_file
 from ralphterm.agents.request import Request
 from ralphterm.process.supervisor import Ending
 from ralphterm.process.terminal import Command
 from ralphterm.process.transcript import Transcript
-from ralphterm.records.state import Reply
+from ralphterm.records.work import Reply
 from ralphterm.secrets import Secrets
 from ralphterm.text import excerpt, one_line
 
@@ -82,11 +82,10 @@ class Conversation:
 
     def _custom_arguments(self, prompt_file: Path) -> list[str]:
         words = [word.replace("{prompt_file}", str(prompt_file)) for word in self._request.agent.words]
-        for adapter in BUILT_IN.values():
-            if redirected := adapter.with_reply_file(words, self._reply_file):
-                # Even if it writes none, its output must not become the reply.
-                self._reply_file.touch()
-                return redirected[1:]
+        if redirected := with_reply_file(words, self._reply_file):
+            # Even if it writes none, its output must not become the reply.
+            self._reply_file.touch()
+            return redirected[1:]
         return words[1:]
 
     def _keep_reply_file(self) -> Path:

@@ -18,7 +18,7 @@ from ralphterm.config.settings import Settings
 from ralphterm.errors import Held, RalphtermError
 from ralphterm.events import AgentCalled, Event, GateStarted, Notice, Usage, Waiting
 from ralphterm.process.supervisor import Supervisor
-from ralphterm.records.state import Reply
+from ralphterm.records.work import Reply
 from ralphterm.secrets import Secrets
 from ralphterm.text import one_line, plain
 from ralphterm.threads import blocking

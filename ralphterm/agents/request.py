@@ -4,12 +4,9 @@ import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
 
 from ralphterm.agents.agent import Agent
-from ralphterm.events import Gate
-
-Role = Literal["implementer", "reviewer", "planner", "judge"]
+from ralphterm.words import Gate, Role
 
 
 @dataclass(frozen=True)

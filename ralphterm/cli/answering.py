@@ -8,8 +8,8 @@ from ralphterm.engine.planning.docket import Docket
 from ralphterm.engine.planning.task_answers import answer_diff, approve_tasks, waiting_diff
 from ralphterm.engine.runs.order import Order
 from ralphterm.errors import Held
-from ralphterm.events import is_label
 from ralphterm.ui.asking import choose, read_line, show_patch
+from ralphterm.words import is_label
 
 
 def answer(order: Order, held: Held) -> bool:

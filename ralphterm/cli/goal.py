@@ -86,9 +86,8 @@ def clear() -> None:
 
 def _caller() -> "Checkout":
     from ralphterm.cli.place import callers_checkout
-    from ralphterm.process.tags import new_token
 
-    return callers_checkout(new_token())
+    return callers_checkout()
 
 
 def _say(text: str) -> None:

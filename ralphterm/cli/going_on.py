@@ -15,7 +15,6 @@ from ralphterm.engine.runs.order import command_line
 from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.errors import Refusal
 from ralphterm.files import shown
-from ralphterm.process.tags import new_token
 from ralphterm.records.checkouts import checkout_states
 from ralphterm.records.launch import DRAFTED, Launch
 from ralphterm.records.state import Holds, RunMark
@@ -158,7 +157,7 @@ class GoingOn:
             return desk.path
         os.chdir(folder)
         os.environ["PWD"] = str(folder)
-        there = callers_checkout(new_token())
+        there = callers_checkout()
         if there.common_dir != desk.caller.common_dir:
             raise Refusal(
                 f"The run was started in {folder}, which is not in this repository.",

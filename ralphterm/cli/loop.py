@@ -58,7 +58,6 @@ def cancel(loop_id: Annotated[str, typer.Argument(metavar="ID", help="A loop's i
 
 def _loops() -> "Loops":
     from ralphterm.cli.place import callers_checkout
-    from ralphterm.process.tags import new_token
     from ralphterm.records.loops import Loops
 
-    return Loops(callers_checkout(new_token()))
+    return Loops(callers_checkout())

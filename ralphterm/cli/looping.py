@@ -6,14 +6,14 @@ import sys
 from pathlib import Path
 from typing import Any, TextIO
 
+from ralphterm.cli.durations import seconds_of
 from ralphterm.cli.loop_passes import Passes
 from ralphterm.cli.place import callers_checkout
 from ralphterm.cli.running import recover_unless_dry
-from ralphterm.config.settings import Settings, seconds
+from ralphterm.config.settings import Settings
 from ralphterm.engine.loops.one_pass import Pass, label_of
 from ralphterm.engine.runs.order import Order, order_here
 from ralphterm.errors import Refusal
-from ralphterm.process.tags import new_token
 from ralphterm.records.loops import LIFETIME, Loop, Loops, new_key
 from ralphterm.secrets import Secrets
 from ralphterm.ui.loop_view import loop_json
@@ -41,7 +41,7 @@ def start_loop(
     key = os.environ.pop(_DETACHED, None)
     words = ["loop", "start", *filter(None, [prompt]), *(["--every", every] if every else [])]
     words += ["--max-passes", str(max_passes)] if max_passes else []
-    order, caller = order_here(label_of(loop), flags, words), callers_checkout(new_token())
+    order, caller = order_here(label_of(loop), flags, words), callers_checkout()
     recover_unless_dry(order, caller, Screen(order.env, as_json=True).notice)
     # What would refuse every pass is said now, to someone who is still there.
     blueprint = Pass(order, caller, loop, "").blueprint
@@ -86,10 +86,7 @@ def _detach(loops: Loops, loop: Loop, lock: TextIO) -> None:
 
 
 def _interval(every: str) -> float:
-    try:
-        interval = seconds(every)
-    except ValueError as advice:
-        raise Refusal(f"--every cannot be {every!r}.", f"{str(advice).capitalize()}.") from None
+    interval = seconds_of("--every", every)
     if interval >= LIFETIME:
         raise Refusal(f"--every {every} is too long, since a loop expires after 7 days.", "Choose less.")
     return interval

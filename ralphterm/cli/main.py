@@ -2,7 +2,8 @@
 
 import gc
 import sys
-from collections.abc import Collection
+from collections.abc import Sequence
+from copy import copy
 from importlib import import_module
 from typing import Annotated
 
@@ -47,29 +48,37 @@ def ralphterm(
     """Run a Markdown plan through coding agents, and commit only what was validated and reviewed."""
 
 
-def build_app(names: Collection[str] = COMMANDS) -> typer.Typer:
+def build_app(typed: Sequence[str] = ()) -> typer.Typer:
+    """With only the command that these words name, or with all if they name none."""
+    first, second, *_ = *typed, "", ""
     app = typer.Typer(
         callback=ralphterm,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    for name in names:
+    for name in [first] if first in COMMANDS else [] if first == "--version" else COMMANDS:
         module, attribute = COMMANDS[name]
         command = getattr(import_module(f"ralphterm.cli.{module}"), attribute)
         if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name)
+            app.add_typer(_narrowed(command, second), name=name)
         else:
             app.command(name)(command)
     return app
+
+
+def _narrowed(group: typer.Typer, word: str) -> typer.Typer:
+    for command in group.registered_commands:
+        if word == (command.name or getattr(command.callback, "__name__", None)):
+            group = copy(group)
+            group.registered_commands, group.registered_groups = [command], []
+    return group
 
 
 def main() -> None:
     # Start-up makes many objects and little garbage, and the collector would go over them again and again.
     gc.set_threshold(100_000)
     skip_pydantic_plugins()
-    typed = sys.argv[1] if len(sys.argv) > 1 else ""
-    names = [typed] if typed in COMMANDS else [] if typed == "--version" else list(COMMANDS)
-    code = exit_code_of(lambda: build_app(names)(prog_name="ralphterm", standalone_mode=False))
+    code = exit_code_of(lambda: build_app(sys.argv[1:])(prog_name="ralphterm", standalone_mode=False))
     gc.freeze()
     sys.exit(code)

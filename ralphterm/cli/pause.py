@@ -22,13 +22,12 @@ def pause(
     """Hold the repository's runs once their current attempts have ended."""
     from ralphterm.cli.place import callers_checkout
     from ralphterm.engine.signals import ask_to_pause
-    from ralphterm.process.tags import new_token
     from ralphterm.records.checkouts import checkout_states
     from ralphterm.ui.screen import Screen
 
     paused = [
         state.mark
-        for state in checkout_states(callers_checkout(new_token()))
+        for state in checkout_states(callers_checkout())
         if state.mark
         and state.is_running
         and workspace_id in (None, state.mark.workspace_id)

@@ -5,18 +5,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ralphterm.process.environment import GIT_LOCATION_VARIABLES
-from ralphterm.process.tags import git_tag
+from ralphterm.process.tags import git_tag, new_token
 from ralphterm.vcs.checkout import Checkout
 
 if TYPE_CHECKING:
     from ralphterm.ui.screen import Screen
 
 
-def callers_checkout(token: str) -> Checkout:
+def callers_checkout(token: str | None = None) -> Checkout:
     # GitPython hands this process's own environment to git.
     for name in GIT_LOCATION_VARIABLES:
         os.environ.pop(name, None)
-    checkout = Checkout.around(Path.cwd(), {git_tag(token): "1", "GIT_TERMINAL_PROMPT": "0"})
+    checkout = Checkout.around(Path.cwd(), {git_tag(token or new_token()): "1", "GIT_TERMINAL_PROMPT": "0"})
     checkout.require_usable()
     return checkout
 

@@ -7,7 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ralphterm.cli.going_on import GoingOn
 from ralphterm.cli.place import callers_checkout
 from ralphterm.config.load import load_settings
 from ralphterm.engine.planning.desk import Desk
@@ -23,6 +22,7 @@ from ralphterm.ui.reader_outcome import Opening
 from ralphterm.ui.screen import Screen
 
 if TYPE_CHECKING:
+    from ralphterm.cli.going_on import GoingOn
     from ralphterm.engine.planning.planner import Planner
 
 
@@ -88,6 +88,8 @@ class Planning:
         return 0
 
     def review_and_run(self, desk: Desk) -> int:
+        from ralphterm.cli.going_on import GoingOn
+
         going_on = GoingOn(desk, self.flags)
         verb, name = self.review(desk), shown(desk.path, Path.cwd())
         if verb == "execute":
@@ -98,7 +100,7 @@ class Planning:
             self.screen.say(f"{name} is kept as it is, and is {desk.status}.")
         return 0
 
-    def say_approved(self, desk: Desk, going_on: GoingOn, starts: bool) -> None:
+    def say_approved(self, desk: Desk, going_on: "GoingOn", starts: bool) -> None:
         name, edits = shlex.quote(shown(desk.path, Path.cwd())), going_on.edits or desk.edits
         policy = (
             "each task's diff waits for sign-off"

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ralphterm.cli import options
-from ralphterm.cli.age import seconds_of
+from ralphterm.cli.durations import seconds_of
 
 
 def prune(
@@ -24,12 +24,11 @@ def prune(
     from ralphterm.cli.place import callers_checkout
     from ralphterm.config.load import load_settings
     from ralphterm.engine.rewind.pruning import prune_points
-    from ralphterm.process.tags import new_token
     from ralphterm.records.pruning import prune_records
     from ralphterm.ui.prune_view import show_pruned
     from ralphterm.ui.screen import Screen
 
-    before, caller = time.time() - seconds_of(older_than), callers_checkout(new_token())
+    before, caller = time.time() - seconds_of("--older-than", older_than), callers_checkout()
     settings = load_settings({"dry_run": dry_run, "json": json}, os.environ, caller.root)
     folders = prune_records(caller.data_dir, before, settings.dry_run)
     old_points = prune_points(caller, before, settings.dry_run) if points else []

@@ -21,7 +21,6 @@ def report(
     """Write one self-contained HTML page about a run."""
     from ralphterm.cli.output_file import OutputFile
     from ralphterm.cli.place import callers_checkout, screen_for_showing
-    from ralphterm.process.tags import new_token
     from ralphterm.records.checkouts import checkout_states
     from ralphterm.records.report.account import read_account
     from ralphterm.records.report.page import render_page
@@ -29,7 +28,7 @@ def report(
 
     screen = screen_for_showing(json)
     try:
-        caller = callers_checkout(new_token())
+        caller = callers_checkout()
     except Refusal:
         # A folder that was downloaded from CI needs no repository.
         if not is_run_folder(Path(run)):

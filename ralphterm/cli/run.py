@@ -1,9 +1,13 @@
 """`ralphterm run`."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ralphterm.cli import options
 from ralphterm.cli.agent_options import with_agent_options
+from ralphterm.errors import Refusal
+
+if TYPE_CHECKING:
+    from ralphterm.engine.runs.order import Order
 
 
 @with_agent_options
@@ -28,8 +32,29 @@ def run(
 
 
 def run_plan(plan: str, flags: dict[str, Any]) -> int:
-    from ralphterm.cli.running import conduct
-    from ralphterm.engine.plans.plan_run import PlanRun
     from ralphterm.engine.runs.order import order_here
 
-    return conduct(order_here(plan, flags, ["run", plan]), PlanRun)
+    order = order_here(plan, flags, ["run", plan])
+    if flags.get("dry_run"):
+        return _rehearse(order)
+    from ralphterm.cli.running import conduct
+    from ralphterm.engine.plans.plan_run import PlanRun
+
+    return conduct(order, PlanRun)
+
+
+def _rehearse(order: "Order") -> int:
+    """A dry run needs only the blueprint, and loading the engine would take longer than all that it does."""
+    from ralphterm.cli.place import callers_checkout
+    from ralphterm.engine.plans.preflight import PlanBlueprint
+    from ralphterm.ui.dry_run import show_dry_run
+
+    caller = callers_checkout()
+    try:
+        show_dry_run(PlanBlueprint(order, caller))
+    except Refusal as refusal:
+        from ralphterm.cli.ci_outputs import CiOutputs
+
+        CiOutputs(order, caller).stopped(refusal)
+        raise
+    return 0

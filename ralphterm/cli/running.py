@@ -71,12 +71,12 @@ def run_once(order: Order, undertake: Undertake, budget: Budget | None = None) -
         recover_unless_dry(order, caller, notices.append)
         undertaking = undertake(order, caller)
         blueprint = undertaking.blueprint
-        screen = Screen(blueprint.secret_sources, blueprint.settings.as_json)
         if blueprint.settings.dry_run:
             from ralphterm.ui.dry_run import show_dry_run
 
-            show_dry_run(blueprint, screen)
+            show_dry_run(blueprint)
             return None
+        screen = Screen(blueprint.secret_sources, blueprint.settings.as_json)
         with screen.watching(blueprint.mode) as observer:
             runner = Runner(undertaking, token, ci.around(observer, blueprint), screen.ring, notices)
             summary, error = asyncio.run(runner.run(budget or Budget(blueprint.settings)))

@@ -47,7 +47,7 @@ def _is_plan(name: str, root: Path) -> bool:
 def _answer(what: str, workspace_id: str | None, rejection: str | None) -> None:
     from ralphterm.cli.planning import Planning
     from ralphterm.engine.planning.task_answers import answer_diff
-    from ralphterm.events import label
+    from ralphterm.words import label
 
     planning = Planning({"workspace_id": workspace_id})
     docket = planning.docket(label(what.strip("<>")))

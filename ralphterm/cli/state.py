@@ -15,12 +15,11 @@ def export(file: File) -> None:
     """Write unpushed commits, unfinished work, holds and records to one file."""
     from ralphterm.cli.place import callers_checkout
     from ralphterm.engine.transfer.export import export_state
-    from ralphterm.process.tags import new_token
     from ralphterm.text import counted
     from ralphterm.ui.screen import Screen
 
     screen, path = Screen(os.environ, as_json=False), Path(os.path.realpath(file))
-    manifest = export_state(callers_checkout(new_token()), path, os.environ, screen.notice)
+    manifest = export_state(callers_checkout(), path, os.environ, screen.notice)
     tasks = counted(sum(len(checkout.works) for checkout in manifest.checkouts), "unfinished task")
     screen.say(f"Exported {counted(len(manifest.runs), 'run')} and {tasks} to {file}.")
 
@@ -30,12 +29,11 @@ def import_(file: File) -> None:
     """Take in an exported file, so that the same `run` command continues here."""
     from ralphterm.cli.place import callers_checkout
     from ralphterm.engine.transfer.importing import import_state
-    from ralphterm.process.tags import new_token
     from ralphterm.text import counted
     from ralphterm.ui.screen import Screen
 
     screen = Screen(os.environ, as_json=False)
-    runs = import_state(callers_checkout(new_token()), Path(file), screen.notice)
+    runs = import_state(callers_checkout(), Path(file), screen.notice)
     screen.say(
         f"Imported {counted(runs, 'run')} from {file}." if runs else f"{file} has no run that is new here."
     )

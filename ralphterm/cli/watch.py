@@ -1,22 +1,19 @@
 """`ralphterm status` and `ralphterm logs`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from ralphterm.cli import options
 
-if TYPE_CHECKING:
-    from ralphterm.vcs.checkout import Checkout
-
 
 def status(json: options.Json = None) -> None:
     """Show the repository's running, killed and held runs, or else how the last one ended."""
-    from ralphterm.cli.place import screen_for_showing
+    from ralphterm.cli.place import callers_checkout, screen_for_showing
     from ralphterm.records.overview import take_overview
     from ralphterm.ui.status_view import show_status
 
-    show_status(take_overview(_repository()), screen_for_showing(json))
+    show_status(take_overview(callers_checkout()), screen_for_showing(json))
 
 
 def logs(
@@ -30,19 +27,12 @@ def logs(
     json: options.Json = None,
 ) -> None:
     """Show a run's progress, or one task's transcripts."""
-    from ralphterm.cli.place import screen_for_showing
+    from ralphterm.cli.place import callers_checkout, screen_for_showing
     from ralphterm.records.run_reader import RunReader, find_run, run_to_follow
     from ralphterm.ui.log_view import LogView
 
-    repository = _repository()
+    repository = callers_checkout()
     going_on = run_to_follow(repository) if follow and run is None else None
     LogView(
         RunReader(repository, going_on or find_run(repository, run)), task, follow, screen_for_showing(json)
     ).show()
-
-
-def _repository() -> "Checkout":
-    from ralphterm.cli.place import callers_checkout
-    from ralphterm.process.tags import new_token
-
-    return callers_checkout(new_token())

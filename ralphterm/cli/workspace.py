@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from ralphterm.cli import completion, options
-from ralphterm.cli.age import seconds_of
 from ralphterm.cli.boundary import report
+from ralphterm.cli.durations import seconds_of
 from ralphterm.errors import Refusal
 
 app = typer.Typer(no_args_is_help=True, help="Manage the worktrees that runs use.", rich_markup_mode=None)
@@ -48,11 +48,10 @@ def list_(json: options.Json = None) -> None:
     from ralphterm.cli.place import callers_checkout
     from ralphterm.config.load import load_settings
     from ralphterm.engine.workspaces.listing import list_workspaces
-    from ralphterm.process.tags import new_token
     from ralphterm.ui.screen import Screen
     from ralphterm.ui.workspace_view import show_workspaces
 
-    caller = callers_checkout(new_token())
+    caller = callers_checkout()
     settings = load_settings({"json": json}, os.environ, caller.root)
     show_workspaces(list_workspaces(caller), Screen(os.environ, settings.as_json))
 
@@ -79,11 +78,10 @@ def cleanup(
     from ralphterm.config.load import load_settings
     from ralphterm.engine.cleanup import clean_up
     from ralphterm.engine.workspaces.listing import select
-    from ralphterm.process.tags import new_token
     from ralphterm.ui.screen import Screen
 
-    age = None if older_than is None else seconds_of(older_than)
-    caller, screen, code = callers_checkout(new_token()), Screen(os.environ, as_json=False), 0
+    age = None if older_than is None else seconds_of("--older-than", older_than)
+    caller, screen, code = callers_checkout(), Screen(os.environ, as_json=False), 0
     settings = load_settings({"dry_run": dry_run}, os.environ, caller.root)
     chosen = select(caller, workspace_id, merged, age)
     if not chosen:

@@ -1,11 +1,9 @@
 """Merges flags, variables, the repository's config and the user's, in that order."""
 
 import difflib
-import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
@@ -32,8 +30,7 @@ _ADVICE = {
 }
 
 
-@dataclass(frozen=True)
-class _Layer:
+class _Layer(NamedTuple):
     values: dict[str, Any]
     # How a key is spelled in this place, for messages.
     spelling: str
@@ -112,14 +109,17 @@ def _file(path: Path) -> _Layer:
         text = path.read_text(encoding="utf-8-sig")
         if "\0" in text:
             raise UnicodeError
-        # As a float, the task id 1.10 would become 1.1.
-        return _Layer(tomllib.loads(text, parse_float=str), spelling)
     except (FileNotFoundError, NotADirectoryError):
         return _Layer({}, spelling)
     except OSError as error:
         raise Refusal(f"Cannot read {path}: {error.strerror}.", "Make it a readable file.") from None
     except UnicodeError:
         raise Refusal(f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
+    import tomllib
+
+    try:
+        # As a float, the task id 1.10 would become 1.1.
+        return _Layer(tomllib.loads(text, parse_float=str), spelling)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise Refusal(
             f"{path} is not valid TOML: {error}.",

@@ -16,7 +16,7 @@ from ralphterm.engine.restore_point import save_before_attempt
 from ralphterm.errors import RalphtermError
 from ralphterm.events import AttemptStarted
 from ralphterm.plan.model import Task
-from ralphterm.records.state import Feedback, Progress
+from ralphterm.records.work import Feedback, Progress
 from ralphterm.text import digest
 from ralphterm.threads import blocking
 

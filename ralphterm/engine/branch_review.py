@@ -18,8 +18,8 @@ from ralphterm.engine.runs.stage import stage
 from ralphterm.engine.runs.undertaking import Means, Undertaking
 from ralphterm.errors import Refusal
 from ralphterm.plan.model import Task
-from ralphterm.records.state import Feedback, Work
 from ralphterm.records.store import Store
+from ralphterm.records.work import Feedback, Work
 from ralphterm.text import listing
 from ralphterm.threads import blocking
 from ralphterm.vcs.branch_base import branch_base

@@ -11,9 +11,10 @@ from ralphterm.engine.workspaces.workspace import LANE_PREFIX, Workspace
 from ralphterm.errors import Refusal
 from ralphterm.events import Notice
 from ralphterm.records.plan_state import forget_sign_offs
-from ralphterm.records.state import Work, WorkspaceState
+from ralphterm.records.state import WorkspaceState
 from ralphterm.records.store import Store
 from ralphterm.records.trail import Trail
+from ralphterm.records.work import Work
 from ralphterm.text import listing
 from ralphterm.vcs.checkout import Checkout
 from ralphterm.vcs.git import GitFailed

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ralphterm.agents.agent import Agent
 from ralphterm.agents.door import Door
 from ralphterm.agents.prompts import Prompts
-from ralphterm.agents.request import Request, Role
+from ralphterm.agents.request import Request
 from ralphterm.config.settings import Settings
 from ralphterm.engine.custody.keeper import Keeper, Kind, Post
 from ralphterm.engine.custody.ownership import user_paths
@@ -21,7 +21,7 @@ from ralphterm.engine.failure import TaskFailed
 from ralphterm.engine.origin import Origin
 from ralphterm.engine.pause import Pause
 from ralphterm.engine.reworks import Reworks
-from ralphterm.events import Gate, GateEnded, GateStarted, GateStatus
+from ralphterm.events import GateEnded, GateStarted
 from ralphterm.files import shown
 from ralphterm.plan.model import Task
 from ralphterm.process.supervisor import Supervisor
@@ -29,13 +29,14 @@ from ralphterm.process.terminal import Command
 from ralphterm.process.transcript import Transcript
 from ralphterm.records.mode import RunMode
 from ralphterm.records.run_records import RunRecords
-from ralphterm.records.state import Reply
+from ralphterm.records.work import Reply
 from ralphterm.secrets import Secrets
 from ralphterm.text import digest, listing
 from ralphterm.threads import blocking
 from ralphterm.vcs.commits import Committer
 from ralphterm.vcs.objects import Change
 from ralphterm.vcs.patches import patch_between
+from ralphterm.words import Gate, GateStatus, Role
 
 _POSITIONS = re.compile(rb"^(index \w+\.\.\w+|@@ .*)", re.M)
 

@@ -10,12 +10,13 @@ from ralphterm.engine.failure import GateFailed
 from ralphterm.engine.plan_file import tick_as_it_stands
 from ralphterm.engine.queueing.places import Delivery
 from ralphterm.engine.recording import run_patch
-from ralphterm.events import TaskEnded, is_label
-from ralphterm.records.state import Landing, Work
+from ralphterm.events import TaskEnded
 from ralphterm.records.trail import Trail
+from ralphterm.records.work import Landing, Work
 from ralphterm.text import excerpt, one_line
 from ralphterm.threads import blocking
 from ralphterm.vcs.merge import merge_or_ours
+from ralphterm.words import is_label
 
 _MESSAGE_HOOKS = {"prepare-commit-msg": ("message",), "commit-msg": ()}
 

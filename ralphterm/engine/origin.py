@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from ralphterm.events import label
 from ralphterm.plan.model import Task
-from ralphterm.records.state import Work
+from ralphterm.records.work import Work
 from ralphterm.vcs.objects import Edits
+from ralphterm.words import label
 
 Kind = Literal["plan", "goal", "loop", "fix"]
 

@@ -8,7 +8,7 @@ from ralphterm.plan.load import read_plan
 from ralphterm.plan.model import Plan, Task, TasksBy
 from ralphterm.plan.parse import parse_plan
 from ralphterm.plan.tick import match_task, tick
-from ralphterm.records.state import Work
+from ralphterm.records.work import Work
 from ralphterm.vcs.objects import Edits, Entry
 
 

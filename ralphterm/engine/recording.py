@@ -3,13 +3,14 @@
 from ralphterm.engine.gates.observations import added_marks
 from ralphterm.engine.origin import FIXES
 from ralphterm.errors import RalphtermError
-from ralphterm.events import Result, RunEnded
+from ralphterm.events import RunEnded
 from ralphterm.records.run_records import RunRecords
-from ralphterm.records.state import Work
+from ralphterm.records.work import Work
 from ralphterm.secrets import Secrets
 from ralphterm.vcs.merge import merge_or_ours
 from ralphterm.vcs.objects import Objects
 from ralphterm.vcs.patches import patch_between
+from ralphterm.words import Result
 
 
 def run_patch(records: RunRecords, objects: Objects, tree: str, secrets: Secrets) -> bytes:

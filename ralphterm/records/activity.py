@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from ralphterm import events
-from ralphterm.events import Event, Gate, GateStatus, Waiting
+from ralphterm.events import Event, Waiting
+from ralphterm.words import Gate, GateStatus
 
 
 @dataclass

@@ -8,8 +8,9 @@ from typing import Any, Literal, Self
 
 from pydantic import Field
 
-from ralphterm.events import Model, Usage
-from ralphterm.records.locks import taking_turns
+from ralphterm.events import Usage
+from ralphterm.locks import taking_turns
+from ralphterm.model import Model
 from ralphterm.records.presence import Presence
 from ralphterm.records.state import Document
 from ralphterm.records.store import Store

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ralphterm import events
-from ralphterm.events import Event, Gate, GateStatus
+from ralphterm.events import Event
+from ralphterm.words import Gate, GateStatus
 
 LONGEST_DETAIL = 16_000
 

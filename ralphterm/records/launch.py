@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
-from ralphterm.events import Model
+from ralphterm.model import Model
 
 # In place of a checkout's key: the options of `plan new` and `plan revise`, until the plan is run.
 DRAFTED = ""

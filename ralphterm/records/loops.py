@@ -10,13 +10,13 @@ from typing import Literal, TextIO
 from pydantic import Field
 
 from ralphterm.errors import Refusal
-from ralphterm.events import Result
-from ralphterm.records.locks import taking_turns
+from ralphterm.locks import taking_turns
 from ralphterm.records.presence import Presence
 from ralphterm.records.state import Document
 from ralphterm.records.store import Store
 from ralphterm.text import digest, listing, one_line
 from ralphterm.vcs.checkout import Checkout
+from ralphterm.words import Result
 
 MOST_LOOPS, LIFETIME = 50, 7 * 86400
 

@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from ralphterm.events import EditPolicy
 from ralphterm.records.plan_state import PlanLedger
 from ralphterm.records.state import RunPolicy
+from ralphterm.words import EditPolicy
 
 Mode = Literal["Plan", "Review", "Auto"]
 

@@ -9,6 +9,7 @@ from ralphterm.events import Event
 from ralphterm.records.summary import Summary
 from ralphterm.records.summary_markdown import speculated, spent
 from ralphterm.text import counted, duration, listing, one_line, printable
+from ralphterm.words import is_label, spoken
 
 Tone = Literal["plain", "heading", "good", "bad", "warning", "quote"]
 _QUOTED_LINES = 20
@@ -87,10 +88,8 @@ def _say(event: Event, summary: Summary) -> list[tuple[Tone, str]]:
 def _opening(event: events.RunStarted) -> list[tuple[Tone, str]]:
     pending = sum(task.pending for task in event.tasks)
     where = f"on {event.branch}" if event.branch else "on a detached HEAD"
-    tally = (
-        "" if events.is_label(event.plan) else f": {pending} of {counted(len(event.tasks), 'task')} pending,"
-    )
-    lines: list[tuple[Tone, str]] = [("heading", f"{events.spoken(event.plan)}{tally} {where}")]
+    tally = "" if is_label(event.plan) else f": {pending} of {counted(len(event.tasks), 'task')} pending,"
+    lines: list[tuple[Tone, str]] = [("heading", f"{spoken(event.plan)}{tally} {where}")]
     facts = [("workspace", event.workspace), ("implementer", event.implementer)]
     facts += [("jobs", str(event.jobs))] * (event.jobs > 1)
     facts += [("reviewer", reviewer) for reviewer in event.reviewers]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ralphterm.errors import TO_CONTINUE
-from ralphterm.events import RunEnded, RunStarted, is_label
+from ralphterm.events import RunEnded, RunStarted
 from ralphterm.records.activity import Activity, ActivityFold
 from ralphterm.records.checkouts import checkout_states
 from ralphterm.records.loops import Loops
@@ -16,6 +16,7 @@ from ralphterm.records.state import Hold, LastRewind, PauseAsked, RunMark, RunPo
 from ralphterm.records.store import Store
 from ralphterm.records.summary import Summary, SummaryFold
 from ralphterm.vcs.checkout import Checkout
+from ralphterm.words import is_label
 
 
 @dataclass

@@ -10,16 +10,17 @@ from typing import Literal
 
 from pydantic import Field
 
-from ralphterm.events import EditPolicy, Model
 from ralphterm.files import Signature, signature
+from ralphterm.locks import taking_turns
+from ralphterm.model import Model
 from ralphterm.plan.load import PLANS_FOLDER
 from ralphterm.plan.wording import fingerprint
 from ralphterm.records.launch import Launch
-from ralphterm.records.locks import taking_turns
 from ralphterm.records.state import Document
 from ralphterm.records.store import Store
 from ralphterm.vcs.checkout import Checkout
 from ralphterm.vcs.points import now
+from ralphterm.words import EditPolicy
 
 StartingContext = Literal["clean", "planning"]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TextIO
 
 from ralphterm.errors import RalphtermError
-from ralphterm.records.locks import is_locked, lock_at_once
+from ralphterm.locks import is_locked, lock_at_once
 
 _PATIENCE = 30.0
 

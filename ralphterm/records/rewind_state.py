@@ -5,9 +5,10 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from ralphterm.events import Model
+from ralphterm.model import Model
 from ralphterm.plan.model import TasksBy
-from ralphterm.records.state import AcceptedUncommitted, Document, Work
+from ralphterm.records.state import AcceptedUncommitted, Document
+from ralphterm.records.work import Work
 from ralphterm.vcs.exact import Exact
 
 

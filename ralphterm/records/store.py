@@ -7,13 +7,16 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from ralphterm.errors import Refusal
 from ralphterm.files import write_whole
-from ralphterm.records.locks import is_locked, lock_at_once
-from ralphterm.records.state import FORMAT_VERSION, Document, RunMark, Work
+from ralphterm.locks import is_locked, lock_at_once
+from ralphterm.records.state import FORMAT_VERSION, Document, RunMark
 from ralphterm.vcs.checkout import Checkout
+
+if TYPE_CHECKING:
+    from ralphterm.records.work import Work
 
 D = TypeVar("D", bound=Document)
 _NAMED = {"..": "main", ".": "repository"}
@@ -76,18 +79,21 @@ class Store:
         paths = sorted(self.folder.glob(f"{kind.__name__}-*.json"))
         return [document for path in paths if (document := _load(path, kind))]
 
-    def unfinished(self) -> list[Work]:
+    def unfinished(self) -> list["Work"]:
+        from ralphterm.records.work import Work
+
         return self.read_all(Work)
 
     def write(self, document: Document) -> None:
         # Not `model_dump_json`, which refuses file names that are not UTF-8.
         content = json.dumps(document.model_dump()).encode()
-        if isinstance(document, Work):
-            # It changes at every step, and adding a line costs a tenth of replacing a file.
-            with open(f"{self.folder}/Work-{document.key}.json", "ab") as file:
+        path = self.path_of(type(document), getattr(document, "key", None))
+        if document.changes_often:
+            # Adding a line costs a tenth of replacing a file.
+            with open(path, "ab") as file:
                 file.write(b"\n" + content)
         else:
-            write_whole(self.path_of(type(document), getattr(document, "key", None)), content)
+            write_whole(path, content)
 
     def delete(self, kind: type[Document], key: str | None = None) -> None:
         self.path_of(kind, key).unlink(missing_ok=True)

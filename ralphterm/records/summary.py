@@ -3,7 +3,9 @@
 from pydantic import Field
 
 from ralphterm import events
-from ralphterm.events import Criterion, Event, GateStatus, Model, Result, TaskStatus, Usage
+from ralphterm.events import Criterion, Event, Usage
+from ralphterm.model import Model
+from ralphterm.words import GateStatus, Result, TaskStatus
 
 
 class RoleSummary(Model):

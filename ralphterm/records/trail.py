@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 
-from ralphterm.events import Model
+from ralphterm.model import Model
 from ralphterm.records.rewind_state import AcceptedTask, Jump
-from ralphterm.records.state import Landing, Work
 from ralphterm.records.store import Store
+from ralphterm.records.work import Landing, Work
 from ralphterm.secrets import Secrets
 from ralphterm.vcs.points import now
 

@@ -9,9 +9,10 @@ from ralphterm.text import counted, one_line
 from ralphterm.ui.screen import Screen
 
 
-def show_dry_run(blueprint: Blueprint, screen: Screen) -> None:
+def show_dry_run(blueprint: Blueprint) -> None:
     if not isinstance(blueprint, PlanBlueprint):
         raise Refusal("`dry_run` is set, and only `ralphterm run` has a dry run.", "Unset it.")
+    screen = Screen(blueprint.secret_sources, blueprint.settings.as_json)
     workspace, graph = blueprint.workspace, Graph(blueprint.plan.tasks, blueprint.tasks)
     tasks, position = graph.tasks, {task.id: number for number, task in enumerate(graph.tasks)}
     waits_for = {task.id: sorted(graph.needs[task.id], key=position.__getitem__) for task in tasks}

@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping
 from typing import Literal, TextIO
 
 from ralphterm import events
-from ralphterm.events import Event, is_label
+from ralphterm.events import Event
 from ralphterm.records.history import History, both_ends
 from ralphterm.records.summary import Summary
 from ralphterm.text import one_line, printable
 from ralphterm.ui.streams import send
+from ralphterm.words import is_label
 
 Level = Literal["error", "warning"]
 _LEVELS: dict[str, Level] = {"failed": "error", "blocked": "error", "held": "warning"}

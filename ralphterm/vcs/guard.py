@@ -10,8 +10,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from ralphterm.events import Model
 from ralphterm.files import Signature, signature, write_user_file, write_whole
+from ralphterm.model import Model
 
 
 class Guarded(Model):

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from ralphterm.events import Model
 from ralphterm.files import Signature, signature
+from ralphterm.model import Model
 from ralphterm.vcs.checkout import Checkout
 from ralphterm.vcs.objects import MOVE_REASON, Objects
 

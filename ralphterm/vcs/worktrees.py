@@ -1,13 +1,12 @@
 """Adds, lists and removes linked worktrees."""
 
-import fcntl
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from ralphterm.locks import taking_turns
 from ralphterm.vcs.checkout import Checkout
 from ralphterm.vcs.git import Git
 
@@ -68,9 +67,6 @@ def registered(checkout: Checkout) -> dict[Path, Path]:
     return found
 
 
-@contextmanager
-def _turn(checkout: Checkout) -> Iterator[None]:
+def _turn(checkout: Checkout) -> AbstractContextManager[None]:
     """Two `git worktree add` at once fail at random."""
-    with (checkout.data_dir / "worktrees.lock").open("a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
+    return taking_turns(checkout.data_dir / "worktrees.lock")

@@ -7,7 +7,7 @@ import pytest
 
 from ralphterm.engine.loops.pacing import chosen_delay
 from ralphterm.records.loops import LIFETIME, Loop, Loops, new_key
-from ralphterm.records.state import Reply
+from ralphterm.records.work import Reply
 from ralphterm.vcs.checkout import Checkout
 from tests.support.project import PLAN, WORK, is_running, wait_for
 

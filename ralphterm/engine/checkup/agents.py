@@ -5,8 +5,7 @@ from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
 
 from ralphterm.agents.agent import Agent
-from ralphterm.agents.budget import require_enforceable
-from ralphterm.agents.casting import Casting
+from ralphterm.agents.casting import Casting, require_enforceable
 from ralphterm.config.settings import Settings
 from ralphterm.engine.checkup.finding import Finding, fault
 from ralphterm.engine.checkup.probe import probe

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from ralphterm.agents.agent import BUILT_IN
+from ralphterm.agents.built_in import BUILT_IN, adapter_of
 from ralphterm.config.load import CONFIG_NAME
 from ralphterm.engine.suggestion import in_own_environment, suggest_validation
 from ralphterm.errors import Refusal
@@ -45,8 +45,8 @@ def write_first_config(checkout: Checkout, env: Mapping[str, str]) -> tuple[Path
 def _agents(root: Path, env: Mapping[str, str]) -> list[str]:
     # Two agents that are one program would not review each other independently.
     by_program: dict[Path, str] = {}
-    for name, adapter in BUILT_IN.items():
-        if program := find_program(adapter.program, root, env):
+    for name in BUILT_IN:
+        if program := find_program(adapter_of(name).program, root, env):
             by_program.setdefault(program, name)
     found = list(by_program.values())
     if not found:

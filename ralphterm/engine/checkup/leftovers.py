@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 from ralphterm.engine.checkup.finding import Finding
 from ralphterm.engine.workspaces.listing import list_workspaces
-from ralphterm.events import is_label
 from ralphterm.process.leftovers import family, tags_of
 from ralphterm.process.tags import git_tag, run_prefix
 from ralphterm.records.checkouts import checkout_states
 from ralphterm.records.state import RunMark
 from ralphterm.text import listing
 from ralphterm.vcs.checkout import Checkout
+from ralphterm.words import is_label
 
 
 def check_leftovers(caller: Checkout) -> Iterator[Finding]:

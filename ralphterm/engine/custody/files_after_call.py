@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from ralphterm.engine.custody.ownership import separate, task_paths, user_paths
-from ralphterm.records.state import Progress, Work
+from ralphterm.records.work import Progress, Work
 from ralphterm.vcs.objects import Objects
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ralphterm.engine.custody.site import Site
 from ralphterm.errors import RalphtermError
-from ralphterm.records.state import Watch, Work
+from ralphterm.records.work import Watch, Work
 from ralphterm.vcs.git import GitFailed
 from ralphterm.vcs.guard import content_of
 from ralphterm.vcs.head import Moves

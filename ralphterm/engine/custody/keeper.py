@@ -15,7 +15,8 @@ from ralphterm.engine.custody.site import Site
 from ralphterm.engine.custody.stashes import entries_to_keep
 from ralphterm.engine.failure import WorktreeVanished
 from ralphterm.files import Signature, signature
-from ralphterm.records.state import Doubted, Reply, Watch, Work
+from ralphterm.records.state import Doubted
+from ralphterm.records.work import Reply, Watch, Work
 from ralphterm.text import listing
 from ralphterm.vcs import fingerprints
 from ralphterm.vcs.guard import Guarded

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
-from ralphterm.records.state import AcceptedUncommitted, Work
+from ralphterm.records.state import AcceptedUncommitted
 from ralphterm.records.store import Store
+from ralphterm.records.work import Work
 
 
 def trees_of_work(work: Work) -> dict[str, str]:

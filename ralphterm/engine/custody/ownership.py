@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from ralphterm.records.state import AcceptedUncommitted, Work
+from ralphterm.records.state import AcceptedUncommitted
+from ralphterm.records.work import Work
 from ralphterm.vcs.merge import merge, merge_or_ours
 from ralphterm.vcs.objects import Objects
 

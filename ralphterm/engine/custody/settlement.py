@@ -11,8 +11,8 @@ from ralphterm.engine.custody.site import Site
 from ralphterm.engine.failure import GateFailed, WorktreeVanished
 from ralphterm.errors import RalphtermError
 from ralphterm.files import signature
-from ralphterm.records.state import Watch, Work
 from ralphterm.records.store import Store
+from ralphterm.records.work import Watch, Work
 from ralphterm.text import listing
 from ralphterm.vcs.guard import content_of
 

@@ -1,7 +1,7 @@
 """Keeps the stash the user's. On a clean tree, `git stash; ...; git stash pop` takes the user's entry."""
 
 from ralphterm.engine.custody.site import Site
-from ralphterm.records.state import Watch, Work
+from ralphterm.records.work import Watch, Work
 from ralphterm.vcs.merge import Merged, merge
 from ralphterm.vcs.stash import is_made_on
 

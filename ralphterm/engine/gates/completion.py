@@ -7,7 +7,7 @@ from ralphterm.engine.context import Attempt
 from ralphterm.engine.custody.nested import nested_failure, nested_fingerprint
 from ralphterm.engine.failure import GateFailed
 from ralphterm.engine.gates.leaks import require_no_new_secret
-from ralphterm.records.state import Reply
+from ralphterm.records.work import Reply
 from ralphterm.text import listing, one_line
 from ralphterm.threads import blocking
 

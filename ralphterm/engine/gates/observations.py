@@ -5,7 +5,7 @@ import re
 from collections import Counter
 
 from ralphterm.engine.context import Attempt
-from ralphterm.records.state import Reply
+from ralphterm.records.work import Reply
 from ralphterm.text import listing, one_line
 from ralphterm.vcs.patches import Wanted, changed_lines
 

@@ -5,11 +5,11 @@ from functools import partial
 from typing import NamedTuple
 
 from ralphterm.agents.agent import Agent
-from ralphterm.agents.request import Role
 from ralphterm.engine.context import Attempt
 from ralphterm.engine.failure import TaskFailed
-from ralphterm.records.state import Reply
+from ralphterm.records.work import Reply
 from ralphterm.text import one_line
+from ralphterm.words import Role
 
 
 def no_marker(reply: Reply) -> str | None:

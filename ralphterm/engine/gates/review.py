@@ -11,7 +11,7 @@ from ralphterm.engine.gates.completion import IMPLEMENTER
 from ralphterm.engine.gates.observations import observations
 from ralphterm.engine.gates.question import Question
 from ralphterm.engine.gates.quoting import LONGEST_DIFF, quoted_log, readable
-from ralphterm.records.state import Reply
+from ralphterm.records.work import Reply
 from ralphterm.text import digest, listing
 from ralphterm.threads import blocking
 from ralphterm.vcs.patches import patch_between

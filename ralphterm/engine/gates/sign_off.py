@@ -6,7 +6,7 @@ from ralphterm.events import GateEnded
 from ralphterm.plan.model import Task
 from ralphterm.plan.wording import fingerprint
 from ralphterm.records.plan_state import SignOff
-from ralphterm.records.state import Feedback, Progress, Work
+from ralphterm.records.work import Feedback, Progress, Work
 from ralphterm.vcs.checkout import OWN_FOLDER
 
 

@@ -9,8 +9,9 @@ from ralphterm.engine.origin import GOAL
 from ralphterm.errors import Refusal
 from ralphterm.records.goals import LONGEST_CONDITION, Goal, GoalLedger
 from ralphterm.records.plan_state import PlanLedger
-from ralphterm.records.state import Holds, RunMark, Work
+from ralphterm.records.state import Holds, RunMark
 from ralphterm.records.store import Busy, Store
+from ralphterm.records.work import Work
 from ralphterm.secrets import Secrets
 from ralphterm.vcs.checkout import Checkout
 

@@ -17,7 +17,7 @@ from ralphterm.errors import Held, Interrupted, RalphtermError
 from ralphterm.events import PlannedTask
 from ralphterm.records.goals import Goal, GoalLedger, effort
 from ralphterm.records.history import both_ends
-from ralphterm.records.state import Work
+from ralphterm.records.work import Work
 from ralphterm.text import counted, one_line
 from ralphterm.vcs.checkout import Checkout
 

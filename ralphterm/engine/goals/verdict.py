@@ -12,8 +12,8 @@ from ralphterm.engine.judging.judge import question_to_judge
 from ralphterm.engine.workspaces.redirection import keeping_redirection
 from ralphterm.plan.shell import shell_arguments
 from ralphterm.records.goals import Goal
-from ralphterm.records.state import Reply
 from ralphterm.records.summary_markdown import spent
+from ralphterm.records.work import Reply
 from ralphterm.text import duration, excerpt, fenced, listing, one_line
 
 _REMEDY = (

@@ -9,7 +9,7 @@ from ralphterm.engine.judging.evidence import Evidence
 from ralphterm.engine.judging.judge import question_to_judge
 from ralphterm.errors import Unmet
 from ralphterm.events import CriteriaJudged, Criterion
-from ralphterm.records.state import Reply
+from ralphterm.records.work import Reply
 from ralphterm.text import one_line
 
 _VERDICT = re.compile(

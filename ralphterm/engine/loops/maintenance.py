@@ -12,10 +12,10 @@ from ralphterm.engine.queueing.graph import Graph
 from ralphterm.engine.runs.blueprint import Blueprint
 from ralphterm.engine.runs.order import Order, command_line
 from ralphterm.errors import Refusal
-from ralphterm.events import is_label
 from ralphterm.files import shown
 from ralphterm.records.plan_state import plan_paths
 from ralphterm.vcs.checkout import Checkout
+from ralphterm.words import is_label
 
 LARGEST_PROMPT = 100_000
 _NOTE = (

@@ -7,11 +7,11 @@ from ralphterm.engine.runs.errand import Errand, unlisted_task
 from ralphterm.engine.runs.order import Order
 from ralphterm.engine.runs.undertaking import Means, Undertaking
 from ralphterm.errors import Refusal
-from ralphterm.events import label
 from ralphterm.records.history import both_ends
 from ralphterm.records.loops import Loop, name_of
 from ralphterm.text import one_line
 from ralphterm.vcs.checkout import Checkout
+from ralphterm.words import label
 
 
 def label_of(loop: Loop) -> str:

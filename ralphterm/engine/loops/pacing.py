@@ -7,7 +7,7 @@ import re
 from ralphterm.agents.markers import LOOP_DONE
 from ralphterm.config.settings import seconds
 from ralphterm.process.supervisor import Supervisor
-from ralphterm.records.state import Reply
+from ralphterm.records.work import Reply
 
 SHORTEST_DELAY, USUAL_DELAY, LONGEST_DELAY = 60, 600, 3600
 _DELAY = re.compile(r"[`*_]*(\d{1,6}(?:\.\d+)?) ?(?:([smhd])(?:[a-z]*)(\d+[sm])?\b|(?![\w.]))", re.I)

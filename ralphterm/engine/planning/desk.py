@@ -10,7 +10,6 @@ from ralphterm.config.settings import Settings
 from ralphterm.engine.planning.docket import Docket
 from ralphterm.engine.planning.holds import is_approved, why_held
 from ralphterm.errors import Refusal
-from ralphterm.events import EditPolicy
 from ralphterm.files import shown, write_user_file
 from ralphterm.plan.load import read_text
 from ralphterm.plan.model import Plan
@@ -22,6 +21,7 @@ from ralphterm.records.plan_state import Approval, Comment, PlanState, StartingC
 from ralphterm.records.state import RunMark
 from ralphterm.records.store import Store
 from ralphterm.vcs.checkout import Checkout
+from ralphterm.words import EditPolicy
 
 Status = Literal["pending", "approved", "not-implemented"]
 

@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ralphterm.agents.budget import Budget, require_enforceable
-from ralphterm.agents.casting import Casting, secret_sources
+from ralphterm.agents.budget import Budget
+from ralphterm.agents.casting import Casting, require_enforceable, secret_sources
 from ralphterm.agents.door import Door
 from ralphterm.agents.prompts import Prompts
 from ralphterm.agents.request import Request
@@ -23,8 +23,8 @@ from ralphterm.process.environment import unattended
 from ralphterm.process.supervisor import Supervisor
 from ralphterm.records.pruning import in_use
 from ralphterm.records.run_records import new_run_id
-from ralphterm.records.state import Reply
 from ralphterm.records.summary_markdown import spent
+from ralphterm.records.work import Reply
 from ralphterm.secrets import Secrets
 from ralphterm.text import duration, one_line
 from ralphterm.vcs.checkout import Checkout

@@ -4,7 +4,7 @@ from ralphterm.engine.origin import Origin
 from ralphterm.engine.plan_file import PlanFile
 from ralphterm.engine.planning.holds import Holds
 from ralphterm.plan.model import Task
-from ralphterm.records.state import Work
+from ralphterm.records.work import Work
 from ralphterm.vcs.objects import Edits
 
 LONGEST_PLAN = 80_000

@@ -3,7 +3,6 @@
 import os
 from pathlib import Path
 
-from ralphterm.agents.request import Role
 from ralphterm.config.settings import Settings
 from ralphterm.engine.runs.blueprint import Blueprint
 from ralphterm.engine.runs.order import Order
@@ -15,6 +14,7 @@ from ralphterm.plan.load import archived, find_plan, read_plan
 from ralphterm.plan.model import Plan, Task
 from ralphterm.records.plan_state import PlanLedger
 from ralphterm.vcs.checkout import Checkout
+from ralphterm.words import Role
 
 
 class PlanBlueprint(Blueprint):

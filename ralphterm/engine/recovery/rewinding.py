@@ -9,17 +9,19 @@ from ralphterm.engine.custody.unfinished import rest_of_switch
 from ralphterm.engine.recovery.answers import withdraw_answers, withdraw_passes
 from ralphterm.engine.recovery.ticks import retick
 from ralphterm.errors import RalphtermError, explain
-from ralphterm.events import Notice, is_label
+from ralphterm.events import Notice
 from ralphterm.process.leftovers import end_dead_run
 from ralphterm.records.goals import GoalLedger, Goals
 from ralphterm.records.rewind_state import Rewinding
-from ralphterm.records.state import AcceptedUncommitted, LastRewind, Work
+from ralphterm.records.state import AcceptedUncommitted, LastRewind
 from ralphterm.records.store import Store
 from ralphterm.records.trail import Trail
+from ralphterm.records.work import Work
 from ralphterm.vcs.checkout import Checkout
 from ralphterm.vcs.git import GitFailed
 from ralphterm.vcs.history import move_head
 from ralphterm.vcs.locks import clear_stale_locks
+from ralphterm.words import is_label
 
 
 def finish_rewind(site: Site, rewinding: Rewinding) -> None:

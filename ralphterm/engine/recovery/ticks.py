@@ -7,13 +7,13 @@ from pathlib import Path
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.plan_file import was_asked_for
 from ralphterm.errors import Refusal
-from ralphterm.events import is_label
 from ralphterm.files import write_user_file
 from ralphterm.plan.load import archived, read_text
 from ralphterm.plan.model import ADDED_STEP, Plan, Task
 from ralphterm.plan.parse import parse_plan
 from ralphterm.plan.tick import ADDED_LINE, match_task, tick
 from ralphterm.records.rewind_state import AcceptedTask
+from ralphterm.words import is_label
 
 _BOX = re.compile(r"\[(.)\]([^\r\n]*)")
 

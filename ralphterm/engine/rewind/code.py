@@ -11,8 +11,8 @@ from ralphterm.engine.rewind.works import subject_of
 from ralphterm.engine.workspaces.standing import as_it_stands
 from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.errors import Refusal
-from ralphterm.records.state import Work
 from ralphterm.records.trail import Trail
+from ralphterm.records.work import Work
 from ralphterm.text import listing
 from ralphterm.vcs.obstacles import is_obstructed
 from ralphterm.vcs.points import now

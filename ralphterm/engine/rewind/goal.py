@@ -3,8 +3,8 @@
 from ralphterm.engine.origin import GOAL
 from ralphterm.engine.rewind.catalogue import Point
 from ralphterm.records.goals import Goal, Goals, findings_in
-from ralphterm.records.state import Work
 from ralphterm.records.trail import Trail
+from ralphterm.records.work import Work
 
 
 def with_verdict_of(point: Point, points: list[Point], trail: Trail, store: str, goals: Goals) -> Goals:

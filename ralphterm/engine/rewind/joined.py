@@ -1,7 +1,7 @@
 """Edits of the user's that joined a task. They must not go where a rewind sends that task's work."""
 
 from ralphterm.engine.rewind.catalogue import Point
-from ralphterm.records.state import Work
+from ralphterm.records.work import Work
 from ralphterm.vcs.merge import merge, merge_or_ours
 from ralphterm.vcs.objects import Objects
 

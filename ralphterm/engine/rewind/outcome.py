@@ -8,10 +8,10 @@ from ralphterm.engine.custody.site import Site
 from ralphterm.engine.origin import GOAL
 from ralphterm.engine.rewind.catalogue import Point
 from ralphterm.engine.rewind.rewind import Only, Rewind
-from ralphterm.events import is_label
 from ralphterm.files import shown, write_whole
 from ralphterm.records.goals import GoalLedger, Goals
 from ralphterm.vcs.history import Commit
+from ralphterm.words import is_label
 
 
 @dataclass(frozen=True)

@@ -14,13 +14,14 @@ from ralphterm.engine.rewind.undoing import save_undo_point
 from ralphterm.engine.rewind.works import contexts, has_context, replacements, subject_of
 from ralphterm.engine.workspaces import lanes
 from ralphterm.errors import Refusal
-from ralphterm.events import is_label
 from ralphterm.records.goals import GoalLedger
 from ralphterm.records.rewind_state import Jump, Rewinding, Rewound
-from ralphterm.records.state import AcceptedUncommitted, Work
+from ralphterm.records.state import AcceptedUncommitted
 from ralphterm.records.trail import Trail
+from ralphterm.records.work import Work
 from ralphterm.text import listing
 from ralphterm.vcs.points import now
+from ralphterm.words import is_label
 
 Only = Literal["code", "context"]
 

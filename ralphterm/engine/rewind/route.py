@@ -7,8 +7,8 @@ from ralphterm.engine.rewind.catalogue import Point
 from ralphterm.engine.rewind.works import subject_of
 from ralphterm.errors import Refusal
 from ralphterm.records.rewind_state import AcceptedTask
-from ralphterm.records.state import Work
 from ralphterm.records.trail import Trail
+from ralphterm.records.work import Work
 from ralphterm.text import listing
 from ralphterm.vcs.history import (
     Commit,

@@ -3,7 +3,8 @@
 from ralphterm.engine.custody import keepsakes
 from ralphterm.engine.custody.site import Site
 from ralphterm.records.rewind_state import Facts, Rewound
-from ralphterm.records.state import AcceptedUncommitted, Work
+from ralphterm.records.state import AcceptedUncommitted
+from ralphterm.records.work import Work
 
 
 def save_undo_point(

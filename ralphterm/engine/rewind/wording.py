@@ -5,11 +5,11 @@ from pathlib import Path
 
 from ralphterm.engine.origin import STAGES
 from ralphterm.errors import Refusal
-from ralphterm.events import is_label
 from ralphterm.plan.load import archived
 from ralphterm.plan.wording import fingerprint
 from ralphterm.records.rewind_state import AcceptedTask
 from ralphterm.vcs.objects import Entry, Objects
+from ralphterm.words import is_label
 
 
 def plans_of(tasks: Iterable[AcceptedTask]) -> set[str]:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from ralphterm.engine.rewind.catalogue import Point
 from ralphterm.engine.workspaces.standing import parked
-from ralphterm.events import is_label
 from ralphterm.records.rewind_state import AcceptedTask
-from ralphterm.records.state import Progress, Work
 from ralphterm.records.trail import Trail
+from ralphterm.records.work import Progress, Work
+from ralphterm.words import is_label
 
 # What later prompts carry.
 CONTEXT = ("feedback", "history", "findings", "reviewed")

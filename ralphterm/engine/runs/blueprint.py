@@ -4,16 +4,13 @@ import shlex
 from collections.abc import Collection, Mapping
 
 from ralphterm.agents.agent import Agent
-from ralphterm.agents.budget import require_enforceable
-from ralphterm.agents.casting import Casting, secret_sources
+from ralphterm.agents.casting import Casting, require_enforceable, secret_sources
 from ralphterm.agents.prompts import LOOP_PROMPT, NAMES, OVERRIDES, Prompts
-from ralphterm.agents.request import Role
 from ralphterm.config.load import load_settings
 from ralphterm.engine.runs.order import Order
 from ralphterm.engine.suggestion import suggest_validation
 from ralphterm.engine.workspaces.workspace import Workspace, store_of
 from ralphterm.errors import Refusal
-from ralphterm.events import is_label
 from ralphterm.files import signature
 from ralphterm.process.environment import find_program
 from ralphterm.records.mode import RunMode
@@ -23,6 +20,7 @@ from ralphterm.records.store import Store
 from ralphterm.text import listing
 from ralphterm.vcs.checkout import Checkout
 from ralphterm.vcs.git import OWN_IDENTITY
+from ralphterm.words import Role, is_label
 
 _ONLY_FOR_PLANS = {"verify_only": False, "archive": False}
 

@@ -13,7 +13,7 @@ from ralphterm.engine.scheduling.in_place import InPlace
 from ralphterm.engine.scheduling.scheduler import Scheduler
 from ralphterm.events import TaskAdded
 from ralphterm.plan.model import Task
-from ralphterm.records.state import Reply, Work
+from ralphterm.records.work import Reply, Work
 from ralphterm.threads import blocking
 
 

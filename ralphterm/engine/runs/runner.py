@@ -20,7 +20,7 @@ from ralphterm.engine.recording import end_records, run_patch, with_unfinished
 from ralphterm.engine.runs.messenger import Ring, announce_wait
 from ralphterm.engine.runs.undertaking import Means, Undertaking
 from ralphterm.errors import TO_CONTINUE, Held, Interrupted, RalphtermError, Unmet, explain
-from ralphterm.events import Notice, PlannedTask, Result, RunStarted, is_label
+from ralphterm.events import Notice, PlannedTask, RunStarted
 from ralphterm.process.supervisor import Supervisor
 from ralphterm.records.run_records import Observer, RunRecords, new_run_id
 from ralphterm.records.state import Hold, Holds, RunMark
@@ -28,6 +28,7 @@ from ralphterm.records.summary import Summary
 from ralphterm.secrets import Secrets
 from ralphterm.threads import blocking, provide_for
 from ralphterm.vcs.objects import Objects
+from ralphterm.words import Result, is_label
 
 _RESULTS: dict[type, Result] = {
     type(None): "passed",

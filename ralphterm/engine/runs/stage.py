@@ -11,10 +11,11 @@ from ralphterm.engine.custody.site import Site
 from ralphterm.engine.failure import TaskFailed
 from ralphterm.engine.origin import STAGES
 from ralphterm.errors import Held, Interrupted, RalphtermError
-from ralphterm.events import AttemptStarted, TaskAdded, TaskEnded, TaskStatus
+from ralphterm.events import AttemptStarted, TaskAdded, TaskEnded
 from ralphterm.plan.model import Task
-from ralphterm.records.state import Work
+from ralphterm.records.work import Work
 from ralphterm.threads import blocking
+from ralphterm.words import TaskStatus
 
 
 @asynccontextmanager

@@ -12,11 +12,11 @@ from ralphterm.engine.custody.site import Site
 from ralphterm.engine.runs.blueprint import Blueprint
 from ralphterm.engine.workspaces.preparation import missing_folders
 from ralphterm.engine.workspaces.redirection import Redirection
-from ralphterm.events import is_label
 from ralphterm.plan.load import companions
 from ralphterm.process.environment import unattended
 from ralphterm.records.plan_state import plan_paths
 from ralphterm.vcs.guard import Guarded
+from ralphterm.words import is_label
 
 
 class TermsFor:

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.origin import STAGES
 from ralphterm.engine.workspaces import lanes
-from ralphterm.events import is_label
 from ralphterm.plan.model import Task
-from ralphterm.records.state import Work
+from ralphterm.records.work import Work
+from ralphterm.words import is_label
 
 
 class Backlog:

@@ -6,7 +6,7 @@ from ralphterm.engine.custody.keeper import Post, Terms
 from ralphterm.engine.queueing.places import Delivery
 from ralphterm.engine.scheduling.backlog import Backlog
 from ralphterm.plan.model import Task
-from ralphterm.records.state import Work
+from ralphterm.records.work import Work
 from ralphterm.text import listing
 from ralphterm.threads import blocking
 

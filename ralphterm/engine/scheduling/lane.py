@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ralphterm.engine.custody.keeper import Terms
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.workspaces.workspace import Workspace
-from ralphterm.records.state import Work
+from ralphterm.records.work import Work
 from ralphterm.vcs.merge import merge_or_ours
 from ralphterm.vcs.objects import Edits
 

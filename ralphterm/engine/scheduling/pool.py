@@ -20,7 +20,7 @@ from ralphterm.engine.workspaces.preparation import prepare_workspace
 from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.errors import RalphtermError
 from ralphterm.plan.model import Task
-from ralphterm.records.state import Work
+from ralphterm.records.work import Work
 from ralphterm.text import listing
 from ralphterm.threads import blocking
 from ralphterm.vcs.merge import merge

@@ -15,10 +15,11 @@ from ralphterm.engine.queueing.slots import Newcomer, Slots, Urgency
 from ralphterm.engine.queueing.turn import Board, Turn
 from ralphterm.engine.scheduling.waiting import Summon, WaitingRoom
 from ralphterm.errors import Held, Interrupted, RalphtermError, explain
-from ralphterm.events import Speculated, TaskEnded, TaskStatus
+from ralphterm.events import Speculated, TaskEnded
 from ralphterm.plan.model import Task
 from ralphterm.text import listing
 from ralphterm.threads import blocking
+from ralphterm.words import TaskStatus
 
 
 class Scheduler:

@@ -12,10 +12,11 @@ from ralphterm.engine.transfer.ticks import with_ticks_of
 from ralphterm.engine.workspaces import lanes
 from ralphterm.engine.workspaces.standing import as_it_stands, is_without_commits, parked
 from ralphterm.errors import Refusal
-from ralphterm.events import is_label
 from ralphterm.files import write_user_file
-from ralphterm.records.state import Feedback, Hold, Holds, ReworkCounts, Work
+from ralphterm.records.state import Hold, Holds, ReworkCounts
+from ralphterm.records.work import Feedback, Work
 from ralphterm.vcs.merge import prefixes
+from ralphterm.words import is_label
 
 
 class Arrival:

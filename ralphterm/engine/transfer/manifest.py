@@ -4,9 +4,10 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from ralphterm.events import Model
+from ralphterm.model import Model
 from ralphterm.records.plan_state import PlanState
-from ralphterm.records.state import Hold, Work
+from ralphterm.records.state import Hold
+from ralphterm.records.work import Work
 from ralphterm.vcs.checkout import OWN_FOLDER
 
 FORMAT, FORMAT_VERSION = "ralphterm-state", 1

@@ -10,8 +10,8 @@ from ralphterm.engine.custody.site import Site
 from ralphterm.engine.custody.unfinished import note_joined_edits
 from ralphterm.engine.workspaces.workspace import FOLDER, LANE_PREFIX, Workspace
 from ralphterm.errors import RalphtermError
-from ralphterm.records.state import Work
 from ralphterm.records.store import Busy
+from ralphterm.records.work import Work
 from ralphterm.vcs.worktrees import registered, remove_worktree
 
 

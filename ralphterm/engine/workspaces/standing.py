@@ -4,7 +4,7 @@ from ralphterm.engine.custody.site import Site
 from ralphterm.engine.custody.unfinished import find_again
 from ralphterm.engine.workspaces.lanes import take_in_edits
 from ralphterm.engine.workspaces.workspace import Workspace
-from ralphterm.records.state import Work
+from ralphterm.records.work import Work
 
 
 def is_without_commits(site: Site, work: Work) -> bool:

@@ -8,12 +8,12 @@ from typing import Any, Generic, TypeVar
 from rich.text import Text
 
 from ralphterm.engine.planning.desk import Desk
-from ralphterm.events import EditPolicy
 from ralphterm.records.plan_state import Comment, StartingContext
 from ralphterm.text import counted
 from ralphterm.ui.reader import look
 from ralphterm.ui.reader.field import Field
 from ralphterm.ui.reader.rows import framed, hanging
+from ralphterm.words import EditPolicy
 
 T = TypeVar("T")
 

@@ -1,0 +1,25 @@
+"""The contract's words as types, and the labels of work that has no plan."""
+
+from typing import Literal
+
+Role = Literal["implementer", "reviewer", "planner", "judge"]
+# The name of a check, such as `completion`, `validation` or `review`. Readers take any.
+Gate = str
+EditPolicy = Literal["auto", "review"]
+GateStatus = Literal["passed", "failed", "skipped", "not_run"]
+TaskStatus = Literal["accepted", "failed", "blocked", "held", "pending", "already_done"]
+Result = Literal["passed", "failed", "held", "unmet", "interrupted"]
+
+
+def label(what: str) -> str:
+    """What stands in the place of a plan's path, for work that has no plan."""
+    return f"<{what}>"
+
+
+def is_label(name: str) -> bool:
+    return name.startswith("<") and name.endswith(">")
+
+
+def spoken(name: str) -> str:
+    """A plan's path as it is, and a label as words."""
+    return name[1:-1].replace("-", " ").capitalize() if is_label(name) else name
