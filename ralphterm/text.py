@@ -55,6 +55,16 @@ def duration(seconds: float) -> str:
     return f"{minutes}m{rest:02}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02}m"
 
 
+def byte_size(size: int) -> str:
+    return (
+        counted(size, "byte")
+        if size < 1e3
+        else f"{size / 1e3:.1f} kB"
+        if size < 1e6
+        else f"{size / 1e6:.1f} MB"
+    )
+
+
 def excerpt(path: Path, limit: int, head_share: float = 0.25) -> str:
     """The file's text, or its two ends around a line that says where the rest is."""
     size = path.stat().st_size

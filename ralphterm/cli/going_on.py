@@ -8,7 +8,8 @@ from typing import Any
 
 from ralphterm.cli.place import callers_checkout
 from ralphterm.config.kept import flag_of, on_top, require_given, still_lacking
-from ralphterm.config.load import setting_variables, variable_of
+from ralphterm.config.load import setting_variables
+from ralphterm.config.places import variable_of
 from ralphterm.engine.planning.desk import Desk
 from ralphterm.engine.planning.task_answers import waiting_diff
 from ralphterm.engine.runs.order import command_line

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ralphterm.config.places import user_config_path, variable_of
 from ralphterm.process.environment import GIT_LOCATION_VARIABLES
 from ralphterm.process.tags import git_tag, new_token
 from ralphterm.vcs.checkout import Checkout
@@ -22,8 +23,11 @@ def callers_checkout(token: str | None = None) -> Checkout:
 
 
 def screen_for_showing(json: bool | None) -> "Screen":
-    from ralphterm.config.load import load_settings
     from ralphterm.ui.screen import Screen
+
+    if not (os.environ.get(variable_of("json")) or os.path.lexists(user_config_path(os.environ))):
+        return Screen(os.environ, bool(json))
+    from ralphterm.config.load import load_settings
 
     # Not the repository's config: during a call, or after a kill, it may hold an agent's edits.
     return Screen(os.environ, load_settings({"json": json}, os.environ, None).as_json)

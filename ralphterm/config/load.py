@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
+from ralphterm.config.places import CONFIG_NAME, user_config_path, variable_of
 from ralphterm.config.settings import TABLES, Settings, keys_of
 from ralphterm.errors import Refusal
 
-CONFIG_NAME = ".ralphterm.toml"
 LARGEST_CONFIG = 1_000_000
 # Each of these answers one question, so the first place that answers it does so in full.
 ALTERNATIVES = ({"agent", "agent_command"}, {"review_agent", "review_command"})
@@ -37,12 +37,6 @@ class _Layer(NamedTuple):
 
     def name(self, key: str) -> str:
         return self.spelling.format(key=key, flag=key.replace("_", "-"), variable=key.upper())
-
-
-def user_config_path(env: Mapping[str, str]) -> Path:
-    base = Path(env.get("XDG_CONFIG_HOME", ""))
-    home = Path(env.get("HOME") or Path.home())
-    return (base if base.is_absolute() else home / ".config") / "ralphterm" / "config.toml"
 
 
 def load_settings(flags: Mapping[str, Any], env: Mapping[str, str], root: Path | None) -> Settings:
@@ -81,10 +75,6 @@ def load_settings(flags: Mapping[str, Any], env: Mapping[str, str], root: Path |
 def _first_commands(layers: list[_Layer]) -> list[str]:
     commands: Any = next((layer.values["validate"] for layer in layers if "validate" in layer.values), [])
     return list(commands) if isinstance(commands, list | tuple) else [commands]
-
-
-def variable_of(key: str) -> str:
-    return f"RALPHTERM_{key.upper()}"
 
 
 def setting_variables(env: Mapping[str, str]) -> dict[str, str]:

@@ -6,7 +6,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ralphterm.agents.prompts import Prompts
-from ralphterm.config.load import CONFIG_NAME, load_settings, user_config_path
+from ralphterm.config.load import load_settings
+from ralphterm.config.places import CONFIG_NAME, user_config_path
 from ralphterm.engine.checkup.agents import check_agents
 from ralphterm.engine.checkup.finding import Finding, fault
 from ralphterm.engine.checkup.leftovers import check_leftovers

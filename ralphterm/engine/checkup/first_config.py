@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ralphterm.agents.built_in import BUILT_IN, adapter_of
-from ralphterm.config.load import CONFIG_NAME
+from ralphterm.config.places import CONFIG_NAME
 from ralphterm.engine.suggestion import in_own_environment, suggest_validation
 from ralphterm.errors import Refusal
 from ralphterm.process.environment import find_program

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ralphterm.config.load import user_config_path
+from ralphterm.config.places import user_config_path
 from ralphterm.engine.custody.nested import nested_fingerprint
 from ralphterm.engine.custody.ownership import follow_head, task_paths
 from ralphterm.engine.custody.settlement import Settlement

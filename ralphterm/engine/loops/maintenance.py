@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ralphterm.agents.prompts import BUILT_IN, LOOP_PROMPT, OVERRIDES, read_prompt
-from ralphterm.config.load import user_config_path
+from ralphterm.config.places import user_config_path
 from ralphterm.engine.planning.holds import is_checkpoint, why_held
 from ralphterm.engine.plans.plan_run import PlanRun
 from ralphterm.engine.queueing.graph import Graph

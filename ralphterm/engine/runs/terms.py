@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ralphterm.agents.prompts import OVERRIDES
-from ralphterm.config.load import CONFIG_NAME
+from ralphterm.config.places import CONFIG_NAME
 from ralphterm.engine.custody.files_after_call import matcher
 from ralphterm.engine.custody.keeper import Terms
 from ralphterm.engine.custody.site import Site

@@ -4,9 +4,9 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 from ralphterm.records.run_records import attempt_place
 from ralphterm.text import plain, printable
@@ -36,8 +36,7 @@ _DIFF_LINES = (
 )
 
 
-@dataclass(frozen=True)
-class Exhibit:
+class Exhibit(NamedTuple):
     title: str
     path: Path
     # From the run's folder.
