@@ -103,3 +103,11 @@ def test_the_judge_is_its_own_profile_or_else_the_reviewer_or_else_the_implement
     project.write({".ralphterm.toml": f'[profiles.judge]\ncommand = "{project.agent("own", BOTH_MET)}"\n'})
     project.run("--review-command", "false")
     assert project.calls[-1] == "own criteria 1"
+
+
+def test_the_judge_does_not_see_the_rejected_work_of_a_goal(project):
+    project.agents("echo x > rejected.txt; echo BLOCKED: no")
+    project.cli("goal", "start", "Something", *project.agent_flags, expect=1)
+    judged_by(project, f"[ -e rejected.txt ] && touch $OUT/seen; {BOTH_MET}")
+    project.run()
+    assert not (project.outside / "seen").exists() and project.status() == "?? rejected.txt"

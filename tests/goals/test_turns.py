@@ -140,3 +140,28 @@ def test_a_turn_cannot_tick_a_plan(project, goals):
     goals.agents(MET, f"sed 's/- . ./- [x]/' {PLAN} > docs/plans/new.md; cp docs/plans/new.md {PLAN}")
     assert f"no agent may change: {PLAN}" in goals.start().stdout
     assert project.committed() == {"docs/plans/new.md"} and "[x]" not in project.read(PLAN)
+
+
+@pytest.mark.parametrize("implementer", ["echo COMPLETED", "echo step >> steps.txt; echo COMPLETED"])
+def test_a_plans_rejected_work_meets_no_goal_and_is_given_back(project, goals, implementer):
+    project.agents(reviewer="echo REVIEW_FAIL")
+    project.run(expect=1)
+    goals.agents("[ -e task-1.txt ] && touch $OUT/seen; echo GOAL_MET", implementer)
+    goals.start("--check", "test -e task-1.txt", "--max-turns", "2", expect=3)
+    assert not (project.outside / "seen").exists() and project.status() == "?? task-1.txt"
+    project.agents("echo COMPLETED")
+    project.run()
+    assert project.committed() == {"task-1.txt", PLAN}
+
+
+def test_the_check_sees_the_users_own_files_and_they_are_named(project, goals):
+    project.write({"mine.txt": "mine\n"})
+    goals.agents(MET)
+    assert "could see uncommitted changes to mine.txt" in goals.start("--check", "test -e mine.txt").stdout
+
+
+def test_the_judge_hears_of_ignored_files_that_no_reviewer_saw(project, goals):
+    project.commit({".gitignore": "lib/\n"})
+    goals.agents(NEVER, "mkdir -p lib; echo x > lib/code.py; echo COMPLETED")
+    goals.start("--max-turns", "2", expect=3)
+    assert "no commit will hold: lib/" in project.record("judge.prompt.md", "judge-2")

@@ -67,6 +67,17 @@ def take_over_edits(site: Site, work: Work, left_as: Work) -> list[str]:
     return sorted(paths)
 
 
+def set_aside(site: Site, works: Iterable[Work], no_commit: bool) -> list[Work]:
+    """Returns those that were in the working tree."""
+    return [work for work in works if work.is_in_checkout and park(site, work, no_commit)]
+
+
+def give_back(site: Site, works: Iterable[Work], no_commit: bool) -> None:
+    """Only one of them, since the working tree holds the work of one task at most."""
+    if first := next((work for work in works if work.parked), None):
+        unpark(site, first, no_commit, with_conflicts=False)
+
+
 def park(site: Site, work: Work, no_commit: bool) -> bool:
     """Take the work out of the working tree, where it would spoil other tasks' checks."""
     resume(site, work, no_commit)

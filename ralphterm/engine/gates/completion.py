@@ -35,7 +35,7 @@ async def implement(attempt: Attempt) -> None:
                 lambda: _prompt(attempt),
                 attempt.run.origin.asides,
             )
-            _report_new_ignored_files(attempt, ignored)
+            report_new_ignored_files(attempt, ignored)
             _require_completion(attempt, reply)
             if not attempt.needs_commit:
                 note.detail = reply.text
@@ -62,7 +62,7 @@ def _require_completion(attempt: Attempt, reply: Reply) -> None:
         raise GateFailed(f"the implementer changed no file and did not say {COMPLETED}", reply.text)
 
 
-def _report_new_ignored_files(attempt: Attempt, earlier: frozenset[str]) -> None:
+def report_new_ignored_files(attempt: Attempt, earlier: frozenset[str]) -> None:
     if new := [path for path in attempt.site.snapshots.ignored - earlier if not _GENERATED.search(path)]:
         text = f"New files that git ignores, which validation can see but no commit will hold: {listing(new)}"
         attempt.site.warn(text, attempt.work)

@@ -3,6 +3,7 @@
 import time
 
 from ralphterm.engine.context import Run
+from ralphterm.engine.custody.aside import others_set_aside
 from ralphterm.engine.custody.keeper import Terms
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.failure import GateFailed
@@ -52,7 +53,8 @@ class Pursuit(Undertaking):
             await means.prepare_workspace()
             means.say_whose_changes()
             self._terms = means.take_custody()(means.target)
-            await self._take_turns()
+            async with others_set_aside(run.target, GOAL, run.settings.no_commit):
+                await self._take_turns()
             goal.state, goal.reason = "achieved", None
         except RalphtermError as error:
             stop = self._as_asked_for(error)

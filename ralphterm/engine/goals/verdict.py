@@ -6,6 +6,7 @@ from ralphterm.agents.markers import DENIAL, GOAL_MET, GOAL_STOP, takes_back
 from ralphterm.engine.context import Attempt
 from ralphterm.engine.custody.ownership import user_paths
 from ralphterm.engine.failure import GateFailed
+from ralphterm.engine.gates.completion import report_new_ignored_files
 from ralphterm.engine.gates.question import no_marker
 from ralphterm.engine.gates.validation import LONGEST_OUTPUT
 from ralphterm.engine.judging.judge import question_to_judge
@@ -40,6 +41,8 @@ class TurnResult(NamedTuple):
 async def judge_turn(attempt: Attempt, goal: Goal, turn: TurnResult) -> Verdict:
     validation = () if turn.is_validated or turn.failure else attempt.run.validation_commands
     failure, output = await _check(attempt, [*validation, *filter(None, [goal.check])])
+    # No reviewer has heard of them if a turn made nothing else.
+    report_new_ignored_files(attempt, attempt.site.snapshots.ignored_at_start.paths)
     facts = {
         **goal.model_dump(include={"condition", "check", "turns"}),
         "elapsed": duration(goal.elapsed_s),

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ralphterm.engine.branch_review import review_branch
 from ralphterm.engine.context import Run
+from ralphterm.engine.custody.aside import others_set_aside
 from ralphterm.engine.custody.keeper import Terms
 from ralphterm.engine.judging.criteria import report_on_criteria
 from ralphterm.engine.plans.archive import archive
@@ -47,7 +48,10 @@ async def close_plan(run: Run, criteria: Sequence[str], terms_for: TermsFor, tem
         await _final_review(run, terms, since, temporary, bool(criteria))
     if criteria and ledger.read().owes_report:
         task = unlisted_task("criteria", "The report on the acceptance criteria")
-        async with stage(run, target, terms, task, since) as attempt:
+        async with (
+            others_set_aside(target, run.origin.name, run.settings.no_commit),
+            stage(run, target, terms, task, since) as attempt,
+        ):
             await report_on_criteria(attempt, criteria)
         ledger.owe_report(False)
     if settings.archive and not is_archived:

@@ -43,16 +43,12 @@ class InPlace:
             self._site.save_point(f"Task {work.task_id} as the run left it", work, is_routine=True)
 
     def close(self) -> None:
-        """Give back work that was set aside. The working tree holds that of one task at most."""
-        parked = [work for work in self._set_aside if work.parked]
-        if parked and not self._is_occupied:
-            unfinished.unpark(self._site, parked[0], self._no_commit, with_conflicts=False)
+        if not self._is_occupied:
+            unfinished.give_back(self._site, self._set_aside, self._no_commit)
 
     def _bring_in(self, task: Task) -> Work:
         site, work = self._site, self._backlog.by_task.pop(task.id, None)
-        for other in self._backlog.everything:
-            if other.is_in_checkout and unfinished.park(site, other, self._no_commit):
-                self._set_aside.append(other)
+        self._set_aside += unfinished.set_aside(site, self._backlog.everything, self._no_commit)
         if not work:
             work = unfinished.begin(site, self._run.origin.name, task, self._no_commit)
             self._run.origin.brief(work, is_new=True)
