@@ -8,7 +8,7 @@ import time
 from collections.abc import Collection, Mapping
 from contextlib import nullcontext
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ralphterm.errors import Refusal
 from ralphterm.files import signature
@@ -18,6 +18,9 @@ from ralphterm.vcs.git import Begun, GitFailed, nul_separated
 from ralphterm.vcs.merge import prefixes
 from ralphterm.vcs.objects import Change, Objects
 from ralphterm.vcs.stillness import Stillness
+
+if TYPE_CHECKING:
+    from ralphterm.vcs.line_endings import LineEndings
 
 _SETTINGS = (
     # These would hide a change from us, stop on a harmless one, or litter the git folder.
@@ -50,6 +53,7 @@ class Snapshots:
         # What git ignores. A folder stands for all that is in it, and ends in a slash.
         self.ignored: frozenset[str] = frozenset()
         self.ignored_at_start = at_start or Ignored(frozenset(), 0)
+        self._endings: LineEndings | None = None
         self._seed()
         self.staged_at_start = self.tree = self._first = self._git("write-tree")
         self._first = self.take()
@@ -58,6 +62,13 @@ class Snapshots:
     @property
     def nested_repositories(self) -> set[str]:
         return self._gitlinks | self._untracked_repositories
+
+    def keep_line_endings(self, ledger: Path) -> None:
+        """From now on a switch gives files the endings that they had. It costs a read of every file."""
+        from ralphterm.vcs.line_endings import LineEndings
+
+        self._endings = LineEndings(self._checkout.root, self._objects, ledger, self._index.parent)
+        self._endings.note(self._objects.changes(None, self.tree))
 
     def take(self, thorough: bool = True) -> str:
         """One walk of the working tree.
@@ -121,7 +132,10 @@ class Snapshots:
                 # A file that was only touched looks changed, until git has read it again.
                 self._git("update-index", "-q", "--ignore-submodules", "--refresh")
                 self._git("read-tree", *flags, self.tree, tree)
-            self.tree = tree
+            earlier, self.tree = self.tree, tree
+            if self._endings:
+                # git takes a file of another size for changed, until it is added again.
+                self._record(self._endings.restore(self._objects.changes(earlier, tree)), ())
 
     def write_index(self, tree: str, path: Path) -> None:
         """An index that holds `tree`, for a hook to look at."""
@@ -184,7 +198,9 @@ class Snapshots:
         if present:
             (adding or self._begin_adding()).finish(nul_separated(present))
         if absent or present:
-            self.tree = self._git("write-tree")
+            earlier, self.tree = self.tree, self._git("write-tree")
+            if self._endings:
+                self._endings.note(self._objects.changes(earlier, self.tree))
         return self.tree
 
     def _begin_adding(self) -> Begun:

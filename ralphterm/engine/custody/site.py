@@ -87,6 +87,9 @@ class Site:
     def snapshots(self) -> Snapshots:
         index = signature(self.checkout.git_dir / "index")
         snapshots = Snapshots(self.checkout, self.objects, self.scratch, self._ignored_at_start)
+        # A pooled worktree is a fresh checkout, whose endings say nothing of the user's.
+        if self.checkout.is_enabled("core.autocrlf") and not self.is_pooled:
+            snapshots.keep_line_endings(self.store.folder / "line-endings")
         self.staging.note(index, snapshots.staged_at_start)
         self.known_tree = snapshots.tree
         return snapshots
