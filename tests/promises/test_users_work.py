@@ -170,19 +170,49 @@ def test_the_run_stops_if_the_user_switches_branch_during_a_call(project):
     assert (project.git("branch", "--show-current"), project.task_commits()) == ("mine", [])
 
 
+@pytest.mark.parametrize("misdeed", ["git stash; git stash pop", "git stash apply; git commit -qam mine"])
 @pytest.mark.parametrize("flags", [(), ("--workspace-id", "w"), ("--jobs", "2")])
-def test_an_agent_that_stashes_and_pops_does_not_take_the_users_entry(project, flags):
+def test_an_agent_that_pops_or_applies_the_stash_does_not_take_the_users_entry(project, flags, misdeed):
     project.commit({"shared.txt": LINES})
     project.write({"shared.txt": edited(1), "idea.txt": "mine\n"})
     project.git("stash", "-q", "-u")
     stash = project.git("stash", "list", "--format=%H %gs")
-    project.agents(f"git stash; git stash pop; {edit_line(30)}")
+    project.agents(f"{misdeed}; {edit_line(30)}")
     project.run(*flags)
 
     head = project.summary["head_commit"]
     assert project.committed(head) == {"shared.txt", PLAN}
     assert project.git("show", f"{head}:shared.txt") + "\n" == edited(30)
     assert (project.git("stash", "list", "--format=%H %gs"), project.status()) == (stash, "")
+
+
+def test_a_stash_that_was_applied_before_a_kill_is_taken_out_too(project):
+    project.write({"idea.txt": "mine\n", "README.md": "since committed\n"})
+    project.git("stash", "-q", "-u")
+    project.commit({"README.md": "since committed\n"})
+    project.git("config", "alias.back", "stash apply")
+    project.agents("git back; kill -9 $PPID")
+    project.run(expect=-9)
+    project.agents()
+    project.run()
+    assert (project.committed(), project.status()) == ({"task-1.txt", PLAN}, "")
+
+
+def test_a_stash_that_is_applied_with_conflicts_stays_out_of_the_commit(project):
+    project.write({"README.md": "stashed\n"})
+    project.git("stash", "-q")
+    project.commit({"README.md": "committed\n"})
+    project.agents(f"[ $RALPHTERM_ATTEMPT = 1 ] && {{ git stash pop; echo stashed > README.md; }}; {WORK}")
+    project.run()
+    assert (project.committed(), project.status()) == ({"task-1.txt", PLAN}, "")
+
+
+def test_work_that_only_equals_a_stash_is_the_tasks(project):
+    project.write({"task-1.txt": "work 1\n"})
+    project.git("stash", "-q", "-u")
+    project.agents(f"git stash list; {WORK}")
+    project.run()
+    assert project.committed() == {"task-1.txt", PLAN}
 
 
 def test_edits_that_the_user_makes_to_their_own_files_after_a_kill_stay(project):

@@ -12,7 +12,7 @@ from ralphterm.engine.custody.nested import nested_fingerprint
 from ralphterm.engine.custody.ownership import follow_head, task_paths
 from ralphterm.engine.custody.settlement import Settlement
 from ralphterm.engine.custody.site import Site
-from ralphterm.engine.custody.stashes import entries_to_keep
+from ralphterm.engine.custody.stashes import entries_to_keep, tracing
 from ralphterm.engine.failure import WorktreeVanished
 from ralphterm.files import Signature, signature
 from ralphterm.records.state import Doubted
@@ -69,7 +69,8 @@ class Keeper:
             watch.keys.append(key)
             self._site.store.write(self._work)
             self._calls += 1
-        return {**self._terms.env, "PWD": str(self._terms.cwd), "GIT_REFLOG_ACTION": watch.mark}
+        own = {"PWD": str(self._terms.cwd), "GIT_REFLOG_ACTION": watch.mark}
+        return {**self._terms.env, **own, **tracing(self._site, watch)}
 
     def close(self) -> None:
         with self._lock:

@@ -54,6 +54,7 @@ class Settlement:
         # Otherwise the next step's write will do: settling an uneventful call again gives the same result.
         if self._is_eventful or self._stop or rewrote_files:
             site.store.write(work)
+        stashes.forget_trace(site, watch)
         return self._stop
 
     def _settle_history(self) -> str | None:
@@ -146,7 +147,7 @@ class Settlement:
 
     def _settle_stash(self, tree: str) -> str:
         site, work, watch = self._site, self._work, self._watch
-        if not site.stash.disturbed:
+        if not (site.stash.disturbed or stashes.was_applied(site, watch)):
             return tree
         if point := stashes.put_back_stash(site, work, watch, self._watched):
             site.warn(
@@ -157,7 +158,7 @@ class Settlement:
         if conflicts:
             self._void_replies(None)
             reason = (
-                f"{watch.caller} popped someone else's stash, "
+                f"{watch.caller} applied someone else's stash, "
                 f"so its changes to {listing(conflicts)} were undone"
             )
             self._stop = self._stop or GateFailed(reason, "Make them again, without `git stash`.")

@@ -1,9 +1,15 @@
 """Keeps the stash the user's. On a clean tree, `git stash; ...; git stash pop` takes the user's entry."""
 
+import re
+from contextlib import suppress
+from pathlib import Path
+
 from ralphterm.engine.custody.site import Site
 from ralphterm.records.work import Watch, Work
 from ralphterm.vcs.merge import Merged, merge
 from ralphterm.vcs.stash import is_made_on
+
+_APPLYING = re.compile(rb"^start .* stash (apply|branch|pop)\b", re.M)
 
 
 def entries_to_keep(site: Site) -> list[str]:
@@ -14,6 +20,31 @@ def entries_to_keep(site: Site) -> list[str]:
         for entry in entries
         if not site.is_pooled or entry in site.stash_at_start or not is_made_on(entry, None)
     ]
+
+
+def tracing(site: Site, watch: Watch) -> dict[str, str]:
+    """Variables that have git list the call's commands, since `git stash apply` leaves no other trace.
+
+    Content alone is no proof: the user may have stashed an earlier try at the same task.
+    """
+    if not watch.stash or watch.kind != "implementer":
+        return {}
+    return {"GIT_TRACE2": str(_trace(site, watch)), "GIT_TRACE2_BRIEF": "1"}
+
+
+def was_applied(site: Site, watch: Watch) -> bool:
+    with suppress(FileNotFoundError):
+        return bool(watch.stash and _APPLYING.search(_trace(site, watch).read_bytes()))
+    return False
+
+
+def forget_trace(site: Site, watch: Watch) -> None:
+    if watch.stash:
+        _trace(site, watch).unlink(missing_ok=True)
+
+
+def _trace(site: Site, watch: Watch) -> Path:
+    return site.scratch / f"{watch.mark}.trace"
 
 
 def put_back_stash(site: Site, work: Work, watch: Watch, watched: bool) -> str | None:
@@ -52,13 +83,15 @@ def without_popped(site: Site, watch: Watch, start: str, tree: str) -> Merged:
             stashed = objects.edit(
                 stashed, {path: new for path, (_, new) in objects.changes(None, untracked).items()}
             )
-        paths = objects.changes(base, stashed).keys()
+        # Part of it may have been there at the start, and that part stays.
+        applied = merge(objects, base, start, stashed).tree
+        paths = objects.changes(start, applied).keys()
         if not paths or not paths <= objects.changes(start, tree).keys():
             continue
         # It came in if applying it once more would add nothing.
         again = merge(objects, base, tree, stashed)
         if objects.take_from(again.tree, tree, again.conflicts) == tree:
-            undone = merge(objects, stashed, tree, base)
+            undone = merge(objects, applied, tree, start)
             tree, conflicts = (
                 objects.take_from(undone.tree, start, undone.conflicts),
                 conflicts | undone.conflicts,
