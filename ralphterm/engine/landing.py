@@ -53,26 +53,48 @@ async def land(attempt: Attempt, message: str, delivery: Delivery, on_landed: Ca
     run.supervisor.check_interrupt()
     commit = await blocking(_commit_and_tick, attempt, message, delivery)
     try:
-        run.records.emit(
-            TaskEnded(task_id=work.task_id, status="accepted", commit=commit, empty_diff=work.is_empty)
-        )
+        _announce(attempt, commit)
         if work.is_empty:
             target.warn("It was accepted with an empty diff: no file was changed.", work)
         if commit and target.hooks.has("post-commit"):
-            log, target.known_tree = attempt.folder / "post-commit.log", None
-            if failure := await attempt.execute(
-                target.hooks.command("post-commit"), target.root, run.env, log, "post-commit"
-            ):
-                target.warn(f"The post-commit hook {failure}. Its output is in {log}.", work)
+            commit = await _post_commit(attempt, commit)
     finally:
         on_landed(commit or delivery.parent)
+
+
+async def _post_commit(attempt: Attempt, commit: str) -> str:
+    """Returns the task's commit as the hook leaves it."""
+    from ralphterm.engine.custody.amends import settle_hook, watch_hook
+
+    run, target, work = attempt.run, attempt.run.target, attempt.work
+    log, target.known_tree = attempt.folder / "post-commit.log", None
+    hooked = await blocking(watch_hook, target, work.task_id, commit)
+    command, env = target.hooks.command("post-commit"), {**run.env, "GIT_REFLOG_ACTION": hooked.mark}
+    try:
+        if failure := await attempt.execute(command, target.root, env, log, "post-commit"):
+            target.warn(f"The post-commit hook {failure}. Its output is in {log}.", work)
+    finally:
+        commit, stop = await blocking(settle_hook, target, hooked)
+        if commit != hooked.commit:
+            target.say("The post-commit hook replaced the commit.", work)
+            _announce(attempt, commit)
+        if stop:
+            raise stop
+    return commit
+
+
+def _announce(attempt: Attempt, commit: str | None) -> None:
+    work = attempt.work
+    attempt.run.records.emit(
+        TaskEnded(task_id=work.task_id, status="accepted", commit=commit, empty_diff=work.is_empty)
+    )
 
 
 def land_nothing(attempt: Attempt) -> None:
     work = attempt.work
     attempt.site.store.delete(Work, work.key)
     work.is_accepted = True
-    attempt.run.records.emit(TaskEnded(task_id=work.task_id, status="accepted", empty_diff=True))
+    _announce(attempt, None)
 
 
 def finish_landing(target: Site, work: Work) -> None:

@@ -38,9 +38,15 @@ class Trail:
             )
         )
 
+    def note_amended(self, old: str, new: str) -> None:
+        for task in self.accepted:
+            if task.commit == old:
+                self.add(task.model_copy(update={"commit": new}))
+
     @property
     def accepted(self) -> list[AcceptedTask]:
-        return [entry for entry in self._entries if isinstance(entry, AcceptedTask)]
+        # A later entry for the same moment corrects the earlier.
+        return list({entry.at: entry for entry in self._entries if isinstance(entry, AcceptedTask)}.values())
 
     def was_in_effect(self, event: int, at: int) -> bool:
         """Whether what happened at one time was part of the code at another, and not rewound."""

@@ -108,6 +108,9 @@ class HeadKeeper:
             moves.rewinds[own] = self._git.ask("rev-parse", "-q", "--verify", own) or head.commit, head.commit
         return moves
 
+    def marked_commits(self, mark: str) -> set[str]:
+        return {line.split()[0] for line in self._reflog("HEAD", _HISTORY_READ) if mark in line}
+
     def marked_tip(self, ref: str, mark: str) -> tuple[str, str] | None:
         """If the agent was the last to move the branch: where it is, and where it was before."""
         lines = self._reflog(ref, _HISTORY_READ)

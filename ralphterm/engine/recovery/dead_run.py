@@ -18,7 +18,7 @@ from ralphterm.events import KILLED, Notice, Notify, RunEnded, TaskEnded
 from ralphterm.process.leftovers import end_dead_run
 from ralphterm.records.rewind_state import Rewinding
 from ralphterm.records.run_records import RunRecords
-from ralphterm.records.state import IgnoredAtStart, RunMark
+from ralphterm.records.state import HookedCommit, IgnoredAtStart, RunMark
 from ralphterm.records.store import Store
 from ralphterm.records.work import Work
 from ralphterm.secrets import Secrets
@@ -60,7 +60,13 @@ def recover(checkout: Checkout | None, caller: Checkout, store: Store, notify: N
         for work in works:
             if work.landing:
                 (finish_landing if checkout else _landing_in_vanished_worktree)(target, work)
-        _end_records(target, mark, works)
+        amended: dict[str, str] = {}
+        if checkout and (hooked := store.read(HookedCommit)):
+            from ralphterm.engine.custody.amends import settle_hook
+
+            amended[hooked.commit], stop = settle_hook(target, hooked)
+            stops.append(stop)
+        _end_records(target, mark, works, amended)
     store.delete(RunMark)
     for stop in stops:
         if stop and not isinstance(stop, GateFailed):
@@ -109,7 +115,7 @@ def _landing_in_vanished_worktree(site: Site, work: Work) -> None:
         site.store.write(work)
 
 
-def _end_records(site: Site, mark: RunMark, works: list[Work]) -> None:
+def _end_records(site: Site, mark: RunMark, works: list[Work], amended: dict[str, str]) -> None:
     if not (site.checkout.data_dir / "runs" / mark.run_id / "events.jsonl").exists():
         return
     secrets = Secrets(os.environ)
@@ -129,6 +135,11 @@ def _end_records(site: Site, mark: RunMark, works: list[Work]) -> None:
                     TaskEnded(
                         task_id=work.task_id, status="accepted", commit=commit, empty_diff=work.is_empty
                     )
+                )
+        for task in records.summary.tasks_and_stages:
+            if (commit := amended.get(task.commit or "", task.commit)) != task.commit:
+                records.emit(
+                    TaskEnded(task_id=task.id, status="accepted", commit=commit, empty_diff=task.empty_diff)
                 )
         head = records.summary.head_commit
         patch = run_patch(records, site.objects, with_unfinished(records, site.objects, head, works), secrets)
