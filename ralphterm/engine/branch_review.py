@@ -24,7 +24,7 @@ from ralphterm.text import listing
 from ralphterm.threads import blocking
 from ralphterm.vcs.branch_base import branch_base
 from ralphterm.vcs.checkout import Checkout
-from ralphterm.vcs.scratch_copy import make_scratch_copy
+from ralphterm.vcs.scratch_copy import scratch_copy
 
 _FIX = "Put right what the review of the whole branch found, and change nothing else."
 
@@ -111,14 +111,14 @@ async def _read_branch(run: Run, terms: Terms, since: str, temporary: Path) -> N
 @contextmanager
 def _scratch_site(run: Run, tree: str, temporary: Path) -> Iterator[Site]:
     """A copy that shows `tree`, with the untracked files that a reviewer's command may need."""
-    root = make_scratch_copy(run.target.checkout, temporary)
-    copy = Checkout.around(root, run.target.git.env)
-    with closing(Site(copy, copy, Store(copy, root).opened(), run.id, run.target.notify)) as site:
-        current = site.current_tree()
-        edited = [path for path, change in site.objects.changes(tree, current).items() if change.old]
-        site.snapshots.switch(site.objects.take_from(current, tree, edited))
-        site.known_tree = None
-        yield site
+    with scratch_copy(run.target.checkout, temporary) as root:
+        copy = Checkout.around(root, run.target.git.env)
+        with closing(Site(copy, copy, Store(copy, root).opened(), run.id, run.target.notify)) as site:
+            current = site.current_tree()
+            edited = [path for path, change in site.objects.changes(tree, current).items() if change.old]
+            site.snapshots.switch(site.objects.take_from(current, tree, edited))
+            site.known_tree = None
+            yield site
 
 
 def _moved(terms: Terms, source: Site, site: Site) -> Terms:

@@ -3,11 +3,12 @@
 import fcntl
 import os
 import re
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+from ralphterm.folders import remove_folders
 
 _RUN_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")
 _HALF_REMOVED = ".pruned-"
@@ -57,8 +58,7 @@ def prune_records(data_dir: Path, before: float, dry_run: bool) -> list[OldFolde
         if (latest := data_dir / "runs/latest").is_symlink() and not latest.exists():
             latest.unlink()
         for kind in ("runs", "planning"):
-            for path in (data_dir / kind).glob(f"{_HALF_REMOVED}*"):
-                shutil.rmtree(path)
+            remove_folders(*(data_dir / kind).glob(f"{_HALF_REMOVED}*"))
     return found
 
 

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from ralphterm.folders import remove_folders
 from ralphterm.locks import taking_turns
 from ralphterm.vcs.checkout import Checkout
 from ralphterm.vcs.git import Git
@@ -40,11 +41,9 @@ def add_worktree(checkout: Checkout, path: Path, *what: str) -> None:
 
 def remove_worktree(checkout: Checkout, path: Path) -> None:
     """The caller has made sure that nothing in it is the only copy."""
+    # git gives up on a read-only folder, as Go's module cache has, and on a half-made worktree.
     if path.exists():
-        # git gives up on a read-only folder, as Go's module cache has, and on a half-made worktree.
-        for folder, _, _ in os.walk(path):
-            os.chmod(folder, 0o700)
-        shutil.rmtree(path)
+        remove_folders(path)
     with _turn(checkout):
         _forget(checkout, path)
 

@@ -28,7 +28,7 @@ from ralphterm.records.work import Reply
 from ralphterm.secrets import Secrets
 from ralphterm.text import duration, one_line
 from ralphterm.vcs.checkout import Checkout
-from ralphterm.vcs.scratch_copy import make_scratch_copy
+from ralphterm.vcs.scratch_copy import scratch_copy
 
 _IN_ONE_FENCE = re.compile(r"\s*(`{3,}|~{3,})(?:markdown|md)?[ \t]*\n(.*\n)\1\s*", re.S)
 LONGEST_REPLY = 5_000_000
@@ -98,8 +98,8 @@ class Planner:
         with (
             in_use(self.folder),
             TemporaryDirectory(prefix="ralphterm-", ignore_cleanup_errors=True) as temporary,
+            scratch_copy(self._caller, Path(temporary)) as root,
         ):
-            root = make_scratch_copy(self._caller, Path(temporary))
             yield partial(
                 self._ask, Door(settings, supervisor, self.secrets, self._tell, Path(temporary)), root
             )
