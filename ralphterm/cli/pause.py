@@ -7,6 +7,7 @@ import typer
 
 from ralphterm.cli import completion
 from ralphterm.errors import Refusal
+from ralphterm.words import spoken
 
 
 def pause(
@@ -37,5 +38,5 @@ def pause(
         raise Refusal("No run is going on there, so there is nothing to pause.", "See `ralphterm status`.")
     for mark in paused:
         Screen(os.environ, as_json=False).say(
-            f"Run {mark.run_id} of {mark.plan} will hold after its current attempt."
+            f"Run {mark.run_id} of {spoken(mark.plan)} will hold after its current attempt."
         )

@@ -11,6 +11,7 @@ from ralphterm.records.history import History, both_ends
 from ralphterm.records.summary import Summary, TaskSummary
 from ralphterm.records.summary_markdown import spent
 from ralphterm.text import counted, duration, one_line, printable
+from ralphterm.words import spoken
 
 # GitHub drops a step's whole summary if it is larger.
 LARGEST_SUMMARY = 1024 * 1024
@@ -39,7 +40,7 @@ def _markdown(summary: Summary, history: History, most: int) -> str:
     facts += [
         f"{role}: {figures}" for role, total in summary.roles.items() if (figures := spent(total.usage))
     ]
-    blocks = [_heading(summary.plan, summary.result), f"<p>{' · '.join(facts)}</p>"]
+    blocks = [_heading(spoken(summary.plan), summary.result), f"<p>{' · '.join(facts)}</p>"]
     if summary.reason:
         blocks.append(_pre(f"{summary.reason}\n{summary.remedy or ''}"))
     shown = {task.id for task in sorted(summary.tasks, key=lambda task: not task.reason)[:most]}

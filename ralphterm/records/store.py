@@ -14,6 +14,7 @@ from ralphterm.files import write_whole
 from ralphterm.locks import is_locked, lock_at_once
 from ralphterm.records.state import FORMAT_VERSION, Document, RunMark
 from ralphterm.vcs.checkout import Checkout
+from ralphterm.words import spoken
 
 if TYPE_CHECKING:
     from ralphterm.records.work import Work
@@ -61,7 +62,11 @@ class Store:
                 lock_at_once(lock)
             except BlockingIOError:
                 mark = self.read(RunMark)
-                holder = f"Run {mark.run_id} of {mark.plan} (process {mark.pid})" if mark else "Another run"
+                holder = (
+                    f"Run {mark.run_id} of {spoken(mark.plan)} (process {mark.pid})"
+                    if mark
+                    else "Another run"
+                )
                 raise Busy(
                     f"{holder} is using {self._root}.",
                     "Wait for it to end, or work beside it in another workspace with --workspace-id ID.",

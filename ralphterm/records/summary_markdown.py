@@ -5,13 +5,14 @@ import re
 from ralphterm.events import Usage
 from ralphterm.records.summary import Summary, TaskSummary
 from ralphterm.text import duration, fenced, listing, one_line, printable
+from ralphterm.words import spoken
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&]|(?<![^\W_])_|_(?![^\W_])")
 
 
 def summary_markdown(summary: Summary) -> str:
     facts = {
-        "Plan": summary.plan,
+        "Plan": spoken(summary.plan),
         "Result": summary.result,
         "Reason": summary.reason,
         "Duration": duration(summary.duration_s),

@@ -11,6 +11,7 @@ from ralphterm.records.summary_markdown import spent
 from ralphterm.text import counted, duration, listing, one_line
 from ralphterm.ui.screen import Screen
 from ralphterm.ui.wording import clock, doing, tasks_done
+from ralphterm.words import spoken
 
 _LAST_RUN = {"run_id", "plan", "workspace", "result", "reason", "started_at", "duration_s", "usage"}
 
@@ -106,7 +107,11 @@ def _detail(text: str | None, screen: Screen) -> None:
 
 
 def _name(plan: str, workspace_id: str | None, run_id: str) -> str:
-    return one_line(plan) + (f" in workspace {workspace_id}" if workspace_id else "") + f" (run {run_id})"
+    return (
+        one_line(spoken(plan))
+        + (f" in workspace {workspace_id}" if workspace_id else "")
+        + f" (run {run_id})"
+    )
 
 
 def _progress(summary: Summary) -> str:

@@ -11,7 +11,7 @@ from ralphterm.records.checkouts import checkout_states
 from ralphterm.records.state import RunMark
 from ralphterm.text import listing
 from ralphterm.vcs.checkout import Checkout
-from ralphterm.words import is_label
+from ralphterm.words import is_label, spoken
 
 
 def check_leftovers(caller: Checkout) -> Iterator[Finding]:
@@ -22,12 +22,16 @@ def check_leftovers(caller: Checkout) -> Iterator[Finding]:
 def _runs(caller: Checkout) -> Iterator[Finding]:
     for state in checkout_states(caller):
         if (mark := state.mark) and state.is_running:
-            yield Finding("runs", "ok", f"Run {mark.run_id} of {mark.plan} is going on (process {mark.pid}).")
+            yield Finding(
+                "runs", "ok", f"Run {mark.run_id} of {spoken(mark.plan)} is going on (process {mark.pid})."
+            )
         elif mark:
             place = ["--workspace-id", mark.workspace_id] if mark.workspace_id else []
             again = f"Run `{shlex.join(['ralphterm', 'run', mark.plan, *place])}` again, with its flags."
             again = f"Run `{mark.command}`." if is_label(mark.plan) else again
-            text = f"Run {mark.run_id} of {mark.plan} was killed, and an agent's edits are not undone."
+            text = (
+                f"Run {mark.run_id} of {spoken(mark.plan)} was killed, and an agent's edits are not undone."
+            )
             yield Finding("runs", "fault", text, f"{again} It puts that in order first.")
             if pids := _processes(mark):
                 text = f"Run {mark.run_id} left processes running: {listing(pids)}."

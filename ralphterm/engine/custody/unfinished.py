@@ -12,6 +12,7 @@ from ralphterm.records.state import AcceptedUncommitted
 from ralphterm.records.work import Feedback, Progress, Work
 from ralphterm.text import listing
 from ralphterm.vcs.merge import merge, merge_or_ours
+from ralphterm.words import spoken
 
 
 def begin(site: Site, plan: str, task: Task, no_commit: bool) -> Work:
@@ -88,7 +89,7 @@ def park(site: Site, work: Work, no_commit: bool) -> bool:
     work.parked = True
     _switch(site, work, work.before)
     text = (
-        f"The unfinished work of task {work.task_id} of {work.plan} is set aside as {point}, "
+        f"The unfinished work of task {work.task_id} of {spoken(work.plan)} is set aside as {point}, "
         "and comes back with that task."
     )
     site.say(text)

@@ -8,6 +8,7 @@ from ralphterm.plan.wording import fingerprint
 from ralphterm.records.plan_state import PlanState, SignOff
 from ralphterm.records.store import Store
 from ralphterm.text import listing
+from ralphterm.words import spoken
 
 
 def approve_tasks(desk: Desk, task_ids: list[str], note: str | None = None) -> list[SignOff | None]:
@@ -46,7 +47,9 @@ def answer_diff(
             return False
         if not sign_off:
             if task_id is None:
-                raise Refusal(f"No diff of {docket.name} waits for sign-off.", "See `ralphterm status`.")
+                raise Refusal(
+                    f"No diff of {spoken(docket.name)} waits for sign-off.", "See `ralphterm status`."
+                )
             raise Refusal(
                 f"No diff of task {task_id} waits for sign-off.",
                 "To have the plan itself done again, leave out --task.",

@@ -15,6 +15,7 @@ from ralphterm.process.transcript import Transcript
 from ralphterm.records.summary import Summary
 from ralphterm.secrets import Secrets
 from ralphterm.text import duration, excerpt, one_line
+from ralphterm.words import spoken
 
 NOTIFIER_TIMEOUT = 30.0
 # The terminal's own notification, with a title and a message.
@@ -25,7 +26,7 @@ def announcement(summary: Summary) -> tuple[str, str]:
     """A title and a message."""
     accepted = sum(task.status == "accepted" for task in summary.tasks)
     told = summary.reason or f"Accepted {accepted} in {duration(summary.duration_s)}."
-    return f"ralphterm: {one_line(summary.plan)} {summary.result}", one_line(told, 1000)
+    return f"ralphterm: {one_line(spoken(summary.plan))} {summary.result}", one_line(told, 1000)
 
 
 async def announce_wait(

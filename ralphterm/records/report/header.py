@@ -11,6 +11,7 @@ from ralphterm.records.report.markup import Content, badge, dollars, notes, numb
 from ralphterm.records.summary import Summary
 from ralphterm.records.summary_markdown import speculated
 from ralphterm.text import duration, one_line
+from ralphterm.words import spoken
 
 _NOT_ENDED = {
     "running": "The run was still going on when this page was written.",
@@ -25,7 +26,7 @@ def header(account: Account, limit: int) -> Element:
     return tag(
         "header",
         tag("p.quiet", f"ralphterm run {summary.run_id} · {started}"),
-        tag("h1", f"{summary.plan} ", badge(account.state)),
+        tag("h1", f"{spoken(summary.plan)} ", badge(account.state)),
         _callout(account),
         tag("dl.totals", (tag("div", tag("dt", name), tag("dd", value)) for name, value in totals)),
         tag("dl.facts", ((tag("dt", name), tag("dd", value)) for name, value in facts if value is not None)),

@@ -13,6 +13,7 @@ from ralphterm.records.report.spending import spending
 from ralphterm.records.report.tasks import TaskCards
 from ralphterm.records.report.timeline import timeline
 from ralphterm.text import one_line
+from ralphterm.words import spoken
 
 
 def render_page(account: Account) -> Iterator[bytes]:
@@ -40,7 +41,7 @@ def _head(account: Account) -> Element:
         tag("meta", http_equiv="Content-Security-Policy", content=policy),
         tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
         tag("meta", name="color-scheme", content="light dark"),
-        tag("title", f"{one_line(account.summary.plan)}: {account.state}"),
+        tag("title", f"{one_line(spoken(account.summary.plan))}: {account.state}"),
         tag("style", style),
     )
 

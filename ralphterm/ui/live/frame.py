@@ -14,6 +14,7 @@ from ralphterm.records.summary_markdown import spent
 from ralphterm.records.tails import last_lines
 from ralphterm.text import one_line
 from ralphterm.ui.wording import clock, doing, stage, tasks_done
+from ralphterm.words import spoken
 
 # A mark, the same in ASCII, and a style. Each state can be told without colour.
 _MARKS = {
@@ -112,7 +113,7 @@ class Frame:
         if len(f"{figures}  {spend}") > width and summary.usage.cost_usd is not None:
             spend = f"${summary.usage.cost_usd:.2f}"
         heading = Text.assemble((figures, "bold"), f"  {spend}" * bool(spend))
-        plan = f"  {one_line(summary.plan)}"
+        plan = f"  {one_line(spoken(summary.plan))}"
         return heading.append(plan, "dim") if len(heading) + len(plan) <= width else heading
 
     def _task(self, task: TaskSummary, before_title: str = "") -> Text:
