@@ -130,3 +130,18 @@ def test_a_node_package_linked_into_the_callers_checkout_is_refused(app):
     (app.root / "node_modules").mkdir()
     (app.root / "node_modules/app").symlink_to("../src/app")
     assert "node_modules/app links into your checkout" in app.run(*FLAGS, expect=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("files", "env", "is_moved"),
+    [
+        ({"tox.ini": "[tox]\ntoxworkdir = {homedir}/.tox\n"}, {}, True),
+        ({"pyproject.toml": '[tool.tox]\nwork_dir = "../envs"\n'}, {}, True),
+        ({"tox.ini": "[tox]\n"}, {"TOX_WORK_DIR": "/envs"}, True),
+        ({"tox.ini": "[tox]\nwork_dir = {tox_root}/build\n"}, {}, False),
+    ],
+)
+def test_tox_gets_environments_of_its_own_if_it_would_share_the_checkouts(app, files, env, is_moved):
+    app.commit(files)
+    app.run(*FLAGS, "--validate", 'echo "$TOX_WORK_DIR" > "$OUT/tox"', env=env)
+    assert app.out("tox") == f"{app.root}/.ralphterm/workspaces/w/.ralphterm/tox" * is_moved

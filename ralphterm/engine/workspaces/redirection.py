@@ -7,11 +7,17 @@ from pathlib import Path
 from ralphterm.engine.workspaces.python_hook import sitecustomize as hook
 from ralphterm.errors import Refusal
 from ralphterm.text import one_line
+from ralphterm.vcs.checkout import OWN_FOLDER
 
 _HOOK_VARIABLE = "RALPHTERM_REDIRECT_HOOK"
 # An assignment at the start of a command, and the value if that is empty.
 _SETS_PYTHONPATH = re.compile(
     r"""((?:^|[;&|(\n])\s*(?:(?:env|export|then|do|time|\w+=\S*)\s+)*PYTHONPATH=)((?:""|'')?(?![^\s;&|)]))?"""
+)
+_TOX_CONFIGS = ("tox.ini", "tox.toml", "setup.cfg", "pyproject.toml")
+# A place for tox's environments that may be outside the project.
+_SHARED_TOX_FOLDER = re.compile(
+    rb"""(?m)^\s*(?:toxworkdir|work_dir)\s*=\s*["']?(?:[/~]|\{ ?(?!tox)|.*\.\.)"""
 )
 
 
@@ -38,6 +44,9 @@ class Redirection:
                 )
             elif name in named and (twin := self._twin(value)) and twin.exists():
                 redirected[name] = str(twin)
+        if "TOX_WORK_DIR" in env or self._shares_tox_environments():
+            # tox keeps the hook from its environments, so they must be the worktree's own.
+            redirected["TOX_WORK_DIR"] = str(self._worktree / OWN_FOLDER / "tox")
         return redirected | {
             "PYTHONPATH": ":".join(filter(None, (hook.FOLDER, redirected.get("PYTHONPATH")))),
             _HOOK_VARIABLE: hook.FOLDER,
@@ -51,6 +60,10 @@ class Redirection:
             self._refuse_named_paths(commands)
             self._refuse_linked_packages()
         return self.variables(env, commands)
+
+    def _shares_tox_environments(self) -> bool:
+        configs = (self._worktree / name for name in _TOX_CONFIGS)
+        return any(path.is_file() and _SHARED_TOX_FOLDER.search(path.read_bytes()) for path in configs)
 
     def _twin(self, path: str) -> Path | None:
         twin = hook.twin_of(path, str(self._caller), str(self._worktree))
