@@ -15,7 +15,8 @@ def prune(
         str, typer.Option(metavar="D", help="How old they must be, such as 30d.", show_default=False)
     ],
     points: Annotated[
-        bool, typer.Option("--points", help="Restore points too, even one that holds an only copy.")
+        bool,
+        typer.Option("--points", help="Restore points and rescued ignored files too, even an only copy."),
     ] = False,
     dry_run: options.DryRun = None,
     json: options.Json = None,
@@ -24,6 +25,7 @@ def prune(
     from ralphterm.cli.place import callers_checkout
     from ralphterm.config.load import load_settings
     from ralphterm.engine.rewind.pruning import prune_points
+    from ralphterm.engine.workspaces.ignored_files import prune_ignored_files
     from ralphterm.records.pruning import prune_records
     from ralphterm.ui.prune_view import show_pruned
     from ralphterm.ui.screen import Screen
@@ -32,4 +34,5 @@ def prune(
     settings = load_settings({"dry_run": dry_run, "json": json}, os.environ, caller.root)
     folders = prune_records(caller.data_dir, before, settings.dry_run)
     old_points = prune_points(caller, before, settings.dry_run) if points else []
-    show_pruned(folders, old_points, settings.dry_run, Screen(os.environ, settings.as_json))
+    ignored = prune_ignored_files(caller.data_dir, before, settings.dry_run) if points else []
+    show_pruned(folders, old_points, ignored, settings.dry_run, Screen(os.environ, settings.as_json))

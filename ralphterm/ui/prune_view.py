@@ -1,12 +1,16 @@
 """What `prune` removed, and what it kept."""
 
+from pathlib import Path
+
 from ralphterm.records.pruning import OldFolder
 from ralphterm.text import counted, one_line
 from ralphterm.ui.screen import Screen
 from ralphterm.vcs.saved_points import SavedPoint
 
 
-def show_pruned(folders: list[OldFolder], points: list[SavedPoint], dry_run: bool, screen: Screen) -> None:
+def show_pruned(
+    folders: list[OldFolder], points: list[SavedPoint], ignored: list[Path], dry_run: bool, screen: Screen
+) -> None:
     gone = [folder for folder in folders if not folder.kept_because]
     kept = [folder for folder in folders if folder.kept_because]
     runs, calls = ([folder.id for folder in gone if folder.kind == kind] for kind in ("runs", "planning"))
@@ -19,6 +23,7 @@ def show_pruned(folders: list[OldFolder], points: list[SavedPoint], dry_run: boo
                 "planning": calls,
                 "bytes": size,
                 "points": [{"id": p.id, "title": p.title, "kept": not p.is_routine} for p in points],
+                "ignored": list(map(str, ignored)),
                 "kept": [{"id": folder.id, "reason": folder.kept_because} for folder in kept],
             }
         )
@@ -30,6 +35,8 @@ def show_pruned(folders: list[OldFolder], points: list[SavedPoint], dry_run: boo
     for point in points:
         if not point.is_routine:
             screen.say(f"{verb} {point.ref}, which may hold an only copy: {one_line(point.title)}", "warning")
+    for path in ignored:
+        screen.say(f"{verb} {path}, which may hold an only copy of files that git ignores.", "warning")
     things = f"{counted(len(runs), 'run')} and {counted(len(calls), 'planner call')} ({size / 1e6:.1f} MB)"
     also = f", and {counted(len(points), 'restore point')}" if points else ""
-    screen.say(f"{verb} {things}{also}." if gone or points else "Nothing is removed.")
+    screen.say(f"{verb} {things}{also}." if gone or points or ignored else "Nothing is removed.")

@@ -53,3 +53,19 @@ def test_old_records_go_unless_they_are_needed(project):
     assert set(os.listdir(data / "runs")) == {held, "latest"}
     assert set((data / "planning").iterdir()) == {busy, young}
     assert "remedy" in project.cli("prune", "--older-than", "soon", expect=2).stderr
+
+
+def test_rescued_ignored_files_go_only_with_the_points_and_are_named(project):
+    project.write({".git/ralphterm/ignored/jobs.1-1/deep/.env": "A=1\n"})
+    folder = project.root / ".git/ralphterm/ignored/jobs.1-1"
+    (folder / "link").symlink_to(project.root / "docs")
+    # Files keep their old times when they are moved there.
+    for path in (folder, folder / "deep", folder / "deep/.env"):
+        os.utime(path, (0, 0))
+    project.cli("prune", "--older-than", "1ms")
+    project.cli("prune", "--older-than", "1d", "--points")
+    said = project.cli("prune", "--older-than", "1ms", "--points", "--dry-run", "--json").stdout
+    assert json.loads(said)["ignored"] == [str(folder)] and folder.exists()
+    said = project.cli("prune", "--older-than", "1ms", "--points").stdout
+    assert f"Removed {folder}, which may hold an only copy" in said
+    assert not folder.exists() and project.status() == ""

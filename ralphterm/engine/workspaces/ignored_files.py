@@ -13,6 +13,7 @@ from ralphterm.records.state import WorkspaceState
 from ralphterm.text import listing
 
 _REBUILT = {*DEPENDENCY_FOLDERS, "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".tox"}
+_FOLDER = "ignored"
 
 
 def move_out_ignored_files(workspace: Workspace, site: Site) -> None:
@@ -26,7 +27,7 @@ def move_out_ignored_files(workspace: Workspace, site: Site) -> None:
     ]
     if not names:
         return
-    folder = site.caller.data_dir / "ignored" / f"{workspace.id}-{time.time_ns():x}"
+    folder = site.caller.data_dir / _FOLDER / f"{workspace.id}-{time.time_ns():x}"
     for name in names:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.move(site.root / name, folder / name)
@@ -34,6 +35,19 @@ def move_out_ignored_files(workspace: Workspace, site: Site) -> None:
         f"Files that git ignores join no task, so {listing(names)} went from workspace {workspace.id} "
         f"to {folder}. `[workspace] copy` gives every workspace such files."
     )
+
+
+def prune_ignored_files(data_dir: Path, before: float, dry_run: bool) -> list[Path]:
+    """The folders in which nothing has been put or changed since. A move sets a file's ctime alone."""
+    old = [
+        folder
+        for folder in sorted((data_dir / _FOLDER).glob("*"))
+        if folder.is_dir() and not folder.is_symlink()
+        if all(path.lstat().st_ctime < before for path in (folder, *folder.rglob("*")))
+    ]
+    for folder in () if dry_run else old:
+        shutil.rmtree(folder)
+    return old
 
 
 def _changed_since(path: Path, moment: int) -> Iterator[Path]:
