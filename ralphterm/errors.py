@@ -1,7 +1,7 @@
 """Expected failures: one line of cause, one of remedy, and an exit code."""
 
 import errno
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
 # What a person could answer at once, and for which task.
@@ -43,6 +43,8 @@ class Held(RalphtermError):
     def __init__(self, cause: str, remedy: str = "", asks: Iterable[Ask] = ()) -> None:
         super().__init__(cause, remedy)
         self.asks = list(asks)
+        # Those that have an answer by now.
+        self.answered: Callable[[], list[Ask]] = list
 
     @staticmethod
     def together(holds: Sequence["Held"]) -> "Held":

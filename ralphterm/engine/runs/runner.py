@@ -19,6 +19,7 @@ from ralphterm.engine.planning.launches import forget_run, launch_of, note_run
 from ralphterm.engine.recording import end_records, run_patch, with_unfinished
 from ralphterm.engine.runs.messenger import Ring, announce_wait
 from ralphterm.engine.runs.undertaking import Means, Undertaking
+from ralphterm.engine.scheduling.waiting import withdraw_late_answers
 from ralphterm.errors import TO_CONTINUE, Held, Interrupted, RalphtermError, Unmet, explain
 from ralphterm.events import Notice, PlannedTask, RunStarted
 from ralphterm.process.supervisor import Supervisor
@@ -189,6 +190,7 @@ class Runner:
                 policy=blueprint.mode.policy,
             )
             self._note_hold(site, hold)
+            withdraw_late_answers(site.store, blueprint.name, held)
         if not (error or is_label(blueprint.name)):
             forget_run(blueprint.mode.ledger, site.store.key)
         if all(work.is_settled for work in works):

@@ -52,7 +52,11 @@ class Scheduler:
             if self._room:
                 self._attend(self._room)
         if self._stops:
-            raise _gravest(self._stops)
+            stop = _gravest(self._stops)
+            held = stop.waiting or stop if isinstance(stop, RalphtermError) else None
+            if self._room and isinstance(held, Held):
+                held.answered = self._room.answered_asks
+            raise stop
 
     def _attend(self, room: WaitingRoom) -> None:
         for task, held in room.take_answered():

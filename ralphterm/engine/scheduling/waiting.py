@@ -7,8 +7,10 @@ from typing import Any
 from ralphterm.engine.context import Run
 from ralphterm.engine.gates.sign_off import is_answered
 from ralphterm.engine.signals import ANSWER_SIGNAL
-from ralphterm.errors import Held
+from ralphterm.errors import TO_CONTINUE, Ask, Held
 from ralphterm.plan.model import Task
+from ralphterm.records.state import Holds
+from ralphterm.records.store import Store
 
 # Tells a person what waits for them.
 Summon = Callable[[Held], Coroutine[Any, Any, None]]
@@ -35,6 +37,10 @@ class WaitingRoom:
         self._waiting = [each for each in self._waiting if each not in answered]
         return answered
 
+    def answered_asks(self) -> list[Ask]:
+        waiting = (each for each in self._waiting if self._is_answered(*each))
+        return [ask for task, held in waiting for ask in held.asks if ask[1] == task.id]
+
     def announce_new(self) -> list[asyncio.Task[None]]:
         new = [held for _, held in self._waiting if held not in self._announced]
         self._announced.update(new)
@@ -52,3 +58,18 @@ class WaitingRoom:
         except Held:
             return False
         return True
+
+
+def withdraw_late_answers(store: Store, plan: str, held: Held) -> None:
+    """Call this once the hold is stored. An answer that came just before found none to withdraw from."""
+    if not (asks := held.answered()):
+        return
+    holds = store.read(Holds) or Holds()
+    for ask in asks:
+        holds.withdraw(plan, ask)
+    store.write(holds)
+    if hold := holds.plans.get(plan):
+        held.cause, held.remedy = hold.reason, hold.remedy
+    else:
+        held.cause = "Your answer came as the run ended, and is kept."
+        held.remedy = "".join(held.remedy.partition(TO_CONTINUE)[1:])
