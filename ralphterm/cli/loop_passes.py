@@ -12,7 +12,7 @@ from ralphterm.engine.loops.one_pass import LoopsDisabled, Pass
 from ralphterm.engine.loops.pacing import SHORTEST_DELAY, USUAL_DELAY, chosen_delay, sleep_until
 from ralphterm.engine.runs.order import Order
 from ralphterm.engine.runs.undertaking import Undertaking
-from ralphterm.errors import Held, Interrupted, RalphtermError, Refusal
+from ralphterm.errors import TO_CONTINUE, Held, Interrupted, RalphtermError, Refusal
 from ralphterm.process.tags import new_token
 from ralphterm.records.loops import Loop, Loops
 from ralphterm.records.store import Busy
@@ -69,10 +69,11 @@ class Passes:
                 if loop.passes == loop.max_passes:
                     return "has made its passes"
                 loop.state = "sleeping"
-                self._screen.say(f"The next pass is in {duration(max(0, due - time.time()))}.")
             loop.next_pass_at = due
             self._note()
-            sleep_until(min(due, loop.expires_at, self._budget.deadline), new_token())
+            if loop.state == "sleeping":
+                self._screen.say(f"The next pass is in {duration(max(0, due - time.time()))}.")
+            sleep_until(min(due, loop.expires_at, self._budget.deadline), new_token(), self._is_called_off)
         return "has expired"
 
     def _one_pass(self) -> float | None:
@@ -99,6 +100,8 @@ class Passes:
             outcome.announce()
             if ends_loop:
                 raise error
+        if interruption := outcome.aftermath.interruption:
+            raise interruption
         delay = self._delay_after(outcome.blueprint.name, error)
         return started + loop.every_s if loop.every_s else delay and time.time() + delay
 
@@ -120,3 +123,9 @@ class Passes:
     def _note(self) -> None:
         if not self._loops.update(self._loop):
             raise Interrupted(143)
+        if self._loop.is_paused:
+            raise Held("The loop was paused.", TO_CONTINUE + self._order.command_to_continue)
+
+    def _is_called_off(self) -> bool:
+        stored = self._loops.read(self._loop.key)
+        return not stored or stored.is_paused

@@ -49,6 +49,7 @@ def start_loop(
     if key:
         # This is the process that the one below started. It has inherited the loop's lock.
         return _serve(order, loops, handed, blueprint.settings) if (handed := loops.read(key)) else 0
+    loop.workspace_id = blueprint.settings.workspace_id
     with loops.register(loop) as lock:
         screen.say(f"Loop {loop.key} has started. `ralphterm loop cancel {loop.key}` ends it.")
         if not detached:

@@ -22,21 +22,26 @@ def pause(
 ) -> None:
     """Hold the repository's runs once their current attempts have ended."""
     from ralphterm.cli.place import callers_checkout
-    from ralphterm.engine.signals import ask_to_pause
+    from ralphterm.engine.signals import ANSWER_SIGNAL, ask_to_pause
     from ralphterm.records.checkouts import checkout_states
+    from ralphterm.records.loops import Loops
     from ralphterm.ui.screen import Screen
 
+    caller, screen = callers_checkout(), Screen(os.environ, as_json=False)
+    loops = Loops(caller)
+    ending = loops.pause(workspace_id)
     paused = [
         state.mark
-        for state in checkout_states(callers_checkout())
+        for state in checkout_states(caller)
         if state.mark
         and state.is_running
         and workspace_id in (None, state.mark.workspace_id)
         and ask_to_pause(state.store, state.mark)
     ]
-    if not paused:
+    if not (paused or ending):
         raise Refusal("No run is going on there, so there is nothing to pause.", "See `ralphterm status`.")
     for mark in paused:
-        Screen(os.environ, as_json=False).say(
-            f"Run {mark.run_id} of {spoken(mark.plan)} will hold after its current attempt."
-        )
+        screen.say(f"Run {mark.run_id} of {spoken(mark.plan)} will hold after its current attempt.")
+    for loop in ending:
+        loops.presence(loop).send(ANSWER_SIGNAL)
+        screen.say(f"Loop {loop.key} ends before its next pass.")

@@ -53,7 +53,7 @@ def conduct(order: Order, undertake: Undertake, more_json: Callable[[], dict[str
         from ralphterm.cli.answering import answer
 
         outcome.announce()
-        if not answer(order, error):
+        if outcome.aftermath.interruption or not answer(order, error):
             outcome.aftermath.finish()
             return report(error)
         if outcome.blueprint.settings.edits_was_given and outcome.blueprint.mode.edits == "review":

@@ -31,6 +31,8 @@ class Goal(Model):
     withheld: list[str] = Field(default_factory=list)
     state: Literal["active", "paused", "achieved"] = "active"
     reason: str | None = None
+    # By another terminal. A goal that waits for sign-off is paused without it.
+    is_told_to_pause: bool = False
     max_turns: int
     # The turn after which it holds. Resuming a goal that got there moves this on.
     last_turn: int

@@ -29,6 +29,9 @@ class Loop(Document):
     max_passes: int | None
     directory: str
     is_detached: bool
+    workspace_id: str | None = None
+    # Set from another terminal.
+    is_paused: bool = False
     started_at: float = Field(default_factory=time.time)
     state: Literal["running", "sleeping", "waiting"] = "running"
     next_pass_at: float | None = None
@@ -82,11 +85,24 @@ class Loops:
         return self._store.read(Loop, key)
 
     def update(self, loop: Loop) -> bool:
-        """False if it has been cancelled."""
+        """False if it has been cancelled. It takes in a pause that was asked for."""
         with self._turn():
-            if exists := self._store.path_of(Loop, loop.key).exists():
+            if stored := self.read(loop.key):
+                loop.is_paused = stored.is_paused
                 self._store.write(loop)
-        return exists
+        return bool(stored)
+
+    def pause(self, workspace_id: str | None) -> list[Loop]:
+        """Mark the live ones, in that workspace if one is named."""
+        if not self.all():
+            return []
+        with self._turn():
+            live = (loop for loop in self.all() if self.presence(loop).is_kept)
+            meant = [loop for loop in live if workspace_id in (None, loop.workspace_id)]
+            for loop in meant:
+                loop.is_paused = True
+                self._store.write(loop)
+        return meant
 
     def cancel(self, wanted: str) -> Loop:
         loops = self.all()

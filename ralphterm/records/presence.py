@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import signal
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -41,20 +42,23 @@ class Presence:
             return int(self.path.read_text()) if self.is_kept else None
         return None
 
-    def end(self) -> None:
-        """Have the process stop in good order, and wait until it has."""
+    def send(self, *numbers: signal.Signals) -> None:
         import psutil
 
+        with suppress(psutil.NoSuchProcess, psutil.AccessDenied):
+            process = psutil.Process(pid) if (pid := self.pid) else None
+            # An id that was written in a container means another process here.
+            if process and os.path.realpath(self.path) in (file.path for file in process.open_files()):
+                for number in numbers:
+                    process.send_signal(number)
+
+    def end(self) -> None:
+        """Have the process stop in good order, and wait until it has."""
         if not (pid := self.pid):
             return
-        with suppress(psutil.NoSuchProcess, FileNotFoundError), self.path.open() as lock:
-            process = psutil.Process(pid)
-            # An id that was written in a container means another process here.
-            with suppress(psutil.AccessDenied):
-                if os.path.realpath(self.path) in (file.path for file in process.open_files()):
-                    process.terminate()
-                    # It may have been suspended with Ctrl-Z.
-                    process.resume()
+        with suppress(FileNotFoundError), self.path.open() as lock:
+            # It may have been suspended with Ctrl-Z.
+            self.send(signal.SIGTERM, signal.SIGCONT)
             waiter = threading.Thread(target=fcntl.flock, args=(lock, fcntl.LOCK_SH), daemon=True)
             waiter.start()
             waiter.join(_PATIENCE)

@@ -100,3 +100,14 @@ def test_a_process_that_only_has_the_stored_id_is_not_signalled(tmp_path, monkey
         with pytest.raises(RalphtermError, match="has not stopped"):
             kept.end()
         assert bystander.poll() is None
+
+
+@pytest.mark.parametrize(("verb", "code"), [("pause", 3), ("clear", 143)])
+def test_pause_and_clear_at_a_sign_off_question(project, goals, terminal, verb, code):
+    goals.agents(MET)
+    terminal.start_command(*goals.arguments("--edits", "review"))
+    terminal.see("Commit this diff?")
+    assert "Held: Goal (run " in project.cli("status").stdout
+    project.cli("goal", verb)
+    assert terminal.exit_code() == code and project.task_commits() == []
+    assert ("ralphterm goal resume" in terminal.text.partition("Commit this diff?")[2]) == (verb == "pause")

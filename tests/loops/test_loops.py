@@ -214,3 +214,34 @@ def test_a_pass_waits_for_sign_off_and_calls_no_agent_meanwhile(project):
     project.cli(*held.split("`ralphterm ")[1].split("`")[0].split())
     loop(project, *flags, "--max-passes", "1")
     assert len(project.calls) == 2 and project.task_commits() == ["task: Add (pass 1)"]
+
+
+def test_pause_ends_a_sleeping_loop_but_not_one_in_another_workspace(project):
+    project.agents("true")
+    looping = project.start(
+        "loop", "start", "Look", "--every", "1h", "--workspace-id", "w", *project.agent_flags
+    )
+    key = asleep(project)["id"]
+    assert "Last run passed: Loop " in project.cli("status").stdout
+    project.cli("pause", "--workspace-id", "other", expect=2)
+    assert f"Loop {key}" in project.cli("pause", "--workspace-id", "w").stdout
+    assert "To continue: ralphterm loop start" in looping.communicate()[1]
+    assert (looping.returncode, listed(project), len(project.calls)) == (3, [], 1)
+
+
+@pytest.mark.parametrize("how", ["ctrl-c", "pause"])
+def test_a_loop_can_be_stopped_during_on_finish(project, how):
+    project.pipe("go")
+    command = "[ -e $OUT/finishing ] || { touch $OUT/finishing; read _ < $OUT/go; }"
+    project.commit({".ralphterm.toml": f"on_finish = '{command}'\n"})
+    project.agents("true")
+    looping = project.start(
+        "loop", "start", "Look", "--every", "1ms", "--max-passes", "2", *project.agent_flags
+    )
+    wait_for((project.outside / "finishing").exists)
+    if how == "pause":
+        project.cli("pause")
+        (project.outside / "go").write_text("\n")
+    else:
+        looping.send_signal(signal.SIGINT)
+    assert (looping.wait(), len(project.calls)) == (3 if how == "pause" else 130, 1)

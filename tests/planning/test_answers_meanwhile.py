@@ -1,8 +1,12 @@
 """Answers that come while a run goes on, and what `status` makes of an answer."""
 
 import json
+import shlex
+import sys
 
-from tests.support.project import PLAN, WORK, wait_for
+import pytest
+
+from tests.support.project import PLAN, RALPHTERM, WORK, wait_for
 
 UNTIL_GO = 'until [ -e "$OUT/go" ]; do sleep 0.01; done'
 SLOW_FIRST = f"if [ $RALPHTERM_TASK_ID = 1 ]; then {UNTIL_GO}; fi; {WORK}"
@@ -120,3 +124,35 @@ def test_the_hold_of_a_plan_says_why_its_approved_checkpoint_is_not_enough(proje
     commit_plan(project, "B [checkpoint]")
     answer(project, "approve", "2")
     assert "needs an approval of its own" in project.run(expect=3).stderr
+
+
+# No script of a user's runs between the scheduler's end and the hold.
+ANSWERED_AT_THE_END = f"""
+import subprocess
+from ralphterm.cli.main import main
+from ralphterm.engine.runs.runner import Runner
+
+def end(*arguments, end=Runner._end):
+    subprocess.check_output([*{RALPHTERM}, "plan", "approve", "{PLAN}", "--task", "2"])
+    end(*arguments)
+
+Runner._end = end
+main()
+"""
+
+
+@pytest.mark.parametrize(("second", "flags"), [("B [checkpoint]", ()), ("B", ("--edits", "review"))])
+def test_an_answer_that_comes_as_the_run_ends_is_not_asked_for_again(project, second, flags):
+    commit_plan(project, second, third="")
+    ended = project.run(*JOBS, *flags, program=(sys.executable, "-c", ANSWERED_AT_THE_END), expect=3)
+    for said in ended.stderr, project.cli("status").stdout:
+        assert "--task 2" not in said and "To continue" in said and ("--task 1" in said) == bool(flags)
+
+
+def test_a_checkpoint_that_is_answered_before_the_question_is_not_asked_about(project, terminal):
+    commit_plan(project, "B [checkpoint]", third="")
+    approve = f"[ $RALPHTERM_RESULT = held ] && {shlex.join(RALPHTERM)} plan approve {PLAN} --task 2"
+    project.commit({".ralphterm.toml": f"[notify]\ncommand = {json.dumps(approve)}\n"})
+    terminal.start("--hold", "off")
+    wait_for(lambda: "Go ahead?" in terminal.text or terminal.process.poll() is not None)
+    assert "Go ahead?" not in terminal.text and project.task_commits() == ["task: A", "task: B"]

@@ -52,6 +52,7 @@ def flags_for(goal: Goal, given: Mapping[str, Any], secrets: Secrets) -> dict[st
 def goal_to_resume(ledger: GoalLedger, max_turns: int | None) -> Goal:
     if not (goal := ledger.read().current):
         raise Refusal("There is no goal to resume.", _HOW_TO_START)
+    goal.is_told_to_pause = False
     if max_turns or (goal.is_judged and goal.turns >= goal.last_turn):
         goal.max_turns = max_turns or goal.max_turns
         goal.last_turn = goal.turns + goal.max_turns
@@ -69,6 +70,7 @@ def pause(ledger: GoalLedger, reason: str = "The goal was paused.") -> Goal:
     with ledger.editing() as goals:
         if not goals.current:
             raise Refusal("There is no goal to pause.", _HOW_TO_START)
+        goals.current.is_told_to_pause = True
         if goals.current.state == "active":
             goals.current.state, goals.current.reason = "paused", reason
     ledger.presence.end()

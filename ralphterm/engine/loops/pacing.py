@@ -3,9 +3,11 @@
 import asyncio
 import math
 import re
+from collections.abc import Callable
 
 from ralphterm.agents.markers import LOOP_DONE
 from ralphterm.config.settings import seconds
+from ralphterm.engine.signals import ANSWER_SIGNAL
 from ralphterm.process.supervisor import Supervisor
 from ralphterm.records.work import Reply
 
@@ -24,12 +26,21 @@ def chosen_delay(reply: Reply | None) -> float | None:
     return min(max(asked, SHORTEST_DELAY), LONGEST_DELAY)
 
 
-def sleep_until(moment: float, token: str) -> None:
-    """Raises Interrupted at a signal."""
+def sleep_until(moment: float, token: str, is_called_off: Callable[[], bool]) -> None:
+    """Raises Interrupted at a signal to stop. At word of an answer, it looks whether to sleep on."""
 
     async def sleep() -> None:
         supervisor = Supervisor(token, math.inf, math.inf)
         supervisor.take_signals()
-        await supervisor.sleep_until(moment, asyncio.Event())
+        called_off = asyncio.Event()
+
+        def look() -> None:
+            if is_called_off():
+                called_off.set()
+
+        asyncio.get_running_loop().add_signal_handler(ANSWER_SIGNAL, look)
+        # Word that came before there was a handler is lost.
+        look()
+        await supervisor.sleep_until(moment, called_off)
 
     asyncio.run(sleep())

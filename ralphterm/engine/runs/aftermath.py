@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 
 from ralphterm.engine.runs.blueprint import Blueprint
 from ralphterm.engine.runs.messenger import Messenger
+from ralphterm.errors import Interrupted
 from ralphterm.events import Notify
 from ralphterm.process.environment import STEP_FILE_VARIABLES
 from ralphterm.process.supervisor import Supervisor
@@ -15,6 +16,8 @@ class Aftermath:
     def __init__(self, blueprint: Blueprint, summary: Summary, token: str, notify: Notify) -> None:
         self._settings, self._env, self._token = blueprint.settings, blueprint.order.env, token
         self._messenger = Messenger(blueprint, summary, notify)
+        # A signal that came meanwhile. The run's result stands, but nothing more should start.
+        self.interruption: Interrupted | None = None
 
     def finish(self) -> None:
         if command := self._settings.on_finish:
@@ -32,5 +35,9 @@ class Aftermath:
             supervisor = Supervisor(self._token, self._settings.timeout, self._settings.idle_timeout)
             supervisor.take_signals()
             await step(supervisor)
+            supervisor.check_interrupt()
 
-        asyncio.run(supervised())
+        try:
+            asyncio.run(supervised())
+        except Interrupted as stop:
+            self.interruption = stop
