@@ -28,8 +28,6 @@ class Step:
     # It can be repeated, and should answer at once.
     only_shows: bool = False
     shows_history: bool = False
-    # Among many files it takes long, for the same reason as `plan new` or `workspace create`.
-    copies_files: bool = False
 
     def take(self, scene: Scene) -> Sample:
         words = [word for word in shlex.split(self.command) if not word.isupper()]

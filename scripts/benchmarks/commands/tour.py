@@ -15,7 +15,6 @@ from scripts.benchmarks.commands.steps import (
 HELD = 3
 
 showing = partial(Step, only_shows=True)
-copying = partial(Step, copies_files=True)
 
 VERSION = showing("--version", prints="ralphterm")
 TOUR = (
@@ -31,16 +30,16 @@ TOUR = (
     Step("workspace create", "one", "is ready"),
     showing("workspace list", prints="ralphterm/one", shows_history=True),
     Step("workspace cleanup", "one", "Removed"),
-    copying("review", f"--base {BASE}", "passed"),
+    Step("review", f"--base {BASE}", "passed"),
     Step("run --task ID", "1 next", "passed"),
     Step("rewind POINT", prints="Rewound", timed=with_first_id_of("rewind")),
     Step("pause", prints="will hold", timed=during("run next")),
     Step("plan new", "draft", "Drafted"),
     Step("plan review", "draft", "kept as it is", timed=until_first_screen),
     Step("plan comment", "draft 7 Shorter", "Pending comments"),
-    copying("plan revise", "draft", "round 2"),
-    copying("plan ask", "draft Why", "Draft"),
-    copying("plan reject", "draft --reason Again", "Planned again"),
+    Step("plan revise", "draft", "round 2"),
+    Step("plan ask", "draft Why", "Draft"),
+    Step("plan reject", "draft --reason Again", "Planned again"),
     Step("plan step add", "draft 7 Check", "+- [ ] Check"),
     Step("plan step edit", "draft 8 Test", "+- [ ] Test"),
     Step("plan step drop", "draft 8", "-- [ ] Test"),
@@ -56,9 +55,9 @@ TOUR = (
     Step("loop start", "Tidy --max-passes 1", "has made its passes"),
     showing("loop list", prints="no loops"),
     Step("loop cancel", prints="cancelled", timed=during("loop start Tidy", with_first_id_of("loop list"))),
-    copying("doctor", "next", "passes on the untouched code"),
+    Step("doctor", "next", "passes on the untouched code"),
     Step("state export", "../state", "Exported"),
-    copying("state import", "../state", "Imported", timed=in_another_clone),
+    Step("state import", "../state", "Imported", timed=in_another_clone),
     Step("prune", "--older-than 1s", "Removed"),
     Step("init", prints="Wrote"),
 )

@@ -38,9 +38,7 @@ def commands(bench: Bench) -> Outcome:
     work = f"The time of every command, as a multiple of `--version`, which took {version * 1000:.0f} ms"
     note = (
         f"A command that only shows something should stay within {AT_ONCE}\N{MULTIPLICATION SIGN} on small "
-        f"inputs, and within {FLAT:g}\N{MULTIPLICATION SIGN} of that with a long history. A miss is in bold. "
-        "A command with a gap copies the files, as `plan new` or `workspace create` does, "
-        "and is left out for time."
+        f"inputs, and within {FLAT:g}\N{MULTIPLICATION SIGN} of that with a long history. A miss is in bold."
     )
     return Outcome(work, lines, note)
 
@@ -51,7 +49,7 @@ def tour(bench: Bench, size: Size, rounds: int) -> dict[Step, Result]:
     for _ in range(bench.repeat):
         with bench.sandbox() as sandbox:
             scene = Scene(sandbox, size)
-            for each in (step for step in TOUR if not (step.copies_files and size.files > Size.files)):
+            for each in TOUR:
                 for step in (VERSION, each) * rounds if each.only_shows else (each,):
                     try:
                         results[step].samples.append(step.take(scene))
