@@ -56,16 +56,7 @@ class Objects:
 
     def read(self, name: str) -> tuple[str, bytes]:
         """The id and content of the object that `name` resolves to."""
-
-        def answer(stream: BufferedReader) -> tuple[str, bytes]:
-            oid, *_, size = read_line(stream).split()
-            if not size.isdigit():
-                raise RalphtermError(f"The repository has no object {name}.", "Check it with `git fsck`.")
-            content = stream.read(int(size))
-            stream.read(1)
-            return oid, content
-
-        return self._reader.exchange(f"{name}\n".encode(), answer)
+        return self._reader.exchange(f"{name}\n".encode(), read_object)
 
     def content(self, entry: Entry | None) -> bytes:
         return self.read(entry.oid)[1] if entry and entry.mode not in (FOLDER, GITLINK) else b""
@@ -209,6 +200,17 @@ class Objects:
         tree = self.store(content, "tree")
         _keep(self._folders, tree, entries)
         return tree
+
+
+def read_object(stream: BufferedReader) -> tuple[str, bytes]:
+    """The id and content in the next answer of `git cat-file`."""
+    name, _, size = read_line(stream).rpartition(" ")
+    if not size.isdigit():
+        raise RalphtermError(f"The repository has no object {name}.", "Check it with `git fsck`.")
+    content = stream.read(int(size))
+    if not stream.read(1):
+        raise EOFError
+    return name.partition(" ")[0], content
 
 
 def _keep(cache: dict[str, T], key: str, value: T) -> T:

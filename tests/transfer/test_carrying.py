@@ -1,6 +1,7 @@
 """A run goes on in another clone as it would have in its own."""
 
 import json
+import random
 import shutil
 import zipfile
 
@@ -243,3 +244,51 @@ def test_verify_only_takes_a_fix_that_is_made_after_the_import(project):
     other.write({"fix.txt": "by hand\n"})
     other.run("--verify-only")
     assert other.committed() == {"fix.txt", "task-1.txt", PLAN}
+
+
+def test_records_of_every_size_arrive_whole_but_for_their_secrets_and_links(project):
+    secret = "a-value-of-some-length"
+    publish(project)
+    project.agents()
+    project.run()
+    noise = random.Random(1).randbytes(2**20 - 5)
+    records = {
+        "empty": b"",
+        "deep/in/short": secret.encode(),
+        "deep/noise": noise + secret.encode() + noise,
+        "text": b"." * (2**20 - 5) + secret.encode() + b"a line\n" * 2**17,
+    }
+    project.write({project.records / name: content for name, content in records.items()})
+    (project.records / "file-link").symlink_to(project.root / "README.md")
+    (project.records / "folder-link").symlink_to(project.root / "docs")
+    other = clone(project)
+    carry(project, other, env={"MY_TOKEN": secret})
+
+    for name, content in records.items():
+        assert (other.records / name).read_bytes() == content.replace(secret.encode(), b"[redacted:MY_TOKEN]")
+    assert not list(other.records.glob("*-link"))
+    assert (project.outside / "state.zip").stat().st_size < len(records["deep/noise"]) + 2**18
+    assert "garbage: 0" in other.git("count-objects", "-v").splitlines()
+    other.git("fsck", "--strict")
+
+
+def test_a_secret_is_found_among_more_objects_than_a_pipe_holds(project):
+    secret = {"MY_TOKEN": "a-value-of-some-length"}
+    publish(project)
+    project.write({f"many/{number}.txt": f"{number}\n" * 50 for number in range(3000)})
+    project.commit({"many/2.txt": secret["MY_TOKEN"]})
+    project.git("add", "many")
+    project.git("commit", "-qm", "Many files")
+    refusal = project.cli("state", "export", project.outside / "state.zip", env=secret, expect=2)
+    assert "$MY_TOKEN is in many/2.txt" in refusal.stderr
+
+
+def test_an_export_that_cannot_read_an_object_leaves_no_file(project):
+    publish(project)
+    project.commit({"new.txt": "new\n" * 1000})
+    blob = project.git("rev-parse", "HEAD:new.txt")
+    file = project.root / ".git/objects" / blob[:2] / blob[2:]
+    file.chmod(0o600)
+    file.write_bytes(file.read_bytes()[:-12])
+    assert project.cli("state", "export", project.outside / "state.zip", expect=None).returncode
+    assert not list(project.outside.glob("*state*"))

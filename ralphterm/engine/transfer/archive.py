@@ -7,7 +7,7 @@ import stat
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -23,6 +23,7 @@ LARGEST_CONTENT = 8 * 2**30
 # For the members that are read into memory whole.
 LARGEST_DOCUMENT = 256 * 2**20
 DOCUMENTS = (MANIFEST, "events.jsonl", "summary.json", "summary.md")
+_PIECE, _TOO_SHORT_TO_SHRINK = 2**20, 256
 _UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, LookupError, OSError)
 _AGAIN = "Make it anew with `ralphterm state export`, and copy it as a binary file."
 
@@ -45,7 +46,9 @@ def require_replaceable(path: Path) -> None:
     raise Refusal(f"{path} exists, and is not an earlier export.", "Name another file.")
 
 
-def write_archive(path: Path, manifest: Manifest, pack: bytes, runs: Path, secrets: Secrets) -> None:
+def write_archive(
+    path: Path, manifest: Manifest, pack: Callable[[], bytes], runs: Path, secrets: Secrets
+) -> None:
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".ralphterm-state-")
     try:
         with (
@@ -53,23 +56,33 @@ def write_archive(path: Path, manifest: Manifest, pack: bytes, runs: Path, secre
             zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
         ):
             archive.writestr(MANIFEST, secrets.redact(json.dumps(manifest.model_dump(), indent=1)))
-            archive.writestr(PACK, pack, zipfile.ZIP_STORED)
             for run in manifest.runs:
                 for name in run.files:
-                    with archive.open(member_name(run, name), "w", force_zip64=True) as member:
-                        _copy_redacted(runs / run.id / name, member, secrets)
+                    _add_record(archive, member_name(run, name), f"{runs}/{run.id}/{name}", secrets)
+            archive.writestr(PACK, pack(), zipfile.ZIP_STORED)
         os.replace(draft, path)
     finally:
         Path(draft).unlink(missing_ok=True)
 
 
-def _copy_redacted(source: Path, target: IO[bytes], secrets: Secrets) -> None:
+def _add_record(archive: zipfile.ZipFile, name: str, source: str, secrets: Secrets) -> None:
     # Again, since this environment may know secrets that the run's did not.
     redactor = StreamRedactor(secrets)
-    with source.open("rb") as file:
-        while piece := file.read(2**20):
-            target.write(redactor.feed(piece))
-    target.write(redactor.feed(b"", last=True))
+    with open(source, "rb", buffering=0) as file:
+        size = os.fstat(file.fileno()).st_size
+        archive.compression = zipfile.ZIP_DEFLATED if _shrinks(file, size) else zipfile.ZIP_STORED
+        with archive.open(name, "w", force_zip64=size > _PIECE) as member:
+            while piece := file.read(min(size + 1, _PIECE)):
+                member.write(redactor.feed(piece))
+            member.write(redactor.feed(b"", last=True))
+
+
+def _shrinks(file: IO[bytes], size: int) -> bool:
+    """Compressing is slowest where it gains least, as with the patch of a binary file."""
+    if size <= _PIECE:
+        return size > _TOO_SHORT_TO_SHRINK
+    sample = b"".join(os.pread(file.fileno(), 2**12, offset) for offset in range(0, size, size // 32))
+    return len(zlib.compress(sample, 1)) < 0.7 * len(sample)
 
 
 def damaged(path: Path, how: str) -> Refusal:
@@ -130,7 +143,8 @@ def _check_members(path: Path, archive: zipfile.ZipFile, manifest: Manifest) -> 
     records = {member_name(run, name) for run in manifest.runs for name in run.files}
     if sorted(archive.namelist()) != sorted({MANIFEST, PACK, *records}):
         raise damaged(path, "its files are not those that its manifest lists")
-    if any(folder in records for name in records for folder in prefixes(name)[:-1]):
+    folders = {name.rpartition("/")[0] for name in records}
+    if any(prefix in records for folder in folders for prefix in prefixes(folder)):
         raise damaged(path, "it has a file and a folder of one name")
     for member in archive.infolist():
         if stat.S_IFMT(member.external_attr >> 16) not in (0, stat.S_IFREG):

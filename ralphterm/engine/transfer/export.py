@@ -10,7 +10,7 @@ from ralphterm.engine.recovery.holding import hold, site_of
 from ralphterm.engine.transfer.archive import require_replaceable, write_archive
 from ralphterm.engine.transfer.departure import gather
 from ralphterm.engine.transfer.manifest import Manifest
-from ralphterm.engine.transfer.packing import pack_objects
+from ralphterm.engine.transfer.packing import objects_to_carry, packing
 from ralphterm.engine.transfer.run_folders import files_of, known_runs, latest_run
 from ralphterm.engine.workspaces.workspace import FOLDER, Workspace
 from ralphterm.errors import Refusal
@@ -47,7 +47,8 @@ def export_state(caller: Checkout, path: Path, env: Mapping[str, str], notify: N
             plan_states=Store.shared(caller).read_all(PlanState),
             latest=latest if latest in {run.id for run in runs} else None,
         )
-        write_archive(path, manifest, pack_objects(site, checkouts, secrets), folder, secrets)
+        with packing(caller.git, objects_to_carry(site, checkouts, secrets)) as pack:
+            write_archive(path, manifest, pack, folder, secrets)
     return manifest
 
 

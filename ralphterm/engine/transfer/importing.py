@@ -11,7 +11,8 @@ from ralphterm.engine.transfer.arrival import Arrival
 from ralphterm.engine.transfer.forwarding import DEEPEN, destination
 from ralphterm.engine.transfer.lineage import Lineage
 from ralphterm.engine.transfer.manifest import CarriedCheckout, Manifest
-from ralphterm.engine.transfer.packing import is_complete, quarantine, unpack
+from ralphterm.engine.transfer.packing import is_complete
+from ralphterm.engine.transfer.quarantine import Quarantine, quarantine
 from ralphterm.engine.transfer.run_folders import known_runs, receive_runs
 from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.errors import Refusal
@@ -31,8 +32,9 @@ def import_state(caller: Checkout, path: Path, notify: Notify) -> int:
             hold(stack, caller, workspace, notify)
         lineage = Lineage(known_runs(caller), manifest.runs)
         checkouts = [carried for carried in manifest.checkouts if _is_wanted(caller, carried, lineage)]
-        with quarantine(caller) as trial, ExitStack() as trying:
-            _unpack(trial, archive, path)
+        with quarantine(caller) as waiting, ExitStack() as trying:
+            _unpack(waiting, archive, path)
+            trial = waiting.checkout
             for carried in checkouts:
                 workspace = _workspace(trial, carried)
                 site = site_of(trying, trial, workspace, notify)
@@ -41,7 +43,7 @@ def import_state(caller: Checkout, path: Path, notify: Notify) -> int:
                     _check_room(site, workspace, carried)
                 else:
                     Arrival(site, carried, manifest, lineage)
-        _unpack(caller, archive, path)
+            waiting.admit()
         caller.open_own_folder()
         for carried in checkouts:
             _bring_in(caller, carried, manifest, lineage, notify)
@@ -61,10 +63,10 @@ def _is_wanted(caller: Checkout, carried: CarriedCheckout, lineage: Lineage) -> 
     return not workspace or workspace.exists or not lineage.knows(workspace.id) or bool(lineage.news(carried))
 
 
-def _unpack(checkout: Checkout, archive: zipfile.ZipFile, path: Path) -> None:
+def _unpack(waiting: Quarantine, archive: zipfile.ZipFile, path: Path) -> None:
     try:
         with archive.open(PACK) as pack:
-            unpack(checkout.git, pack)
+            waiting.unpack(pack)
     except GitFailed as error:
         raise damaged(path, error.cause) from None
 

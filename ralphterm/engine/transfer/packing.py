@@ -1,32 +1,28 @@
 """The git objects that travel: what no remote has, and the trees of unfinished work."""
 
-import os
-import shutil
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
-from typing import IO
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.transfer.manifest import CarriedCheckout
 from ralphterm.errors import Refusal
 from ralphterm.secrets import Secrets
 from ralphterm.text import listing
-from ralphterm.vcs.checkout import Checkout
-from ralphterm.vcs.git import Git, GitFailed
+from ralphterm.vcs.git import Begun, Git, GitFailed
+from ralphterm.vcs.objects import read_object
 
 _LFS_POINTER = b"version https://git-lfs"
 
 
-def pack_objects(site: Site, checkouts: list[CarriedCheckout], secrets: Secrets) -> bytes:
+def objects_to_carry(site: Site, checkouts: list[CarriedCheckout], secrets: Secrets) -> list[str]:
     git, shallow = site.git, site.checkout.common_dir / "shallow"
     # Where a shallow clone's history ends, it was fetched, even if no ref says so any more.
     published = git("for-each-ref", "--format=%(objectname)", "refs/remotes").split()
     published += shallow.read_text().split() if shallow.exists() else []
     needed: dict[str, str] = {}
     spare: dict[str, str] = {}
-    for each in checkouts:
+    for each in {(each.tip, *each.trees): each for each in checkouts}.values():
         needed |= _objects(git, [each.tip], published)
         # A shallow clone has one commit's tree alone: the tip's, or that where the unpushed commits start.
         edges = git("rev-list", "--boundary", "--stdin", stdin=_revisions([each.tip], published)).split()
@@ -34,11 +30,45 @@ def pack_objects(site: Site, checkouts: list[CarriedCheckout], secrets: Secrets)
         start_trees, tip_tree = list(map(site.objects.tree_of, starts)), site.objects.tree_of(each.tip)
         needed |= _objects(git, each.trees, [tip_tree, *start_trees])
         spare |= _objects(git, [*each.trees, *start_trees], [tip_tree])
-    for oid, path in needed.items():
-        _require_fit_to_travel(site.objects.read(oid)[1], path or f"the object {oid[:12]}", secrets)
-    spare = {oid: path for oid, path in spare.items() if not secrets.counts(site.objects.read(oid)[1])}
-    names = "".join(f"{oid}\n" for oid in needed | spare)
-    return git.raw("pack-objects", "-q", "--stdout", "--delta-base-offset", stdin=names.encode())
+    spare = {oid: path for oid, path in spare.items() if oid not in needed}
+    with closing(_contents(git, [*needed, *spare])) as found:
+        for oid, content in found:
+            if oid in needed:
+                _require_fit_to_travel(content, needed[oid] or f"the object {oid[:12]}", secrets)
+            elif secrets.counts(content):
+                del spare[oid]
+    return [*needed, *spare]
+
+
+@contextmanager
+def packing(git: Git, objects: list[str]) -> Iterator[Callable[[], bytes]]:
+    """git makes the pack while the block runs. What is yielded waits for it."""
+    arguments = ("pack-objects", "-q", "--stdout", "--delta-base-offset")
+    process = git.start(*arguments)
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            made = pool.submit(Begun(arguments, process).finish, _revisions(objects, ()))
+            yield lambda: made.result()[1]
+        finally:
+            # After a failure or Ctrl-C, nobody wants it.
+            process.terminate()
+
+
+def _contents(git: Git, objects: list[str]) -> Generator[tuple[str, bytes], None, None]:
+    """In one stream, since asking for each in turn is mostly waiting."""
+    # With --buffer it answers only at the end of its input, so neither side can block the other.
+    arguments = ("cat-file", "--batch-command", "--buffer")
+    process = git.start(*arguments)
+    try:
+        with process.stdin as requests:
+            requests.write("".join(f"contents {oid}\n" for oid in objects).encode())
+        for _ in objects:
+            yield read_object(process.stdout)
+    except (BrokenPipeError, EOFError):
+        raise GitFailed(arguments, process.stderr.read()) from None
+    finally:
+        process.terminate()
+        process.proc.wait()
 
 
 def _require_fit_to_travel(content: bytes, name: str, secrets: Secrets) -> None:
@@ -63,27 +93,6 @@ def _objects(git: Git, wanted: list[str], known: list[str]) -> dict[str, str]:
     """Each object's id, with a path that it has."""
     rows = git("rev-list", "--objects", "--stdin", stdin=_revisions(wanted, known)) if wanted else ""
     return dict(row.partition(" ")[::2] for row in rows.split("\n") if row)
-
-
-@contextmanager
-def quarantine(caller: Checkout) -> Iterator[Checkout]:
-    """The checkout with a place of its own for new objects, so that a refusal leaves none behind."""
-    with tempfile.TemporaryDirectory(prefix="ralphterm-") as folder:
-        Path(folder, "pack").mkdir()
-        Path(folder, "info").mkdir()
-        Path(folder, "info/alternates").write_bytes(os.fsencode(caller.common_dir / "objects") + b"\n")
-        yield Checkout.around(caller.root, caller.git.env | {"GIT_OBJECT_DIRECTORY": folder})
-
-
-def unpack(git: Git, pack: IO[bytes]) -> None:
-    """git checks each object, and refuses a tree with a name such as `..` or `.git`."""
-    arguments = ("index-pack", "--stdin", "--fsck-objects")
-    process = git.start(*arguments)
-    with suppress(BrokenPipeError):
-        shutil.copyfileobj(pack, process.stdin)
-    _, stderr = process.communicate()
-    if process.returncode:
-        raise GitFailed(arguments, stderr)
 
 
 def is_complete(git: Git, carried: CarriedCheckout) -> bool:

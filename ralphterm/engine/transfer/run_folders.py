@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ralphterm.engine.transfer.archive import member_name
+from ralphterm.engine.transfer.archive import LARGEST_DOCUMENT, member_name
 from ralphterm.engine.transfer.manifest import CarriedRun, Manifest, is_inside
 from ralphterm.files import point_link
 from ralphterm.vcs.checkout import Checkout
@@ -28,8 +28,14 @@ def known_runs(caller: Checkout) -> list[CarriedRun]:
 
 def files_of(folder: Path) -> list[str]:
     """Without links, which could lead to any file of the user's."""
-    paths = (Path(place, name) for place, _, names in os.walk(folder) for name in names)
-    names = (str(path.relative_to(folder)) for path in paths if path.is_file() and not path.is_symlink())
+    places, names = [""], []
+    for place in places:
+        with suppress(OSError), os.scandir(f"{folder}/{place}") as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    places.append(f"{place}{entry.name}/")
+                elif entry.is_file(follow_symlinks=False):
+                    names.append(place + entry.name)
     return sorted(filter(is_inside, names))
 
 
@@ -52,10 +58,10 @@ class Relocation:
         self._old = re.compile(rf"(?<![\w./-])({old})(?![\w-]|\.\w)")
 
     def text(self, text: str) -> str:
-        return self._old.sub(lambda found: self._new[found[0]], text)
+        return self._old.sub(lambda found: self._new[found[0]], text) if "/" in text else text
 
     def record(self, name: str | None) -> str:
-        return str(self.runs / name) if name else ""
+        return f"{self.runs}/{name}" if name else ""
 
     def value(self, value: Any) -> Any:
         if isinstance(value, dict):
@@ -80,14 +86,15 @@ def receive_runs(archive: zipfile.ZipFile, manifest: Manifest, caller: Checkout)
     """Add the runs that this clone lacks, each one whole, and say how many those were."""
     relocation, ids = Relocation(manifest, caller), {run.id for run in manifest.runs}
     new = [run for run in manifest.runs if not os.path.lexists(relocation.runs / run.id)]
-    for run in new:
-        with tempfile.TemporaryDirectory(dir=caller.data_dir, prefix="import-") as temporary:
-            draft = Path(temporary, run.id)
-            draft.mkdir(mode=0o700)
+    with tempfile.TemporaryDirectory(dir=caller.data_dir, prefix="import-") as temporary:
+        for run in new:
+            draft = f"{temporary}/{run.id}"
+            os.mkdir(draft, 0o700)
+            for folder in sorted({name.rpartition("/")[0] for name in run.files} - {""}):
+                os.makedirs(f"{draft}/{folder}", exist_ok=True)
             for name in run.files:
-                (draft / name).parent.mkdir(parents=True, exist_ok=True)
-                _receive_file(archive, run, name, draft / name, relocation)
-            draft.rename(relocation.runs / run.id)
+                _receive_file(archive, run, name, f"{draft}/{name}", relocation)
+            os.rename(draft, relocation.runs / run.id)
     own = latest_run(caller)
     if (
         manifest.latest
@@ -99,14 +106,14 @@ def receive_runs(archive: zipfile.ZipFile, manifest: Manifest, caller: Checkout)
 
 
 def _receive_file(
-    archive: zipfile.ZipFile, run: CarriedRun, name: str, path: Path, relocation: Relocation
+    archive: zipfile.ZipFile, run: CarriedRun, name: str, path: str, relocation: Relocation
 ) -> None:
-    with archive.open(member_name(run, name)) as member, path.open("xb") as file:
+    with archive.open(member_name(run, name)) as member, open(path, "xb") as file:
         if name == "events.jsonl":
             file.writelines(map(relocation.document, member))
         elif name == "summary.json":
-            file.write(relocation.document(b"".join(member), indent=2))
+            file.write(relocation.document(member.read(LARGEST_DOCUMENT), indent=2))
         elif name == "summary.md":
-            file.writelines(os.fsencode(relocation.text(os.fsdecode(line))) for line in member)
+            file.write(os.fsencode(relocation.text(os.fsdecode(member.read(LARGEST_DOCUMENT)))))
         else:
             shutil.copyfileobj(member, file)
