@@ -4,9 +4,8 @@ import os
 import re
 from collections.abc import Hashable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ralphterm.errors import Refusal
 
@@ -16,8 +15,7 @@ if TYPE_CHECKING:
 _INTERPRETER = re.compile(r"(ba|da|z)?sh|python[\d.]*|node|bun|deno|ruby|perl|uv|env")
 
 
-@dataclass(frozen=True)
-class Agent:
+class Agent(NamedTuple):
     label: str
     # The program as it was named, and a custom command's arguments.
     words: tuple[str, ...]

@@ -4,7 +4,6 @@ import itertools
 import os
 import shlex
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from string import Template
 
@@ -72,12 +71,11 @@ class Casting:
         env = {**self._env, **variables}
         if profile.command:
             agent = self._custom(profile.command, env)
-            agent = replace(agent, label=name, words=(*agent.words, *profile.args))
+            agent = agent._replace(label=name, words=(*agent.words, *profile.args))
         else:
             agent = self._built_in(profile.agent or name, model or profile.model, env)
-            agent = replace(agent, label=f"{name}: {agent.label}", arguments=profile.args)
-        return replace(
-            agent,
+            agent = agent._replace(label=f"{name}: {agent.label}", arguments=profile.args)
+        return agent._replace(
             variables=tuple(variables.items()),
             wrapper=self._custom(profile.wrapper, env) if profile.wrapper else None,
             fallback=self.named(profile.fallback, None, (*falling_back_from, name))

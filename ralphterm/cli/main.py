@@ -3,7 +3,6 @@
 import gc
 import sys
 from collections.abc import Sequence
-from copy import copy
 from importlib import import_module
 from typing import Annotated
 
@@ -11,6 +10,7 @@ import typer
 
 from ralphterm import __version__
 from ralphterm.cli.boundary import exit_code_of
+from ralphterm.cli.sparing import SparingCommand, narrowed
 from ralphterm.imports import skip_pydantic_plugins
 
 # For each command, its module in this package and its function or group there.
@@ -61,18 +61,10 @@ def build_app(typed: Sequence[str] = ()) -> typer.Typer:
         module, attribute = COMMANDS[name]
         command = getattr(import_module(f"ralphterm.cli.{module}"), attribute)
         if isinstance(command, typer.Typer):
-            app.add_typer(_narrowed(command, second), name=name)
+            app.add_typer(narrowed(command, second), name=name)
         else:
-            app.command(name)(command)
+            app.command(name, cls=SparingCommand)(command)
     return app
-
-
-def _narrowed(group: typer.Typer, word: str) -> typer.Typer:
-    for command in group.registered_commands:
-        if word == (command.name or getattr(command.callback, "__name__", None)):
-            group = copy(group)
-            group.registered_commands, group.registered_groups = [command], []
-    return group
 
 
 def main() -> None:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ralphterm.config.places import user_config_path, variable_of
+from ralphterm.config.places import may_set
 from ralphterm.process.environment import GIT_LOCATION_VARIABLES
 from ralphterm.process.tags import git_tag, new_token
 from ralphterm.vcs.checkout import Checkout
@@ -17,15 +17,14 @@ def callers_checkout(token: str | None = None) -> Checkout:
     # GitPython hands this process's own environment to git.
     for name in GIT_LOCATION_VARIABLES:
         os.environ.pop(name, None)
-    checkout = Checkout.around(Path.cwd(), {git_tag(token or new_token()): "1", "GIT_TERMINAL_PROMPT": "0"})
-    checkout.require_usable()
-    return checkout
+    env = {git_tag(token or new_token()): "1", "GIT_TERMINAL_PROMPT": "0"}
+    return Checkout.usable_around(Path.cwd(), env)
 
 
 def screen_for_showing(json: bool | None) -> "Screen":
     from ralphterm.ui.screen import Screen
 
-    if not (os.environ.get(variable_of("json")) or os.path.lexists(user_config_path(os.environ))):
+    if json is not None or not may_set("json", os.environ):
         return Screen(os.environ, bool(json))
     from ralphterm.config.load import load_settings
 

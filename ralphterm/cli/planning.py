@@ -11,14 +11,12 @@ from ralphterm.cli.place import callers_checkout
 from ralphterm.config.load import load_settings
 from ralphterm.engine.planning.desk import Desk
 from ralphterm.engine.planning.docket import Docket
-from ralphterm.engine.planning.launches import launch_of, note_draft
 from ralphterm.errors import Interrupted, RalphtermError, Refusal
 from ralphterm.files import shown
 from ralphterm.plan.load import find_plan
 from ralphterm.process.tags import new_token, run_prefix
 from ralphterm.records.checkouts import checkout_states
 from ralphterm.ui.asking import has_person
-from ralphterm.ui.reader_outcome import Opening
 from ralphterm.ui.screen import Screen
 
 if TYPE_CHECKING:
@@ -71,6 +69,8 @@ class Planning:
 
     def offer_review(self, desk: Desk, done: str) -> int:
         """After a draft or a revision."""
+        from ralphterm.engine.planning.launches import launch_of, note_draft
+
         name = shown(desk.path, Path.cwd())
         self.screen.say(f"{done} {name}.")
         note_draft(
@@ -115,6 +115,7 @@ class Planning:
         """Round after round, until the person approves or leaves."""
         from ralphterm.engine.planning import drafting
         from ralphterm.ui.reader.app import read_plan
+        from ralphterm.ui.reader_outcome import Opening
 
         opening = Opening(message=message)
         while (outcome := read_plan(desk, opening)).verb in ("submit", "reject", "ask"):

@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from ralphterm.config.places import CONFIG_NAME, user_config_path, variable_of
+from ralphterm.config.places import CONFIG_NAME, LARGEST_CONFIG, user_config_path, variable_of
 from ralphterm.config.settings import TABLES, Settings, keys_of
 from ralphterm.errors import Refusal
 
-LARGEST_CONFIG = 1_000_000
 # Each of these answers one question, so the first place that answers it does so in full.
 ALTERNATIVES = ({"agent", "agent_command"}, {"review_agent", "review_command"})
 _COMMA_SEPARATED = {"review_agent", "skip", "protect"}

@@ -2,12 +2,15 @@
 
 import re
 
+from ralphterm.patterns import lazy_pattern
 from ralphterm.plan.labels import read_label, undecorated
 
-_RISKY = re.compile(r"(?:delete|drop|deploy|push|reset)(?![./(_-]?[^\W_])|force[- ]\w", re.I)
-_ANYWHERE = re.compile(r"delete|drop|deploy|push|reset|force", re.I)
+_RISKY = lazy_pattern(r"(?:delete|drop|deploy|push|reset)(?![./(_-]?[^\W_])|force[- ]\w", re.I)
+_ANYWHERE = lazy_pattern(r"delete|drop|deploy|push|reset|force", re.I)
 # Tags such as [US1], and labels such as "Cleanup:" or "Optional step:".
-_LABEL = re.compile(r"(?:\[[^\]]{0,30}\]|\([^)]{0,30}\)|[^\s:`]{1,30}(?: [^\s:`]{1,30})?:(?=[\s*_]))[\s*_]*")
+_LABEL = lazy_pattern(
+    r"(?:\[[^\]]{0,30}\]|\([^)]{0,30}\)|[^\s:`]{1,30}(?: [^\s:`]{1,30})?:(?=[\s*_]))[\s*_]*"
+)
 
 
 def leads_with_risky_verb(text: str) -> bool:

@@ -2,18 +2,19 @@
 
 import re
 
+from ralphterm.patterns import lazy_pattern
 from ralphterm.plan.inline import code_of, split_code
 from ralphterm.plan.outline import Verbatim
 from ralphterm.plan.source import Source
 
 _SHELLS = {"bash", "sh", "shell", "zsh", "console", "terminal", "shell-session", "shellsession", "sh-session"}
 _NO_LANGUAGE = {"", "text", "txt", "plain", "plaintext"}
-_OUTPUT_FOLLOWS = re.compile(
+_OUTPUT_FOLLOWS = lazy_pattern(
     r"(?i)\W*(?:(?:expected|example|sample) (?:output|result)s?|expected|output)\W*$"
 )
-_JOINS_COMMANDS = re.compile(r"[\s,;.]*(?:(?:and|then|&&)\s*)*")
-_INTRODUCES_COMMAND = re.compile(r"(?i)(?::|\brun|\bexecute)[\s*_]*$")
-_REMARK = re.compile(r"(?i)\W*(?:manual|note|expect|output|optional|do not|don.t|never)")
+_JOINS_COMMANDS = lazy_pattern(r"[\s,;.]*(?:(?:and|then|&&)\s*)*")
+_INTRODUCES_COMMAND = lazy_pattern(r"(?i)(?::|\brun|\bexecute)[\s*_]*$")
+_REMARK = lazy_pattern(r"(?i)\W*(?:manual|note|expect|output|optional|do not|don.t|never)")
 
 
 def script_commands(source: Source, block: Verbatim) -> list[str] | None:

@@ -4,12 +4,12 @@ Plans quote Markdown files, and often put a fence inside another of the same len
 outer one early, which exposes the example and hides the real steps and tasks that follow it.
 """
 
-import re
 from typing import NamedTuple
 
+from ralphterm.patterns import lazy_pattern
 from ralphterm.plan.source import Source
 
-FENCE = re.compile(r"(`{3,}(?=[^`]*$)|~{3,})")
+FENCE = lazy_pattern(r"(`{3,}(?=[^`]*$)|~{3,})")
 
 
 class Fences(NamedTuple):

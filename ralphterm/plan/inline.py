@@ -1,9 +1,9 @@
 """Code spans and emphasis within a line, in linear time: a full inline parser has slow cases."""
 
-import re
+from ralphterm.patterns import lazy_pattern
 
-_BACKTICKS = re.compile(r"`+")
-_STRONG = re.compile(r"(?<![\w/*.])\*{2,3}(?=[^\s/*])|(?<=[^\s/*])\*{2,3}(?![/*])")
+_BACKTICKS = lazy_pattern(r"`+")
+_STRONG = lazy_pattern(r"(?<![\w/*.])\*{2,3}(?=[^\s/*])|(?<=[^\s/*])\*{2,3}(?![/*])")
 
 
 def split_code(text: str) -> list[str]:

@@ -3,6 +3,7 @@
 import re
 from typing import Literal, NamedTuple
 
+from ralphterm.patterns import lazy_pattern
 from ralphterm.plan.inline import plain, split_code, without_code
 
 # "task": Task 2a, US-001. "phase": Phase 1, Step 2. "number": 1.2, T001, TAP-656.
@@ -23,20 +24,20 @@ _AFTER_WORD = (
 )
 _TICKET = rf"[A-Z][A-Z0-9]{{0,15}}(?:-[A-Z]{{1,15}}){{0,3}}-{_NUMBER}{_END}"
 _LABELS: tuple[tuple[Kind, re.Pattern[str]], ...] = (
-    ("task", re.compile(rf"((?:US|TASK|STORY)-{_CODE}){_END}")),
-    ("task", re.compile(rf"(?i:{TASK_WORDS})[ _-]?#?({_AFTER_WORD})")),
-    ("phase", re.compile(rf"(?i:{PHASE_WORDS})[ _-]?#?({_AFTER_WORD})")),
-    ("number", re.compile(rf"(T{_NUMBER}(?:-[0-9]{{1,9}})?|T-{_CODE}|T-[A-Z]{{1,15}}){_END}")),
-    ("number", re.compile(rf"({_TICKET}(?: {_TICKET})?|[A-Z]{{1,3}}{_NUMBER})(?={_SEPARATOR})")),
+    ("task", lazy_pattern(rf"((?:US|TASK|STORY)-{_CODE}){_END}")),
+    ("task", lazy_pattern(rf"(?i:{TASK_WORDS})[ _-]?#?({_AFTER_WORD})")),
+    ("phase", lazy_pattern(rf"(?i:{PHASE_WORDS})[ _-]?#?({_AFTER_WORD})")),
+    ("number", lazy_pattern(rf"(T{_NUMBER}(?:-[0-9]{{1,9}})?|T-{_CODE}|T-[A-Z]{{1,15}}){_END}")),
+    ("number", lazy_pattern(rf"({_TICKET}(?: {_TICKET})?|[A-Z]{{1,3}}{_NUMBER})(?={_SEPARATOR})")),
     (
         "number",
-        re.compile(rf"((?=[0-9]+[a-z]?\.[0-9]){_NUMBER}(?=[ .:)*_]|$)|{_NUMBER}(?=[*_]?[.):])){_END}"),
+        lazy_pattern(rf"((?=[0-9]+[a-z]?\.[0-9]){_NUMBER}(?=[ .:)*_]|$)|{_NUMBER}(?=[*_]?[.):])){_END}"),
     ),
 )
 # Emoji, keycaps, `:shortcodes:` and emphasis before the first word.
-_DECORATION = re.compile(r"(?:[0-9]\ufe0f?\u20e3|:[a-z_]{2,30}:|[^\w`]|_)*")
-_AFTER_ID = re.compile(r"[*_\]]{0,3} ?(?:[:：)—–·|]+|[.-]+(?= |$))?(?:[*_]{1,3}(?= |$))? ?")  # noqa: RUF001
-_FLAG = re.compile(r"\\?\[(P|(?i:checkpoint))\\?\](?!\()")
+_DECORATION = lazy_pattern(r"(?:[0-9]\ufe0f?\u20e3|:[a-z_]{2,30}:|[^\w`]|_)*")
+_AFTER_ID = lazy_pattern(r"[*_\]]{0,3} ?(?:[:：)—–·|]+|[.-]+(?= |$))?(?:[*_]{1,3}(?= |$))? ?")  # noqa: RUF001
+_FLAG = lazy_pattern(r"\\?\[(P|(?i:checkpoint))\\?\](?!\()")
 
 
 class Label(NamedTuple):

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from ralphterm.imports import only_parts_of
+from ralphterm.patterns import lazy_pattern
 from ralphterm.plan.fences import Fences
 from ralphterm.plan.limits import MAX_LEVELS, too_deep
 from ralphterm.plan.outline import Item, Outline, Verbatim
@@ -16,7 +17,7 @@ with only_parts_of("mistune"):
 
 Token = dict[str, Any]
 
-_QUOTED_LINE = re.compile(r" {0,3}>[ \t]?(.*\n?)")
+_QUOTED_LINE = lazy_pattern(r" {0,3}>[ \t]?(.*\n?)")
 
 
 def read_outline(source: Source, fences: Fences, name: str, *, bold_headings: bool = False) -> Outline:

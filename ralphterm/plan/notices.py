@@ -1,17 +1,17 @@
 """Work that a reader might expect and we would pass over: refused if it is a task, else pointed out."""
 
-import re
 from collections.abc import Iterator
 
 from ralphterm.errors import Refusal
+from ralphterm.patterns import lazy_pattern
 from ralphterm.plan.fences import FENCE, Fences, could_close
 from ralphterm.plan.labels import read_label
 from ralphterm.plan.outline import Outline, Verbatim, enclosing
 from ralphterm.plan.rules import Reading
 from ralphterm.plan.source import HEADING, Source
 
-_ALMOST_BOX = re.compile(r"[-*+]?\[ ?\](?!\()|[-*+]\[[xX]\]|\[(?: {2,3}| [xX] ?|[xX] |[/>!?✓✔✅])\](?!\()")
-_ALMOST_HEADING = re.compile(r"(?i)(?:#{1,6} ?|\*\*)task ?[0-9]")
+_ALMOST_BOX = lazy_pattern(r"[-*+]?\[ ?\](?!\()|[-*+]\[[xX]\]|\[(?: {2,3}| [xX] ?|[xX] |[/>!?✓✔✅])\](?!\()")
+_ALMOST_HEADING = lazy_pattern(r"(?i)(?:#{1,6} ?|\*\*)task ?[0-9]")
 _MAX_LISTED = 8
 
 

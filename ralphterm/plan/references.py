@@ -6,25 +6,26 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ralphterm.errors import Refusal
+from ralphterm.patterns import lazy_pattern
 from ralphterm.plan.inline import without_code
 from ralphterm.plan.labels import PHASE_WORDS, TASK_WORDS
 from ralphterm.plan.limits import MAX_DEPENDENCIES, check_count
 from ralphterm.plan.outline import Item, Outline, enclosing, parents
 from ralphterm.plan.rules import Draft
 
-_DEPENDS = re.compile(r"(?i)\bdepends?[ -]?(?:up)?on\b( ?[:\uff1a])? ?")
-_NONE = re.compile(
+_DEPENDS = lazy_pattern(r"(?i)\bdepends?[ -]?(?:up)?on\b( ?[:\uff1a])? ?")
+_NONE = lazy_pattern(
     r"(?i)\(?(?:none|nothing|n/a|no (?:other )?(?:tasks?|dependenc\w+))\b(?! but| except)|[-\u2013\u2014]$"
 )
-_NAME = re.compile(
+_NAME = lazy_pattern(
     rf"\[?(?:(?P<task>(?i:{TASK_WORDS}))s?[ -]?|(?P<phase>(?i:{PHASE_WORDS}))s? ?)?#?"
     r"(?P<id>[A-Za-z0-9]+(?:[.-][A-Za-z0-9]+)*)\]?"
 )
 _ASIDE = r"(?: ?\([^()]*\))?"
-_AND = re.compile(_ASIDE + r"(?: ?(?:[,;&+/]|\band\b|\bor\b))* ?")
-_THROUGH = re.compile(r" ?(?:[-–—]|\.\.+|through|thru|to) ?")  # noqa: RUF001
-_LATER_TASK = re.compile(r"(?i)(?:,|\band|\+) (?:task #?|(?=t[0-9]))([\w.]{0,40}\w)")
-_ID_SHAPE = re.compile(r"([a-z-]*)[0-9]+[a-z]?(?:[.-][0-9]+[a-z]?)*")
+_AND = lazy_pattern(_ASIDE + r"(?: ?(?:[,;&+/]|\band\b|\bor\b))* ?")
+_THROUGH = lazy_pattern(r" ?(?:[-–—]|\.\.+|through|thru|to) ?")  # noqa: RUF001
+_LATER_TASK = lazy_pattern(r"(?i)(?:,|\band|\+) (?:task #?|(?=t[0-9]))([\w.]{0,40}\w)")
+_ID_SHAPE = lazy_pattern(r"([a-z-]*)[0-9]+[a-z]?(?:[.-][0-9]+[a-z]?)*")
 
 
 @dataclass

@@ -1,18 +1,18 @@
 """Which headings or boxes are a plan's tasks. The first rule that applies wins."""
 
-import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ralphterm.patterns import lazy_pattern
 from ralphterm.plan.labels import Label
 from ralphterm.plan.model import TasksBy
 from ralphterm.plan.outline import Heading, Item, Outline, enclosing, is_added_step, parents
 
-_TASK_CODE = re.compile(r"T-?[0-9]")
-_SUB_NUMBER = re.compile(r"\.[0-9]")
-_BACKGROUND = re.compile(
+_TASK_CODE = lazy_pattern(r"T-?[0-9]")
+_SUB_NUMBER = lazy_pattern(r"\.[0-9]")
+_BACKGROUND = lazy_pattern(
     r"(?i)(?:overview|summary|introduction|background|context|goals?|notes?|references?|risks?)\W*$"
 )
 

@@ -3,13 +3,14 @@
 import re
 import shlex
 
+from ralphterm.patterns import lazy_pattern
 from ralphterm.plan.shell_checks import with_checks
 from ralphterm.plan.shell_syntax import Parser, Statement
 from ralphterm.plan.shell_words import UnreadableScript
 
 # pipefail is for the pipes that get no check of their own: those in backquotes, `eval` and sourced files.
 _BASH = ("bash", "-o", "pipefail")
-_PROMPT = re.compile(r"[ \t]*\$(?: +|$)")
+_PROMPT = lazy_pattern(r"[ \t]*\$(?: +|$)")
 
 
 def shell_arguments(command: str) -> list[str]:

@@ -9,6 +9,7 @@ import shlex
 from bisect import bisect_left
 from collections.abc import Iterator
 
+from ralphterm.patterns import lazy_pattern
 from ralphterm.plan.shell_syntax import Command, Pipeline, Statement
 
 # All on one line, so that bash's own messages keep the script's line numbers. Nothing is newer than bash 3.2.
@@ -31,8 +32,8 @@ _HELPERS = {
 }
 _STATUSES = '"${PIPESTATUS[@]}"'
 _MATCHERS = ("grep", "egrep", "fgrep", "rg")
-_GIVES_UP = re.compile(r"\b(?:false|(?:exit|return)\b(?![ \t]+0))")
-_ERREXIT = re.compile(r"set (?:.* )?([-+])(?:[a-zA-Z]*e[a-zA-Z]*|o errexit)(?: |$)")
+_GIVES_UP = lazy_pattern(r"\b(?:false|(?:exit|return)\b(?![ \t]+0))")
+_ERREXIT = lazy_pattern(r"set (?:.* )?([-+])(?:[a-zA-Z]*e[a-zA-Z]*|o errexit)(?: |$)")
 
 
 def with_checks(script: str, statements: list[Statement]) -> str:

@@ -1,21 +1,21 @@
 """Finds the statements and pipelines of a bash script, with their offsets. Bash itself runs them."""
 
-import re
 from dataclasses import dataclass, field
 
+from ralphterm.patterns import lazy_pattern
 from ralphterm.plan.shell_words import Scanner
 
-_OPERATOR = re.compile(r"&&|\|\|")
-_PIPE = re.compile(r"\|(?!\|)&?")
-_NEGATION = re.compile(r"!(?=[ \t(])")
-_TIME = re.compile(r"time(?:[ \t]+-p)?(?=[ \t]+[^-\s])")
-_KEYWORD = re.compile(
+_OPERATOR = lazy_pattern(r"&&|\|\|")
+_PIPE = lazy_pattern(r"\|(?!\|)&?")
+_NEGATION = lazy_pattern(r"!(?=[ \t(])")
+_TIME = lazy_pattern(r"time(?:[ \t]+-p)?(?=[ \t]+[^-\s])")
+_KEYWORD = lazy_pattern(
     r"(?:if|then|elif|else|fi|while|until|for|select|do|done|case|esac|function|\{|\}|\[\[)(?=[\s;&|()<>]|$)"
 )
 _CLOSERS = ("then", "elif", "else", "fi", "do", "done", "esac", "}")
-_CASE_END = re.compile(r";;&?|;&")
-_FUNCTION = re.compile(r"function[ \t]+([\w.:-]+)(?:[ \t]*\([ \t]*\))?|([\w.:-]+)[ \t]*\([ \t]*\)")
-_TEST_OPERATORS = re.compile(r"[&|()<>]+")
+_CASE_END = lazy_pattern(r";;&?|;&")
+_FUNCTION = lazy_pattern(r"function[ \t]+([\w.:-]+)(?:[ \t]*\([ \t]*\))?|([\w.:-]+)[ \t]*\([ \t]*\)")
+_TEST_OPERATORS = lazy_pattern(r"[&|()<>]+")
 
 
 @dataclass

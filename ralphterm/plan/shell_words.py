@@ -3,11 +3,13 @@
 import re
 from abc import ABC, abstractmethod
 
-_BLANKS = re.compile(r"(?:[ \t]|\\\n)*(?:#[^\n]*)?")
-_PLAIN = re.compile(r"[^ \t\n;&|()<>\\'\"`$]+")
-_SINGLE_QUOTED = re.compile(r"'[^']*'|\$'(?:[^'\\]|\\.)*'", re.DOTALL)
-_BACKQUOTED = re.compile(r"`(?:[^`\\]|\\.)*`", re.DOTALL)
-_REDIRECTION = re.compile(r"[0-9]*(?:<<<|<<-?|<>|<&|>&|>>|>\||[<>](?!\())|&>>?")
+from ralphterm.patterns import lazy_pattern
+
+_BLANKS = lazy_pattern(r"(?:[ \t]|\\\n)*(?:#[^\n]*)?")
+_PLAIN = lazy_pattern(r"[^ \t\n;&|()<>\\'\"`$]+")
+_SINGLE_QUOTED = lazy_pattern(r"'[^']*'|\$'(?:[^'\\]|\\.)*'", re.DOTALL)
+_BACKQUOTED = lazy_pattern(r"`(?:[^`\\]|\\.)*`", re.DOTALL)
+_REDIRECTION = lazy_pattern(r"[0-9]*(?:<<<|<<-?|<>|<&|>&|>>|>\||[<>](?!\())|&>>?")
 
 
 class UnreadableScript(Exception):

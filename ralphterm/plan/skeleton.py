@@ -4,21 +4,20 @@ mistune reports no line numbers, so we read them from the tags that surface. And
 text, no text can send it down a slow path.
 """
 
-import re
-
+from ralphterm.patterns import lazy_pattern
 from ralphterm.plan.fences import FENCE, Fences, missing_margins
 from ralphterm.plan.labels import read_label
 from ralphterm.plan.outline import is_added_step
 from ralphterm.plan.source import HEADING, Source
 
-TAG = re.compile(r"L([0-9]+)")
+TAG = lazy_pattern(r"L([0-9]+)")
 
 _MAX_WIDTH = 600
-_RULE = re.compile(r"[-_* \t]*|=+|`{3,}|~{3,}")
-_HTML_START = re.compile(r"<!--|</?[a-z][a-z0-9-]{0,30}(?=[ \t>]|/>|$)")
-_HTML_END = re.compile(r"-->|</(?:pre|script|style|textarea)>")
-_OPAQUE_HTML = re.compile(r"<!--|-->|</?(?:pre|script|style|textarea)\b")
-_YAML_KEY = re.compile(r"[\w-]+:(?:\s|$)")
+_RULE = lazy_pattern(r"[-_* \t]*|=+|`{3,}|~{3,}")
+_HTML_START = lazy_pattern(r"<!--|</?[a-z][a-z0-9-]{0,30}(?=[ \t>]|/>|$)")
+_HTML_END = lazy_pattern(r"-->|</(?:pre|script|style|textarea)>")
+_OPAQUE_HTML = lazy_pattern(r"<!--|-->|</?(?:pre|script|style|textarea)\b")
+_YAML_KEY = lazy_pattern(r"[\w-]+:(?:\s|$)")
 
 
 def skeleton(source: Source, fences: Fences, bold_headings: bool) -> str:

@@ -1,17 +1,18 @@
 """A plan's text as numbered lines, and what a single line can look like."""
 
-import re
 from itertools import accumulate
 
-LINE_END = re.compile(r"\r\n?|\n")
+from ralphterm.patterns import lazy_pattern
+
+LINE_END = lazy_pattern(r"\r\n?|\n")
 # Indentation, quote marks and bullets: everything before a line's own content.
-PREFIX = re.compile(r"[ \t>]*(?:(?:[-*+]|[0-9]{1,9}[.)])(?:[ \t][ \t>]*|$))*")
+PREFIX = lazy_pattern(r"[ \t>]*(?:(?:[-*+]|[0-9]{1,9}[.)])(?:[ \t][ \t>]*|$))*")
 # `[x](./url)` is a link. A star after the box marks optional work.
-BOX = re.compile(r"\[[ xX~-]\](?!\([^\s)]{0,200}[./#:])(?:\\?\*(?=\s|$))?")
-HEADING = re.compile(r"#{1,6}(?=[ \t]|$)")
+BOX = lazy_pattern(r"\[[ xX~-]\](?!\([^\s)]{0,200}[./#:])(?:\\?\*(?=\s|$))?")
+HEADING = lazy_pattern(r"#{1,6}(?=[ \t]|$)")
 
 # Editors and chat windows leave these where a space was typed. Each is one character, so offsets hold.
-_ODD_SPACE = re.compile("[\u00a0\u2007\u202f\u3000]")
+_ODD_SPACE = lazy_pattern("[\u00a0\u2007\u202f\u3000]")
 
 
 class Source:

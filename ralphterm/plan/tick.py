@@ -3,13 +3,14 @@
 import re
 from collections.abc import Collection
 
+from ralphterm.patterns import lazy_pattern
 from ralphterm.plan.matching import match_task, same_work
 from ralphterm.plan.model import ADDED_STEP, Plan
 from ralphterm.plan.source import LINE_END
 
 __all__ = ["carry_ticks", "match_task", "tick", "untick"]
 
-ADDED_LINE = re.compile(rf"(?:\r\n|\r|\n)- \[x\] {re.escape(ADDED_STEP)}")
+ADDED_LINE = lazy_pattern(rf"(?:\r\n|\r|\n)- \[x\] {re.escape(ADDED_STEP)}")
 
 
 def tick(plan: Plan, task_ids: Collection[str]) -> str:

@@ -1,19 +1,19 @@
 """The commands under a "Validation Commands" heading."""
 
-import re
 from dataclasses import dataclass, field
 
 from ralphterm.errors import Refusal
+from ralphterm.patterns import lazy_pattern
 from ralphterm.plan.commands import paragraph_commands, script_commands, span_commands
 from ralphterm.plan.inline import plain, split_code
 from ralphterm.plan.model import ADDED_STEP
 from ralphterm.plan.outline import Heading, Item, Outline, enclosing, parents
 
-_NOT_COMMANDS = re.compile(
+_NOT_COMMANDS = lazy_pattern(
     r"(?i)\W*(?:manual|notes?\b|context|overview|background|(?:implementation )?(?:tasks|steps))"
 )
-_NOTHING_TO_RUN = re.compile(r"(?i)\W*(?:none|n/a|no validation)\b")
-_BARE_COMMAND = re.compile(r"(?:\$ |! )?(?:[A-Z_]+=\S* )*[a-z./~][\w./+-]*(?: [!-~]+)*(?<![a-z][.:])")
+_NOTHING_TO_RUN = lazy_pattern(r"(?i)\W*(?:none|n/a|no validation)\b")
+_BARE_COMMAND = lazy_pattern(r"(?:\$ |! )?(?:[A-Z_]+=\S* )*[a-z./~][\w./+-]*(?: [!-~]+)*(?<![a-z][.:])")
 
 
 @dataclass

@@ -3,12 +3,13 @@
 import re
 from difflib import SequenceMatcher
 
+from ralphterm.patterns import lazy_pattern
 from ralphterm.plan.model import ADDED_STEP, Plan
 from ralphterm.plan.source import LINE_END
 from ralphterm.text import digest
 
-_ADDED_LINE = re.compile(rf"(?:\r\n?|\n)- \[[ x]\] {re.escape(ADDED_STEP)}")
-_MARK = re.compile(r"\[[xX~-]\]")
+_ADDED_LINE = lazy_pattern(rf"(?:\r\n?|\n)- \[[ x]\] {re.escape(ADDED_STEP)}")
+_MARK = lazy_pattern(r"\[[xX~-]\]")
 
 
 def unticked(plan: Plan) -> str:

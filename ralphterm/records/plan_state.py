@@ -10,6 +10,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from ralphterm.clock import now
 from ralphterm.files import Signature, signature
 from ralphterm.locks import taking_turns
 from ralphterm.model import Model
@@ -19,7 +20,6 @@ from ralphterm.records.launch import Launch
 from ralphterm.records.state import Document
 from ralphterm.records.store import Store
 from ralphterm.vcs.checkout import Checkout
-from ralphterm.vcs.points import now
 from ralphterm.words import EditPolicy
 
 StartingContext = Literal["clean", "planning"]
@@ -145,13 +145,14 @@ class PlanLedger:
         self._store.delete(PlanState, self._key)
 
     def _load(self) -> PlanState:
-        fresh = self._store.read(PlanState, self._key) or PlanState(key=self._key, plan=self._plan)
-        if fresh.changed_at:
+        fresh = self._store.read(PlanState, self._key) or PlanState.model_construct(
+            key=self._key, plan=self._plan
+        )
+        if fresh.changed_at or not self._text:
             return fresh
         # A plan that was renamed or copied is known by its wording.
-        others = self._store.read_all(PlanState) if self._text else []
-        wording = fingerprint(self._text or "") if others else None
-        for other in others:
+        wording = fingerprint(self._text)
+        for other in self._store.read_all(PlanState, mentioning=wording):
             if wording in (
                 other.planners_wording,
                 other.judged_wording,

@@ -80,8 +80,10 @@ class Store:
         path = self.path_of(kind, key)
         return _load(path, kind) if path.exists() else None
 
-    def read_all(self, kind: type[D]) -> list[D]:
+    def read_all(self, kind: type[D], mentioning: str = "") -> list[D]:
         paths = sorted(self.folder.glob(f"{kind.__name__}-*.json"))
+        if mentioning:
+            paths = [path for path in paths if mentioning.encode() in path.read_bytes()]
         return [document for path in paths if (document := _load(path, kind))]
 
     def unfinished(self) -> list["Work"]:

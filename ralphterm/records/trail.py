@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 
+from ralphterm.clock import now
 from ralphterm.model import Model
 from ralphterm.records.rewind_state import AcceptedTask, Jump
 from ralphterm.records.store import Store
 from ralphterm.records.work import Landing, Work
 from ralphterm.secrets import Secrets
-from ralphterm.vcs.points import now
 
 
 class Trail:

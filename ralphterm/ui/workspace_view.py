@@ -1,7 +1,6 @@
 """The list of workspaces."""
 
 import time
-from dataclasses import asdict
 
 from ralphterm.engine.workspaces.listing import WorkspaceInfo
 from ralphterm.ui.screen import Screen
@@ -10,7 +9,7 @@ from ralphterm.ui.table import show_table
 
 def show_workspaces(workspaces: list[WorkspaceInfo], screen: Screen) -> None:
     if screen.as_json:
-        screen.document([asdict(workspace) for workspace in workspaces])
+        screen.document([workspace._asdict() for workspace in workspaces])
         return
     if not workspaces:
         screen.say("There are no workspaces. `ralphterm run PLAN --workspace-id ID` makes one.")

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -26,12 +25,9 @@ OPERATIONS = {
 }
 
 
-@dataclass(frozen=True)
 class Checkout:
-    root: Path
-    git_dir: Path
-    common_dir: Path
-    git: Git
+    def __init__(self, root: Path, git_dir: Path, common_dir: Path, git: Git) -> None:
+        self.root, self.git_dir, self.common_dir, self.git = root, git_dir, common_dir, git
 
     @classmethod
     def around(cls, folder: Path, env: Mapping[str, str]) -> "Checkout":
@@ -47,6 +43,22 @@ class Checkout:
             raise Refusal(error.cause, error.remedy) from None
         root, git_dir, common_dir = (Path(line).resolve() for line in answer.split("\n")[-3:])
         return cls(root, git_dir, common_dir, Git(root, git_dir, env))
+
+    @classmethod
+    def usable_around(cls, folder: Path, env: Mapping[str, str]) -> "Checkout":
+        """Refuses a git that is too old, and a repository with no commit."""
+        git = Git(folder, None, env)
+        with git.begin("version") as asked, git.begin("rev-parse", "-q", "--verify", "HEAD^{commit}") as head:
+            checkout = cls.around(folder, env)
+            version, (is_unborn, _) = os.fsdecode(asked.finish()[1]), head.finish(ok=(0, 1))
+        if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
+            raise Refusal(f"{one_line(version)} is too old.", "Install git 2.39 or newer.")
+        if is_unborn:
+            raise Refusal(
+                "The repository has no commit yet.",
+                'Make one, for example with `git commit --allow-empty -m "Start"`.',
+            )
+        return checkout
 
     @cached_property
     def data_dir(self) -> Path:
@@ -81,18 +93,6 @@ class Checkout:
         return next(
             (OPERATIONS[ref] for ref in refs if self.git.ask("rev-parse", "-q", "--verify", ref)), None
         )
-
-    def require_usable(self) -> None:
-        with self.git.begin("rev-parse", "-q", "--verify", "HEAD^{commit}") as head:
-            version = self.git("version")
-            if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
-                raise Refusal(f"{one_line(version)} is too old.", "Install git 2.39 or newer.")
-            is_unborn, _ = head.finish(ok=(0, 1))
-        if is_unborn:
-            raise Refusal(
-                "The repository has no commit yet.",
-                'Make one, for example with `git commit --allow-empty -m "Start"`.',
-            )
 
     def require_at_rest(self) -> None:
         if operation := self.operation_under_way():

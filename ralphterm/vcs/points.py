@@ -2,11 +2,10 @@
 
 import os
 import shlex
-import threading
-import time
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
+from ralphterm.clock import now
 from ralphterm.text import one_line
 from ralphterm.vcs.head import HeadKeeper
 from ralphterm.vcs.objects import FILE, FOLDER, Entry, Objects
@@ -14,21 +13,6 @@ from ralphterm.vcs.point_queue import PointQueue, Queued
 
 FORMAT_VERSION = 1
 POINTS = "refs/ralphterm/points"
-
-
-class Clock:
-    """Microseconds since 1970, never the same twice, so that they give an order."""
-
-    def __init__(self) -> None:
-        self._last, self._lock = 0, threading.Lock()
-
-    def __call__(self) -> int:
-        with self._lock:
-            self._last = max(self._last + 1, time.time_ns() // 1000)
-            return self._last
-
-
-now = Clock()
 
 
 class RestorePoints:

@@ -11,6 +11,7 @@ from ralphterm.engine.checkup.finding import Finding, fault
 from ralphterm.engine.checkup.probe import ending_of, probe
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.suggestion import in_own_environment
+from ralphterm.engine.workspaces.carried_plan import CarriedPlan
 from ralphterm.engine.workspaces.preparation import missing_folders, prepare_workspace
 from ralphterm.engine.workspaces.redirection import Redirection, keeping_redirection
 from ralphterm.engine.workspaces.workspace import Workspace
@@ -48,7 +49,7 @@ async def try_plan(
     supervisor.take_signals()
     with _fresh_worktree(caller) as (workspace, site):
         if name := caller.inside(path):
-            workspace.carry(site, name, plan, settings.tasks_by)
+            CarriedPlan(workspace, name, plan, settings.tasks_by).carry(site)
         try:
             await prepare_workspace(workspace, site, settings.workspace, supervisor, unattended(env))
         except Refusal as refusal:

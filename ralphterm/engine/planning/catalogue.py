@@ -40,10 +40,12 @@ def list_plans(caller: Checkout, settings: Settings) -> list[PlanInfo]:
                     title=next(line[2:].strip() for line in lines_of(desk.text) if line.startswith("# "))
                 )
             info = info._replace(status=desk.status, comments=len(desk.ledger.read().comments))
-            tasks = desk.parsed().tasks
-            info = info._replace(done=sum(not task.pending for task in tasks), tasks=len(tasks))
-            for workspace in workspaces:
-                if ahead := workspace.tasks_ahead(info.path, desk.parsed(), settings.tasks_by):
+            plan = desk.parsed()
+            info = info._replace(done=sum(not task.pending for task in plan.tasks), tasks=len(plan.tasks))
+            for workspace in (each for each in workspaces if info.path in each.state.carried):
+                from ralphterm.engine.workspaces.carried_plan import CarriedPlan
+
+                if ahead := CarriedPlan(workspace, info.path, plan, settings.tasks_by).tasks_ahead():
                     info.done_in_workspaces[workspace.id] = ahead
         except Refusal as refusal:
             info = info._replace(problem=refusal.cause)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from ralphterm.clock import now
 from ralphterm.engine.branch_review import review_branch
 from ralphterm.engine.context import Run
 from ralphterm.engine.custody.aside import others_set_aside
@@ -18,7 +19,6 @@ from ralphterm.errors import RalphtermError
 from ralphterm.plan.load import archived, read_plan
 from ralphterm.text import listing
 from ralphterm.threads import blocking
-from ralphterm.vcs.points import now
 
 
 async def close_plan(run: Run, criteria: Sequence[str], terms_for: TermsFor, temporary: Path) -> None:

@@ -33,9 +33,7 @@ class PlanRun(Undertaking):
         blueprint, settings = self.blueprint, self.blueprint.settings
         path = site.root / blueprint.name
         if blueprint.workspace:
-            blueprint.plan = blueprint.workspace.carry(
-                site, blueprint.name, blueprint.callers_plan, settings.tasks_by
-            )
+            blueprint.plan = blueprint.carried_in(blueprint.workspace).carry(site)
         elif path.read_bytes() != blueprint.plan.text.encode():
             # Another run has ticked it before it let go of the checkout.
             blueprint.plan = read_plan(path, settings.tasks_by)

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ralphterm.config.settings import Settings
 from ralphterm.engine.runs.blueprint import Blueprint
@@ -14,6 +15,9 @@ from ralphterm.plan.load import archived, find_plan, read_plan
 from ralphterm.plan.model import Plan, Task
 from ralphterm.records.plan_state import PlanLedger
 from ralphterm.vcs.checkout import Checkout
+
+if TYPE_CHECKING:
+    from ralphterm.engine.workspaces.carried_plan import CarriedPlan
 from ralphterm.words import Role
 
 
@@ -36,7 +40,7 @@ class PlanBlueprint(Blueprint):
         _check_plan_place(path, caller, workspace)
         self._check_archive()
         if workspace:
-            self.plan = workspace.plan_as_carried(self.name, self.callers_plan, settings.tasks_by)
+            self.plan = self.carried_in(workspace).as_carried()
         self.validation_commands = tuple(
             dict.fromkeys((*self.plan.validation_commands, *self.validation_commands))
         )
@@ -52,6 +56,11 @@ class PlanBlueprint(Blueprint):
         """The pending tasks that were asked for."""
         wanted = [task for task in self.plan.tasks if self.settings.task in (None, task.id)]
         return [task for task in wanted if task.pending and task.id not in self.settings.skip]
+
+    def carried_in(self, workspace: Workspace) -> "CarriedPlan":
+        from ralphterm.engine.workspaces.carried_plan import CarriedPlan
+
+        return CarriedPlan(workspace, self.name, self.callers_plan, self.settings.tasks_by)
 
     def warnings(self) -> list[str]:
         plan, found = self.plan, [*self.plan.notices, *super().warnings()]

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from ralphterm.clock import now
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.rewind.catalogue import Catalogue, Point
 from ralphterm.engine.rewind.files import Files
@@ -15,7 +16,6 @@ from ralphterm.records.trail import Trail
 from ralphterm.records.work import Work
 from ralphterm.text import listing
 from ralphterm.vcs.obstacles import is_obstructed
-from ralphterm.vcs.points import now
 
 
 class Code(NamedTuple):

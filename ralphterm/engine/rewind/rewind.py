@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from ralphterm.clock import now
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.origin import FIXES
 from ralphterm.engine.recovery.rewinding import finish_rewind
@@ -20,7 +21,6 @@ from ralphterm.records.state import AcceptedUncommitted
 from ralphterm.records.trail import Trail
 from ralphterm.records.work import Work
 from ralphterm.text import listing
-from ralphterm.vcs.points import now
 from ralphterm.words import is_label
 
 Only = Literal["code", "context"]

@@ -2,6 +2,7 @@
 
 from itertools import takewhile
 
+from ralphterm.clock import now
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.rewind.catalogue import Point
 from ralphterm.engine.rewind.works import subject_of
@@ -17,7 +18,6 @@ from ralphterm.vcs.history import (
     pushed,
     without_private_commits,
 )
-from ralphterm.vcs.points import now
 
 
 class Route:

@@ -2,7 +2,7 @@
 
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ralphterm.engine.workspaces.workspace import FOLDER, Workspace
 from ralphterm.errors import Refusal
@@ -11,8 +11,7 @@ from ralphterm.vcs.checkout import Checkout
 from ralphterm.vcs.worktrees import worktrees
 
 
-@dataclass(frozen=True)
-class WorkspaceInfo:
+class WorkspaceInfo(NamedTuple):
     id: str
     path: str
     # None for a worktree of --jobs.

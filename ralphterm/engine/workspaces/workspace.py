@@ -1,27 +1,17 @@
-"""One workspace: its name, its worktree, and the plan that is carried into it."""
+"""One workspace: its name and its worktree."""
 
 import os
 import re
 import time
-from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ralphterm.errors import Refusal
-from ralphterm.files import write_user_file
-from ralphterm.plan.load import plan_from, read_plan
-from ralphterm.plan.matching import same_work
-from ralphterm.plan.model import Plan, TasksBy
 from ralphterm.records.state import WorkspaceState
 from ralphterm.records.store import Store
-from ralphterm.text import digest, listing, one_line
+from ralphterm.text import one_line
 from ralphterm.vcs.checkout import OWN_FOLDER, Checkout
-from ralphterm.vcs.git import Git, GitFailed
-from ralphterm.vcs.objects import FILE, Entry
+from ralphterm.vcs.git import GitFailed
 from ralphterm.vcs.worktrees import add_worktree, remove_worktree
-
-if TYPE_CHECKING:
-    from ralphterm.engine.custody.site import Site
 
 FOLDER = Path(OWN_FOLDER, "workspaces")
 LANE_PREFIX = "jobs."
@@ -91,62 +81,6 @@ class Workspace:
     def save(self) -> None:
         self.state.last_used = time.time()
         self.store.write(self.state)
-
-    def plan_as_carried(self, name: str, callers: Plan, tasks_by: TasksBy | None) -> Plan:
-        """The caller's wording with the workspace's ticks. It changes nothing, so a dry run can ask."""
-        own = self._own_plan(name, tasks_by)
-        if own and self.exists and self.state.carried.get(name) == digest(callers.text):
-            return own
-        # Here, so that a run with no workspace does not pay for importing it.
-        from ralphterm.engine.workspaces.ticks import CarriedTicks
-
-        return CarriedTicks(self.caller, name, tasks_by, self.tip() or "HEAD").merged(callers, own)
-
-    def carry(self, site: "Site", name: str, callers: Plan, tasks_by: TasksBy | None) -> Plan:
-        plan, path = self.plan_as_carried(name, callers, tasks_by), self.path / name
-        present, content = path.read_bytes() if path.exists() else None, plan.text.encode()
-        if present != content:
-            committed = site.objects.content(site.objects.lookup(site.head_tree(), name))
-            if present and (name in self.state.carried or present != committed):
-                _save_wording(site, name, present)
-            write_user_file(path, content, site.scratch, (self.caller.root / name).stat().st_mode & 0o777)
-            self.state.disposable[name] = site.git("hash-object", "--", name)
-            site.known_tree = None
-        done = {task.id for task in callers.tasks if not task.pending}
-        if opened := [task.id for task in plan.tasks if task.pending and task.id in done]:
-            site.say(f"Ticked in your checkout, but still open in this workspace: task {listing(opened)}.")
-        self.state.carried[name] = digest(callers.text)
-        self.save()
-        return plan
-
-    def tasks_ahead(self, name: str, callers: Plan, tasks_by: TasksBy | None) -> int:
-        """How many tasks are done here that are open in the caller's plan."""
-        with suppress(Refusal):
-            if name in self.state.carried and (own := self._own_plan(name, tasks_by)):
-                return sum(new.pending and not old.pending for old, new in same_work(own, callers))
-        return 0
-
-    def _own_plan(self, name: str, tasks_by: TasksBy | None) -> Plan | None:
-        """The plan as the workspace has it, unless that is only what its branch has."""
-        path = self.path / name
-        if self.exists and path.exists() and (name in self.state.carried or self._is_edited(name)):
-            return read_plan(path, tasks_by)
-        if name in self.state.ignored_plans:
-            return plan_from(self.state.ignored_plans[name], tasks_by, name)
-        return None
-
-    def _is_edited(self, name: str) -> bool:
-        if name in self.state.disposable:
-            # `[workspace] copy` brought it, so its ticks are the caller's.
-            return False
-        git = Git(self.path, self.path / ".git", self.caller.git.env)
-        return bool(git("status", "--porcelain", "--untracked-files=all", "--", name))
-
-
-def _save_wording(site: "Site", name: str, content: bytes) -> None:
-    tree = site.objects.edit(site.head_tree(), {name: Entry(FILE, site.objects.store(content))})
-    point = site.points.save(f"Before taking the newer {name}", tree, site.head.read().commit)
-    site.say(f"The workspace takes your newer {name}. Its own wording is saved as {point}.")
 
 
 def store_of(caller: Checkout, workspace: Workspace | None) -> Store:

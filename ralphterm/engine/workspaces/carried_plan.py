@@ -1,0 +1,82 @@
+"""The caller's plan as one workspace has it."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from ralphterm.engine.workspaces.workspace import Workspace
+from ralphterm.errors import Refusal
+from ralphterm.files import write_user_file
+from ralphterm.plan.load import plan_from, read_plan
+from ralphterm.plan.matching import same_work
+from ralphterm.plan.model import Plan, TasksBy
+from ralphterm.text import digest, listing
+from ralphterm.vcs.git import Git
+from ralphterm.vcs.objects import FILE, Entry
+
+if TYPE_CHECKING:
+    from ralphterm.engine.custody.site import Site
+
+
+class CarriedPlan:
+    def __init__(self, workspace: Workspace, name: str, callers: Plan, tasks_by: TasksBy | None) -> None:
+        self._workspace, self._name, self._callers, self._tasks_by = workspace, name, callers, tasks_by
+        self._path, self._state = workspace.path / name, workspace.state
+
+    def as_carried(self) -> Plan:
+        """The caller's wording with the workspace's ticks. It changes nothing, so a dry run can ask."""
+        workspace, own = self._workspace, self._own()
+        if own and workspace.exists and self._state.carried.get(self._name) == digest(self._callers.text):
+            return own
+        # Here, so that listing plans does not pay for importing it.
+        from ralphterm.engine.workspaces.ticks import CarriedTicks
+
+        ticks = CarriedTicks(workspace.caller, self._name, self._tasks_by, workspace.tip() or "HEAD")
+        return ticks.merged(self._callers, own)
+
+    def carry(self, site: "Site") -> Plan:
+        plan, path, name, state = self.as_carried(), self._path, self._name, self._state
+        present, content = path.read_bytes() if path.exists() else None, plan.text.encode()
+        if present != content:
+            committed = site.objects.content(site.objects.lookup(site.head_tree(), name))
+            if present and (name in state.carried or present != committed):
+                _save_wording(site, name, present)
+            mode = (self._workspace.caller.root / name).stat().st_mode & 0o777
+            write_user_file(path, content, site.scratch, mode)
+            state.disposable[name] = site.git("hash-object", "--", name)
+            site.known_tree = None
+        done = {task.id for task in self._callers.tasks if not task.pending}
+        if opened := [task.id for task in plan.tasks if task.pending and task.id in done]:
+            site.say(f"Ticked in your checkout, but still open in this workspace: task {listing(opened)}.")
+        state.carried[name] = digest(self._callers.text)
+        self._workspace.save()
+        return plan
+
+    def tasks_ahead(self) -> int:
+        """How many tasks are done there that are open in the caller's plan."""
+        with suppress(Refusal):
+            if own := self._own():
+                return sum(new.pending and not old.pending for old, new in same_work(own, self._callers))
+        return 0
+
+    def _own(self) -> Plan | None:
+        """The plan as the workspace has it, unless that is only what its branch has."""
+        name, state = self._name, self._state
+        if self._workspace.exists and self._path.exists() and (name in state.carried or self._is_edited()):
+            return read_plan(self._path, self._tasks_by)
+        if name in state.ignored_plans:
+            return plan_from(state.ignored_plans[name], self._tasks_by, name)
+        return None
+
+    def _is_edited(self) -> bool:
+        if self._name in self._state.disposable:
+            # `[workspace] copy` brought it, so its ticks are the caller's.
+            return False
+        root = self._workspace.path
+        git = Git(root, root / ".git", self._workspace.caller.git.env)
+        return bool(git("status", "--porcelain", "--untracked-files=all", "--", self._name))
+
+
+def _save_wording(site: "Site", name: str, content: bytes) -> None:
+    tree = site.objects.edit(site.head_tree(), {name: Entry(FILE, site.objects.store(content))})
+    point = site.points.save(f"Before taking the newer {name}", tree, site.head.read().commit)
+    site.say(f"The workspace takes your newer {name}. Its own wording is saved as {point}.")
