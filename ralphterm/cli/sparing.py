@@ -9,11 +9,14 @@ from typer.core import TyperCommand
 
 class SparingCommand(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        given = self.make_parser(ctx).parse_args(list(args))[0]
-        if "help" not in given and not ctx.resilient_parsing:
+        given, every = self.make_parser(ctx).parse_args(list(args))[0], self.params
+        if "help" not in given:
             # One that is left out gets its default.
-            self.params = [param for param in self.params if param.name in given or param.required]
-        return super().parse_args(ctx, args)
+            self.params = [param for param in every if param.name in given or param.required]
+        try:
+            return super().parse_args(ctx, args)
+        finally:
+            self.params = every
 
 
 def narrowed(group: typer.Typer, word: str) -> typer.Typer:

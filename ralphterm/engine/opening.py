@@ -11,7 +11,7 @@ from ralphterm.engine.workspaces.workspace import Workspace, store_of
 from ralphterm.events import Notify
 from ralphterm.process.environment import unattended
 from ralphterm.process.supervisor import Supervisor
-from ralphterm.records.state import AcceptedUncommitted
+from ralphterm.records.work import AcceptedUncommitted
 from ralphterm.threads import blocking
 from ralphterm.vcs.checkout import Checkout
 

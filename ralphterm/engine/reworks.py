@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from ralphterm.records.state import ReworkCounts
 from ralphterm.records.store import Store
+from ralphterm.records.work import ReworkCounts
 
 Ancestors = Callable[[str], frozenset[str]]
 

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ralphterm.patterns import lazy_pattern
 from ralphterm.plan.labels import Label, read_label, undecorated
@@ -25,7 +25,7 @@ _TOPICS: tuple[tuple[Topic, re.Pattern[str]], ...] = (
 )
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Heading:
     line: int
     # An underlined heading takes two lines.
@@ -41,7 +41,7 @@ class Heading:
     stop: int = 0
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Item:
     """A list item."""
 
@@ -58,8 +58,7 @@ class Item:
         return read_label(self.step.text if self.step else "")
 
 
-@dataclass(eq=False)
-class Verbatim:
+class Verbatim(NamedTuple):
     """Code or HTML: nothing in it is work."""
 
     kind: Literal["fence", "indented", "comment", "html"]
@@ -69,14 +68,14 @@ class Verbatim:
     item: Item | None
 
 
-@dataclass
 class Outline:
-    source: Source
-    headings: list[Heading] = field(default_factory=list)
-    items: list[Item] = field(default_factory=list)
-    verbatim: list[Verbatim] = field(default_factory=list)
-    # Each line of running text, and the list item that it is in.
-    prose: dict[int, Item | None] = field(default_factory=dict)
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.headings: list[Heading] = []
+        self.items: list[Item] = []
+        self.verbatim: list[Verbatim] = []
+        # Each line of running text, and the list item that it is in.
+        self.prose: dict[int, Item | None] = {}
 
     def add_heading(self, line: int, last_line: int, level: int) -> None:
         body = self.source.bodies[line]

@@ -3,7 +3,6 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 
 from ralphterm.errors import Refusal
 from ralphterm.patterns import lazy_pattern
@@ -28,14 +27,14 @@ _LATER_TASK = lazy_pattern(r"(?i)(?:,|\band|\+) (?:task #?|(?=t[0-9]))([\w.]{0,4
 _ID_SHAPE = lazy_pattern(r"([a-z-]*)[0-9]+[a-z]?(?:[.-][0-9]+[a-z]?)*")
 
 
-@dataclass
 class Stated:
     """What a task says about its order, as positions in the plan's list of tasks."""
 
-    # Whether a `Depends on:` line replaces the default order.
-    explicit: bool = False
-    # The line that names each dependency.
-    lines: dict[int, int] = field(default_factory=dict)
+    def __init__(self) -> None:
+        # Whether a `Depends on:` line replaces the default order.
+        self.explicit = False
+        # The line that names each dependency.
+        self.lines: dict[int, int] = {}
 
 
 class References:

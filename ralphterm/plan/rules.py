@@ -17,7 +17,7 @@ _BACKGROUND = lazy_pattern(
 )
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Draft:
     """A task that is found but not yet named or ordered."""
 

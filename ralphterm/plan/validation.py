@@ -1,7 +1,5 @@
 """The commands under a "Validation Commands" heading."""
 
-from dataclasses import dataclass, field
-
 from ralphterm.errors import Refusal
 from ralphterm.patterns import lazy_pattern
 from ralphterm.plan.commands import paragraph_commands, script_commands, span_commands
@@ -16,12 +14,12 @@ _NOTHING_TO_RUN = lazy_pattern(r"(?i)\W*(?:none|n/a|no validation)\b")
 _BARE_COMMAND = lazy_pattern(r"(?:\$ |! )?(?:[A-Z_]+=\S* )*[a-z./~][\w./+-]*(?: [!-~]+)*(?<![a-z][.:])")
 
 
-@dataclass
 class Validation:
-    commands: list[str] = field(default_factory=list)
-    # Where the commands are. A box on such a line is not work.
-    lines: set[int] = field(default_factory=set)
-    notices: list[str] = field(default_factory=list)
+    def __init__(self) -> None:
+        self.commands: list[str] = []
+        # Where the commands are. A box on such a line is not work.
+        self.lines: set[int] = set()
+        self.notices: list[str] = []
 
 
 def read_validation(outline: Outline, name: str) -> Validation:

@@ -7,8 +7,8 @@ from pydantic import Field
 
 from ralphterm.model import Model
 from ralphterm.plan.model import TasksBy
-from ralphterm.records.state import AcceptedUncommitted, Document
-from ralphterm.records.work import Work
+from ralphterm.records.state import Document
+from ralphterm.records.work import AcceptedUncommitted, Work
 from ralphterm.vcs.exact import Exact
 
 

@@ -95,18 +95,6 @@ class Holds(Document):
         return True
 
 
-class IgnoredAtStart(Document):
-    paths: list[str]
-    at_ns: int
-
-
-class AcceptedUncommitted(Document):
-    """HEAD's tree without and with the work that was accepted under --no-commit."""
-
-    head: str
-    tree: str
-
-
 class Doubted(Document):
     """A state of the user's config. Stored, it is one that came about during an agent's call."""
 
@@ -125,7 +113,3 @@ class WorkspaceState(Document):
     disposable: dict[str, str] = Field(default_factory=dict)
     # The ticks of plans that git ignores, kept for as long as the branch is.
     ignored_plans: dict[str, str] = Field(default_factory=dict)
-
-
-class ReworkCounts(Document):
-    plans: dict[str, dict[str, int]] = Field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""A task that is begun and not yet accepted, as the store keeps it."""
+"""What the store keeps of work that is begun and not yet committed."""
 
 import os
 from typing import ClassVar, Literal
@@ -82,6 +82,8 @@ class Landing(Model):
 
 
 class Work(Document):
+    """A task that is begun and not yet accepted."""
+
     changes_often: ClassVar[bool] = True
 
     key: str = Field(default_factory=lambda: os.urandom(6).hex())
@@ -145,3 +147,19 @@ class Work(Document):
     @property
     def is_settled(self) -> bool:
         return not (self.watch or self.switching or self.landing)
+
+
+class IgnoredAtStart(Document):
+    paths: list[str]
+    at_ns: int
+
+
+class AcceptedUncommitted(Document):
+    """HEAD's tree without and with the work that was accepted under --no-commit."""
+
+    head: str
+    tree: str
+
+
+class ReworkCounts(Document):
+    plans: dict[str, dict[str, int]] = Field(default_factory=dict)

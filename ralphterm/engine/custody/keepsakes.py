@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable
 
-from ralphterm.records.state import AcceptedUncommitted
 from ralphterm.records.store import Store
-from ralphterm.records.work import Work
+from ralphterm.records.work import AcceptedUncommitted, Work
 
 
 def trees_of_work(work: Work) -> dict[str, str]:

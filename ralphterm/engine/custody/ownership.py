@@ -2,8 +2,7 @@
 
 from typing import NamedTuple
 
-from ralphterm.records.state import AcceptedUncommitted
-from ralphterm.records.work import Work
+from ralphterm.records.work import AcceptedUncommitted, Work
 from ralphterm.vcs.merge import merge, merge_or_ours
 from ralphterm.vcs.objects import Objects
 

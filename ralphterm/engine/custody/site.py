@@ -10,9 +10,9 @@ from ralphterm.errors import RalphtermError
 from ralphterm.events import Notice
 from ralphterm.files import signature
 from ralphterm.records.rewind_state import Facts, Prompt
-from ralphterm.records.state import AcceptedUncommitted, RunMark
+from ralphterm.records.state import RunMark
 from ralphterm.records.store import Store
-from ralphterm.records.work import Work
+from ralphterm.records.work import AcceptedUncommitted, Work
 from ralphterm.vcs.checkout import Checkout
 from ralphterm.vcs.exact import Exact, ExactFiles
 from ralphterm.vcs.guard import Guard

@@ -8,8 +8,7 @@ from ralphterm.engine.custody.site import Site
 from ralphterm.errors import RalphtermError
 from ralphterm.plan.model import Task
 from ralphterm.records.rewind_state import Facts
-from ralphterm.records.state import AcceptedUncommitted
-from ralphterm.records.work import Feedback, Progress, Work
+from ralphterm.records.work import AcceptedUncommitted, Feedback, Progress, Work
 from ralphterm.text import listing
 from ralphterm.vcs.merge import merge, merge_or_ours
 from ralphterm.words import spoken

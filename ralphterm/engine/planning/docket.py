@@ -1,7 +1,6 @@
 """What waits for a person under one name: a plan's path, or the label of work that has no plan."""
 
 from ralphterm.config.settings import Settings
-from ralphterm.engine.signals import ANSWER_SIGNAL, send_signal
 from ralphterm.errors import Ask
 from ralphterm.records.checkouts import checkout_states
 from ralphterm.records.plan_state import PlanLedger, SignOff
@@ -17,6 +16,8 @@ class Docket:
 
     def note_answer(self, ask: Ask, sign_off: SignOff | None = None) -> None:
         """Take it out of the holds, and tell the runs that go on."""
+        from ralphterm.engine.signals import ANSWER_SIGNAL, send_signal
+
         for store, holds in self._holds().items():
             hold = holds.plans.get(self.name)
             is_meant = hold and (not sign_off or sign_off.workspace_id == hold.workspace_id)

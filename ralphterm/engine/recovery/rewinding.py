@@ -13,10 +13,10 @@ from ralphterm.events import Notice
 from ralphterm.process.leftovers import end_dead_run
 from ralphterm.records.goals import GoalLedger, Goals
 from ralphterm.records.rewind_state import Rewinding
-from ralphterm.records.state import AcceptedUncommitted, LastRewind
+from ralphterm.records.state import LastRewind
 from ralphterm.records.store import Store
 from ralphterm.records.trail import Trail
-from ralphterm.records.work import Work
+from ralphterm.records.work import AcceptedUncommitted, Work
 from ralphterm.vcs.checkout import Checkout
 from ralphterm.vcs.git import GitFailed
 from ralphterm.vcs.history import move_head

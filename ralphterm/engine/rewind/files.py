@@ -10,8 +10,7 @@ from ralphterm.engine.rewind.catalogue import Point
 from ralphterm.engine.rewind.joined import JoinedEdits
 from ralphterm.engine.rewind.route import Route
 from ralphterm.engine.rewind.wording import plans_of, with_wording
-from ralphterm.records.state import AcceptedUncommitted
-from ralphterm.records.work import Work
+from ralphterm.records.work import AcceptedUncommitted, Work
 from ralphterm.vcs.merge import merge, merge_or_ours
 
 

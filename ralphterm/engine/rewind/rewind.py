@@ -17,9 +17,8 @@ from ralphterm.engine.workspaces import lanes
 from ralphterm.errors import Refusal
 from ralphterm.records.goals import GoalLedger
 from ralphterm.records.rewind_state import Jump, Rewinding, Rewound
-from ralphterm.records.state import AcceptedUncommitted
 from ralphterm.records.trail import Trail
-from ralphterm.records.work import Work
+from ralphterm.records.work import AcceptedUncommitted, Work
 from ralphterm.text import listing
 from ralphterm.words import is_label
 

@@ -3,8 +3,7 @@
 from ralphterm.engine.custody import keepsakes
 from ralphterm.engine.custody.site import Site
 from ralphterm.records.rewind_state import Facts, Rewound
-from ralphterm.records.state import AcceptedUncommitted
-from ralphterm.records.work import Work
+from ralphterm.records.work import AcceptedUncommitted, Work
 
 
 def save_undo_point(

@@ -20,7 +20,7 @@ from ralphterm.events import PlannedTask
 from ralphterm.process.environment import unattended
 from ralphterm.process.supervisor import Supervisor
 from ralphterm.records.run_records import RunRecords
-from ralphterm.records.state import IgnoredAtStart
+from ralphterm.records.work import IgnoredAtStart
 from ralphterm.secrets import Secrets
 from ralphterm.vcs.commits import Committer
 

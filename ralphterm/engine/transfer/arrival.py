@@ -13,8 +13,8 @@ from ralphterm.engine.workspaces import lanes
 from ralphterm.engine.workspaces.standing import as_it_stands, is_without_commits, parked
 from ralphterm.errors import Refusal
 from ralphterm.files import write_user_file
-from ralphterm.records.state import Hold, Holds, ReworkCounts
-from ralphterm.records.work import Feedback, Work
+from ralphterm.records.state import Hold, Holds
+from ralphterm.records.work import Feedback, ReworkCounts, Work
 from ralphterm.vcs.merge import prefixes
 from ralphterm.words import is_label
 
