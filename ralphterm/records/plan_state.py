@@ -3,7 +3,7 @@
 import hashlib
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
@@ -19,6 +19,7 @@ from ralphterm.plan.wording import fingerprint
 from ralphterm.records.launch import Launch
 from ralphterm.records.state import Document
 from ralphterm.records.store import Store
+from ralphterm.text import digest
 from ralphterm.vcs.checkout import Checkout
 from ralphterm.words import EditPolicy
 
@@ -85,6 +86,8 @@ class PlanState(Document):
     owes_report: bool = False
     # A digest of the wording that it was last owed for.
     judged_wording: str | None = None
+    # A digest of each criterion in the last report that passed.
+    met_criteria: list[str] = Field(default_factory=list)
     # Whether a final review was begun and has not passed, and the tree that last did.
     owes_review: bool = False
     reviewed_tree: str | None = None
@@ -92,6 +95,10 @@ class PlanState(Document):
     passed_at: int | None = None
     # By the key of the checkout that is run.
     launches: dict[str, Launch] = Field(default_factory=dict)
+
+    def is_report_due(self, criteria: Sequence[str]) -> bool:
+        has_new = bool(self.met_criteria) and not {*map(digest, criteria)} <= {*self.met_criteria}
+        return self.owes_report or has_new
 
 
 class PlanLedger:
@@ -122,11 +129,15 @@ class PlanLedger:
             self._store.write(state)
             self._known = None
 
-    def owe_report(self, is_owed: bool) -> None:
-        if self.read().owes_report != is_owed:
+    def owe_report(self) -> None:
+        if not self.read().owes_report:
             with self.editing() as state:
-                state.owes_report, state.judged_wording = is_owed, fingerprint(self._text or "")
-                state.passed_at = state.passed_at if is_owed else now()
+                state.owes_report, state.judged_wording = True, fingerprint(self._text or "")
+
+    def note_met(self, criteria: Sequence[str]) -> None:
+        with self.editing() as state:
+            state.owes_report, state.judged_wording = False, fingerprint(self._text or "")
+            state.met_criteria, state.passed_at = list(map(digest, criteria)), now()
 
     def take_if_newer(self, other: PlanState) -> None:
         """From another clone."""

@@ -109,6 +109,8 @@ class Work(Document):
     lane: str | None = None
     # Whether `before` is a state of the store's own checkout, so that the user's later changes can be told.
     knows_checkout: bool = True
+    # If it is not, the user's changed files there when the run ended, as far as that is known.
+    users_files: dict[str, str] | None = None
     nested_changes: list[str] = Field(default_factory=list)
     # Files that were given conflict markers when the work was moved to a new base.
     conflicted: list[str] = Field(default_factory=list)

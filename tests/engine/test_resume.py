@@ -1,5 +1,10 @@
 """The morning after a failure."""
 
+import json
+import re
+import shlex
+from pathlib import Path
+
 import pytest
 
 from tests.support.project import PASS, PLAN, WORK, plan_text
@@ -126,3 +131,25 @@ def test_verify_only_commits_a_fix_in_another_file_with_the_task(failed):
     failed.write({"README.md": "fixed\n"})
     assert "taken as part of it: README.md" in failed.run("--verify-only").stdout
     assert failed.committed() == {"README.md", "draft.txt", PLAN}
+
+
+def test_several_jobs_do_not_pass_a_task_that_breaks_work_accepted_without_a_commit(project):
+    project.plan(2, validation=["test ! -e task-1.txt || test ! -e task-2.txt"])
+    project.agents()
+    project.run("--task", "1", "--no-commit")
+
+    assert "one at a time" in project.run("--jobs", "2", expect=1).output
+    assert project.task_commits() == []
+
+
+def test_what_a_run_in_a_subfolder_says_to_type_works_from_the_top(project):
+    project.commit({"sub/todo.md": plan_text()})
+    project.agents()
+    project.run("--edits", "review", plan="todo.md", cwd=project.root / "sub", expect=3)
+    remedy = json.loads(project.cli("status", "--json").stdout)["holds"][0]["remedy"]
+
+    assert "+work 1" in Path(re.search(r"Read (\S+),", remedy)[1]).read_text()
+    project.cli(*shlex.split(re.search(r"`ralphterm (plan approve .*?)`", remedy)[1]))
+    _, folder, _, _, *command = shlex.split(remedy.partition("To continue: ")[2])
+    project.cli(*command, cwd=folder)
+    assert project.task_commits() == ["task: Thing 1"]

@@ -57,3 +57,11 @@ def test_a_workspace_does_not_run_again_what_it_has_archived(project):
     project.run("--archive", "--workspace-id", "w")
     assert project.committed("ralphterm/w") == {PLAN, ARCHIVED} and project.status() == ""
     assert "has finished the plan" in project.run("--workspace-id", "w", expect=2).stderr
+
+
+def test_the_list_counts_the_ticks_of_a_plan_that_a_workspace_has_archived(project):
+    project.plan(2)
+    project.agents()
+    project.run("--workspace-id", "w", "--archive")
+
+    assert "0/2, +2 in w" in project.cli("plan", "list").stdout

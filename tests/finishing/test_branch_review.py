@@ -167,3 +167,13 @@ def test_fixes_for_one_branch_are_not_carried_onto_another(branch):
     branch.agents()
     review(branch, "--fix")
     assert branch.calls[5:] == ["reviewer review 1"] and branch.task_commits() == []
+
+
+def test_the_final_review_follows_a_task_that_needed_a_second_attempt(project):
+    project.plan(2)
+    project.agents(
+        reviewer='[ "$RALPHTERM_TASK_ID $RALPHTERM_ATTEMPT" = "1 1" ] && echo REVIEW_FAIL || echo REVIEW_PASS'
+    )
+    project.run("--final-review")
+
+    assert project.calls[-1] == "reviewer review 1"

@@ -111,3 +111,13 @@ def test_the_judge_does_not_see_the_rejected_work_of_a_goal(project):
     judged_by(project, f"[ -e rejected.txt ] && touch $OUT/seen; {BOTH_MET}")
     project.run()
     assert not (project.outside / "seen").exists() and project.status() == "?? rejected.txt"
+
+
+def test_a_criterion_that_is_added_after_a_report_is_judged_before_the_plan_is_archived(project):
+    judged_by(project, f'{BOTH_MET}; echo "CRITERION 3 UNMET: it is slow"')
+    project.run()
+    assert "were met in an earlier run" in project.run().stdout
+    project.commit({PLAN: project.read(PLAN) + "- It is quick\n"})
+
+    assert "it is slow" in project.run("--archive", expect=4).stderr
+    assert (project.root / PLAN).exists()

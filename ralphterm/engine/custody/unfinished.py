@@ -56,17 +56,6 @@ def find_again(site: Site, work: Work, no_commit: bool) -> None:
     _note_exact_files(site, work)
 
 
-def take_over_edits(site: Site, work: Work, left_as: Work) -> list[str]:
-    """Give the task the files that were clean when its last attempt ended, and are not now."""
-    objects = site.objects
-    paths = user_paths(objects, work) - user_paths(objects, left_as)
-    work.before = objects.take_from(work.before, work.base, paths)
-    work.staged = objects.take_from(work.staged, objects.tree_of(work.head), paths)
-    work.candidate = objects.take_from(work.candidate, work.after, paths)
-    note_joined_edits(site, work, work.before, work.after, paths)
-    return sorted(paths)
-
-
 def set_aside(site: Site, works: Iterable[Work], no_commit: bool) -> list[Work]:
     """Returns those that were in the working tree."""
     return [work for work in works if work.is_in_checkout and park(site, work, no_commit)]

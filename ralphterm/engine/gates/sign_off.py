@@ -29,11 +29,11 @@ def require_sign_off(attempt: Attempt) -> None:
         )
     again = " Its diff has changed since it was approved." if known and known.state == "approved" else ""
     approve, reject = (run.origin.command(verb, task) for verb in ("approve", "reject"))
+    shown = run.target.caller.root / OWN_FOLDER / "runs" / path.relative_to(run.records.folder.parent)
     where = f" --workspace-id {workspace_id}" if workspace_id else ""
     raise Held(
         f"Task {task.id} has passed its gates, and waits for sign-off.{again}",
-        f"Read {OWN_FOLDER}/runs/{path.relative_to(run.records.folder.parent)}, "
-        f"then run `{approve}{where}` or `{reject}{where} --reason TEXT`.",
+        f"Read {shown}, then run `{approve}{where}` or `{reject}{where} --reason TEXT`.",
         asks=[("sign-off", task.id)],
     )
 

@@ -46,19 +46,23 @@ async def close_plan(run: Run, criteria: Sequence[str], terms_for: TermsFor, tem
     is_archived = archived(path) == path and settings.archive
     if settings.final_review and not is_archived and ledger.read().reviewed_tree != _tree(run):
         await _final_review(run, terms, since, temporary, bool(criteria))
-    if criteria and ledger.read().owes_report:
+    if criteria and ledger.read().is_report_due(criteria):
+        ledger.owe_report()
         task = unlisted_task("criteria", "The report on the acceptance criteria")
         async with (
             others_set_aside(target, run.origin.name, run.settings.no_commit),
             stage(run, target, terms, task, since) as attempt,
         ):
             await report_on_criteria(attempt, criteria)
-        ledger.owe_report(False)
+        ledger.note_met(criteria)
     if settings.archive and not is_archived:
         if ledger.read().owes_review:
-            raise RalphtermError(
-                "The plan's final review has not passed, so it is not archived.", "Add --final-review."
+            error = RalphtermError(
+                "The plan's final review has not passed, so it is not archived.",
+                "Run it again with --final-review added.",
             )
+            error.can_continue = False
+            raise error
         await archive(run, terms, path)
 
 
@@ -81,7 +85,7 @@ async def _final_review(run: Run, terms: Terms, since: str, temporary: Path, has
         state.owes_review = True
     if has_criteria:
         # The fixes may change what an earlier report cited.
-        ledger.owe_report(True)
+        ledger.owe_report()
     await review_branch(run, terms, since, temporary, fix=not run.settings.verify_only)
     with ledger.editing() as state:
         state.reviewed_tree, state.owes_review, state.passed_at = _tree(run), False, now()

@@ -38,6 +38,11 @@ class PlanRun(Undertaking):
             # Another run has ticked it before it let go of the checkout.
             blueprint.plan = read_plan(path, settings.tasks_by)
         check_selection(blueprint.plan, settings)
+        if blueprint.jobs > 1 and blueprint.tasks and site.accepted_uncommitted() - {blueprint.name}:
+            blueprint.jobs = 1
+            site.warn(
+                "Tasks run one at a time, since a worktree would lack the work accepted under --no-commit."
+            )
         return [
             PlannedTask(
                 id=task.id,
@@ -59,7 +64,9 @@ class PlanRun(Undertaking):
             target.say(f"Task {settings.task} is already done." if settings.task else nothing)
             if blueprint.plan.criteria and "judge" not in blueprint.roles:
                 target.say(
-                    "The acceptance criteria are not judged, since no run here has left a report to make."
+                    "The acceptance criteria were met in an earlier run."
+                    if blueprint.mode.ledger.read().met_criteria
+                    else "The acceptance criteria are not judged, since no task was run here with them."
                 )
             if not has_work:
                 return
@@ -67,7 +74,7 @@ class PlanRun(Undertaking):
         holds = Holds(
             settings,
             blueprint.mode,
-            blueprint.order.plan,
+            blueprint.name_to_type,
             blueprint.callers_plan.text,
             blueprint.plan,
             changed,
@@ -80,7 +87,7 @@ class PlanRun(Undertaking):
             if not settings.verify_only:
                 holds.require_released()
             if blueprint.plan.criteria:
-                run.mode.ledger.owe_report(True)
+                run.mode.ledger.owe_report()
         terms_for = await blocking(means.take_custody)
         if graph.tasks:
             places = await blocking(_places, run, plan_file, terms_for, backlog, graph)

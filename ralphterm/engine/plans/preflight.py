@@ -47,7 +47,7 @@ class PlanBlueprint(Blueprint):
         check_selection(self.plan, settings)
         ledger = PlanLedger(caller, self.name, self.callers_plan.text)
         roles: list[Role] = ["implementer", "reviewer"] if self.tasks or settings.final_review else []
-        if self.plan.criteria and (roles or ledger.read().owes_report):
+        if self.plan.criteria and (roles or ledger.read().is_report_due(self.plan.criteria)):
             roles.append("judge")
         self.settle(roles, ledger)
 
@@ -56,6 +56,11 @@ class PlanBlueprint(Blueprint):
         """The pending tasks that were asked for."""
         wanted = [task for task in self.plan.tasks if self.settings.task in (None, task.id)]
         return [task for task in wanted if task.pending and task.id not in self.settings.skip]
+
+    @property
+    def name_to_type(self) -> str:
+        """For a command that may be typed in another folder."""
+        return self.order.plan if self.order.cwd == self.caller.root else str(self.caller.root / self.name)
 
     def carried_in(self, workspace: Workspace) -> "CarriedPlan":
         from ralphterm.engine.workspaces.carried_plan import CarriedPlan

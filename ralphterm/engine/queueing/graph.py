@@ -36,11 +36,11 @@ class Graph:
         return max(self.chain.values(), default=0) == len(self.tasks)
 
     def _ancestors(self, task_id: str) -> frozenset[str]:
-        """Every task of the plan that this one builds on, done or not."""
+        """Every task of the plan that this one builds on, done or not. A stage builds on none."""
         found: set[str] = set()
         waiting = [task_id]
         while waiting:
-            new = set(self._direct[waiting.pop()]) - found
+            new = set(self._direct.get(waiting.pop(), ())) - found
             found |= new
             waiting += new
         return frozenset(found)

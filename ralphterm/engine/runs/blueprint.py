@@ -62,6 +62,12 @@ class Blueprint:
     def store(self) -> Store:
         return store_of(self.caller, self.workspace)
 
+    @property
+    def way_to_continue(self) -> str:
+        """For someone who may be in another folder of the checkout by then."""
+        cwd = self.order.cwd
+        return f"cd {shlex.quote(str(cwd))} && " * (cwd != self.caller.root) + self.order.command_to_continue
+
     def settle(self, roles: Collection[Role], ledger: PlanLedger | None = None) -> None:
         """Refuse a run that calls these roles, if it cannot go well. With none, it has nothing to do."""
         settings, ledger = self.settings, ledger or PlanLedger(self.caller, self.name)

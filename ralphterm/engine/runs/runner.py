@@ -108,7 +108,7 @@ class Runner:
             process_started=psutil.Process().create_time(),
             plan=self._blueprint.name,
             workspace_id=self._blueprint.settings.workspace_id,
-            command=self._secrets.redact(self._blueprint.order.command_to_continue),
+            command=self._secrets.redact(self._blueprint.way_to_continue),
             policy=self._blueprint.mode.policy,
             temporary_folder=temporary,
         )
@@ -162,7 +162,7 @@ class Runner:
         blueprint, works = self._blueprint, site.store.unfinished()
         if error and error.can_continue:
             gap = "\n" if "\n" in error.cause and isinstance(error, Held) else " "
-            error.remedy = f"{error.remedy}{gap}{TO_CONTINUE}{blueprint.order.command_to_continue}".strip()
+            error.remedy = f"{error.remedy}{gap}{TO_CONTINUE}{blueprint.way_to_continue}".strip()
         head = tree = records.summary.head_commit
         with suppress(RalphtermError, OSError):
             blueprint.caller.open_own_folder()

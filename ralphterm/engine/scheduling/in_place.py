@@ -2,6 +2,7 @@
 
 from ralphterm.engine.context import Run
 from ralphterm.engine.custody import unfinished
+from ralphterm.engine.custody.by_hand import resume_with_fix
 from ralphterm.engine.custody.keeper import Post, Terms
 from ralphterm.engine.queueing.places import Delivery
 from ralphterm.engine.scheduling.backlog import Backlog
@@ -54,10 +55,9 @@ class InPlace:
             self._run.origin.brief(work, is_new=True)
             return work
         self._run.origin.brief(work, is_new=False)
-        left_as = work.model_copy()
-        unfinished.resume(site, work, self._no_commit)
-        by_hand = self._run.settings.verify_only and left_as.knows_checkout
-        if by_hand and (edits := unfinished.take_over_edits(site, work, left_as)):
+        if not self._run.settings.verify_only:
+            unfinished.resume(site, work, self._no_commit)
+        elif edits := resume_with_fix(site, work, self._no_commit):
             site.say(
                 f"What you changed since task {task.id} stopped is taken as part of it: {listing(edits)}."
             )

@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack, ExitStack
 
 from ralphterm.engine.context import Run
 from ralphterm.engine.custody import unfinished
+from ralphterm.engine.custody.by_hand import users_files
 from ralphterm.engine.custody.keeper import Keeper, Post, Terms
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.custody.stashes import drop_stashes_of_pool
@@ -151,7 +152,7 @@ class Pool:
     def close(self) -> None:
         self._held.close()
         if self._target.checkout.exists:
-            self._look_at_checkout()
+            self._note_users_files(self._look_at_checkout())
             drop_stashes_of_pool(self._target)
         lanes.remove_unused(self._target, just_used=True)
 
@@ -183,6 +184,12 @@ class Pool:
         work = self._backlog.by_task.pop(task.id, None) or Work.new(self._plan, task, base, tree, tree, tree)
         self.move(Post(lane.site, work, lane.terms), base, with_conflicts=True)
         return work
+
+    def _note_users_files(self, current: str) -> None:
+        for work in self._backlog.by_task.values():
+            if not work.knows_checkout and work.users_files is None and work.is_settled:
+                work.users_files = users_files(self._objects, self._target.head_tree(), current)
+                self._target.store.write(work)
 
     def _look_at_checkout(self) -> str:
         """No agent works there, so a change is the user's, or that of an agent that left its worktree."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.errors import Refusal
 from ralphterm.files import write_user_file
-from ralphterm.plan.load import plan_from, read_plan
+from ralphterm.plan.load import archived, plan_from, read_plan
 from ralphterm.plan.matching import same_work
 from ralphterm.plan.model import Plan, TasksBy
 from ralphterm.text import digest, listing
@@ -54,7 +54,8 @@ class CarriedPlan:
     def tasks_ahead(self) -> int:
         """How many tasks are done there that are open in the caller's plan."""
         with suppress(Refusal):
-            if own := self._own():
+            finished = archived(self._path)
+            if own := self._own() or (read_plan(finished, self._tasks_by) if finished.exists() else None):
                 return sum(new.pending and not old.pending for old, new in same_work(own, self._callers))
         return 0
 

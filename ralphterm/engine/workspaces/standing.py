@@ -26,7 +26,7 @@ def as_it_stands(site: Site, stored: Work) -> Work:
 def parked(work: Work, head: str) -> Work:
     """The work with nothing left of the working tree that it was in, and so nothing of the user's."""
     trees = {"head": head, "before": work.base, "staged": work.base, "after": work.candidate}
-    steps = dict.fromkeys(("lane", "watch", "switching", "landing"))
+    steps = dict.fromkeys(("lane", "watch", "switching", "landing", "users_files"))
     return work.model_copy(
         deep=True, update={**trees, **steps, "parked": True, "exact": {}, "nested_changes": []}
     )

@@ -1,0 +1,61 @@
+"""Under --verify-only, what the user has changed since the task stopped is their fix, and part of it."""
+
+from ralphterm.engine.custody.site import Site
+from ralphterm.engine.custody.unfinished import note_joined_edits, resume
+from ralphterm.errors import RalphtermError
+from ralphterm.records.work import Work
+from ralphterm.text import listing
+from ralphterm.vcs.merge import merge, merge_or_ours
+from ralphterm.vcs.objects import Objects
+
+
+def resume_with_fix(site: Site, work: Work, no_commit: bool) -> list[str]:
+    """Returns the files of the fix. Validation will see all of it, so the commit must hold all of it."""
+    objects, left_as = site.objects, work.model_copy()
+    if work.parked:
+        # Asked first, since resuming stores the work, and the fix would then count as an earlier edit.
+        _base_with_fix(objects, left_as, site.base_tree(no_commit), site.current_tree())
+    resume(site, work, no_commit)
+    fixed = _base_with_fix(objects, left_as, work.base, work.before)
+    paths = objects.changes(work.base, fixed).keys()
+    candidate, conflicts = merge(objects, work.base, work.candidate, fixed)
+    before, more = merge(objects, fixed, work.before, work.base)
+    _refuse_if_mixed(work, conflicts | more)
+    unedited = merge_or_ours(objects, fixed, work.after, work.base)
+    work.candidate, work.before = candidate, before
+    # A file with nothing else of the user's in it is committed as it is, whatever was staged of it.
+    wholly = paths - objects.changes(work.base, before).keys()
+    work.staged = objects.take_from(work.staged, objects.tree_of(work.head), wholly)
+    work.exact = {path: exact for path, exact in work.exact.items() if path not in paths}
+    note_joined_edits(site, work, unedited, work.after, paths)
+    return sorted(paths)
+
+
+def users_files(objects: Objects, base: str, working: str) -> dict[str, str]:
+    """For each file that the user has changed, what tells its present state from any other."""
+    return {path: " ".join(new or ()) for path, (_, new) in objects.changes(base, working).items()}
+
+
+def _base_with_fix(objects: Objects, left_as: Work, base: str, users: str) -> str:
+    """`users` is the working tree without the task's work."""
+    users = objects.take_from(users, base, [left_as.plan])
+    if left_as.knows_checkout:
+        earlier = merge_or_ours(objects, left_as.base, base, left_as.before)
+        # An earlier edit that is gone is no part of the fix.
+        earlier = objects.take_from(base, earlier, objects.changes(base, users))
+        fixed, doubtful = merge(objects, earlier, base, users)
+    else:
+        now, then = users_files(objects, base, users), left_as.users_files
+        doubtful = frozenset(path for path in now if then is None or then.get(path, now[path]) != now[path])
+        fixed = objects.take_from(base, users, now.keys() - (then or {}).keys())
+    _refuse_if_mixed(left_as, doubtful)
+    return fixed
+
+
+def _refuse_if_mixed(work: Work, paths: frozenset[str]) -> None:
+    if paths:
+        raise RalphtermError(
+            f"In {listing(paths)}, "
+            f"a fix for task {work.task_id} cannot be told from your other uncommitted work.",
+            "Commit or stash your changes to those files.",
+        )

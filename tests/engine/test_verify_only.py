@@ -1,0 +1,50 @@
+"""Whatever --verify-only validates as the user's fix is in the commit."""
+
+import pytest
+
+LINES = "".join(f"{number}\n" for number in range(30))
+BOTH = pytest.mark.parametrize("jobs", ["1", "2"])
+
+
+def fail_for_want_of_a_fix(project, jobs, uncommitted):
+    project.commit({"a.txt": LINES})
+    project.plan(validation=["grep -qx FIX a.txt"])
+    project.agents()
+    project.write(uncommitted)
+    project.run("--jobs", jobs, "--max-fix-retries", "0", expect=1)
+
+
+@BOTH
+def test_a_fix_in_the_checkout_is_committed_and_earlier_files_are_not(project, jobs):
+    fail_for_want_of_a_fix(project, jobs, {"notes.txt": "mine\n"})
+    project.write({"a.txt": LINES + "FIX\n"})
+    project.run("--verify-only")
+
+    assert project.git("show", "HEAD:a.txt").endswith("FIX") and "task-1.txt" in project.committed()
+    assert project.status() == "?? notes.txt"
+
+
+@pytest.mark.parametrize("stage", [False, True])
+def test_a_fix_beside_an_earlier_edit_is_committed_without_it(project, stage):
+    fail_for_want_of_a_fix(project, "1", {"a.txt": "MINE\n" + LINES})
+    project.write({"a.txt": "MINE\n" + LINES + "FIX\n"})
+    if stage:
+        project.git("add", "a.txt")
+    project.run("--verify-only")
+
+    assert project.git("show", "HEAD:a.txt") == LINES + "FIX"
+    assert project.read("a.txt") == "MINE\n" + LINES + "FIX\n"
+    assert project.status() == ("M  a.txt" if stage else " M a.txt")
+
+
+@BOTH
+def test_a_fix_that_is_mixed_with_an_earlier_edit_stops_every_run_until_it_is_sorted_out(project, jobs):
+    fail_for_want_of_a_fix(project, jobs, {"a.txt": LINES + "MINE\n"})
+    project.write({"a.txt": LINES + "MINE\nFIX\n"})
+    for _ in range(2):
+        assert "In a.txt, a fix for task 1 cannot be told" in project.run("--verify-only", expect=1).stderr
+    assert project.task_commits() == [] and project.read("a.txt") == LINES + "MINE\nFIX\n"
+
+    project.git("commit", "-qm", "mine", "a.txt")
+    project.run("--verify-only")
+    assert "task-1.txt" in project.committed()
