@@ -50,7 +50,7 @@ def test_a_diff_is_sent_back_and_signed_off_in_the_same_run_and_a_pause_shows(pr
     commit_plan(project, third="")
     project.agents(SLOW_FIRST)
     run = project.start(*project.run_arguments(*JOBS, "--edits", "review"))
-    assert "Read .ralphterm/runs/" in told(project, 1)
+    assert f"Read {project.root}/.ralphterm/runs/" in told(project, 1)
     answer(project, "reject", "2", "--reason", "Once more.")
     told(project, 2)
     assert "Once more." in project.record("implementer.prompt.md", task="2", attempt=2)

@@ -1,6 +1,6 @@
 """The user's edits and commits outlast a rewind."""
 
-from tests.rewind.looking import LINES, point, refused, rewind, state
+from tests.rewind.looking import LINES, point, points, refused, rewind, state
 from tests.support.project import PLAN, WORK, plan_text
 
 EDIT = f"sed 's/line 10$/ten/' shared.txt > $OUT/new; cat $OUT/new > shared.txt; {WORK}"
@@ -152,3 +152,12 @@ def test_a_commit_of_the_users_below_the_runs_stays(project):
     project.run()
     rewind(project, target)
     assert project.task_commits() == ["my commit"] and project.status() == ""
+
+
+def test_the_list_does_not_say_that_the_users_files_changed_since_a_point_of_several_jobs(project):
+    project.plan()
+    project.agents()
+    project.write({"README.md": "mine\n", "notes.txt": "mine\n"})
+    project.run("--jobs", "2")
+
+    assert points(project)[0]["files_changed"] == [PLAN, "task-1.txt"]

@@ -5,6 +5,8 @@ import random
 import shutil
 import zipfile
 
+import pytest
+
 from tests.support.clones import clone, publish
 from tests.support.project import PASS, PLAN, WORK, plan_text, wait_for
 
@@ -292,3 +294,21 @@ def test_an_export_that_cannot_read_an_object_leaves_no_file(project):
     file.write_bytes(file.read_bytes()[:-12])
     assert project.cli("state", "export", project.outside / "state.zip", expect=None).returncode
     assert not list(project.outside.glob("*state*"))
+
+
+@pytest.mark.parametrize("flags", [(), ("--no-commit",), ("--jobs", "2")])
+def test_a_rewind_to_an_imported_task_keeps_what_was_accepted_before_it(project, flags):
+    tasks = plan_text(2) + "\n### Task 3: Thing 3\nDepends on: 1\n- [ ] Do it\n"
+    project.commit({PLAN: tasks})
+    publish(project)
+    fail_at_task_2(project, *flags)
+    other = clone(project)
+    carry(project, other)
+    ticks = other.read(PLAN)
+    points = json.loads(other.cli("rewind", "--json").stdout)
+    other.cli("rewind", next(point["id"] for point in points if point["title"].startswith("Task 2")))
+
+    assert other.read(PLAN) == ticks and other.read("task-1.txt") == "more\n"
+    assert other.git("diff", "--cached") == ""
+    other.run(*flags)
+    assert [other.read(f"task-{number}.txt") for number in (1, 2, 3)] == ["more\n", "more\nmore\n", "more\n"]

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from functools import cached_property
 
+from ralphterm.engine.custody.ownership import task_paths
 from ralphterm.engine.custody.site import Site
 from ralphterm.errors import Refusal
 from ralphterm.records.rewind_state import Facts
@@ -74,10 +75,23 @@ class Catalogue:
             return []
         site = self._site
         changed = files_changed_since(site.git, (point.tree for point in self.points), site.current_tree())
-        return [
-            PointInfo(p.id, p.ref, p.title, p.at / 1e6, p.run_id, p.head, not p.is_routine, changed[p.tree])
-            for p in reversed(self.points)
-        ]
+        found = []
+        for p in reversed(self.points):
+            # A task's own worktree never had the user's changes.
+            files = [path for path in changed[p.tree] if not (p.is_of_lane and path in self._users)]
+            found.append(
+                PointInfo(p.id, p.ref, p.title, p.at / 1e6, p.run_id, p.head, not p.is_routine, files)
+            )
+        return found
+
+    @cached_property
+    def _users(self) -> set[str]:
+        """The files in which only the user's changes are uncommitted."""
+        site = self._site
+        dirty = set(site.objects.changes(site.base_tree(with_uncommitted=True), site.current_tree()))
+        works = (work for work in site.store.unfinished() if work.is_in_checkout)
+        committed = site.objects.changes(site.objects.tree_of(self.points[0].head), site.head_tree())
+        return dirty.difference(committed, *(task_paths(site.objects, work) for work in works))
 
     def since(self, point: Point) -> list[Point]:
         """It and all that are newer."""

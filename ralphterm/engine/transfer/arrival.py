@@ -2,7 +2,7 @@
 
 import os
 
-from ralphterm.engine.custody import unfinished
+from ralphterm.engine.custody import keepsakes, unfinished
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.transfer.forwarding import Forwarding, destination
 from ralphterm.engine.transfer.lineage import Lineage
@@ -13,9 +13,10 @@ from ralphterm.engine.workspaces import lanes
 from ralphterm.engine.workspaces.standing import as_it_stands, is_without_commits, parked
 from ralphterm.errors import Refusal
 from ralphterm.files import write_user_file
+from ralphterm.records.rewind_state import Facts
 from ralphterm.records.state import Hold, Holds
-from ralphterm.records.work import Feedback, ReworkCounts, Work
-from ralphterm.vcs.merge import prefixes
+from ralphterm.records.work import AcceptedUncommitted, Feedback, ReworkCounts, Work
+from ralphterm.vcs.merge import merge_or_ours, prefixes
 from ralphterm.words import is_label
 
 
@@ -115,7 +116,7 @@ class Arrival:
 
     def _receive(self, carried: Work) -> None:
         site, relocation, work = self._site, self._relocation, parked(carried, self._commit)
-        work.before, work.knows_checkout = site.snapshots.take(), True
+        work.before, work.staged, work.knows_checkout = site.snapshots.take(), site.staged_tree(), True
         progress = work.progress
         progress.validation_log = relocation.record(progress.validation_log) or None
         progress.observations = relocation.value(progress.observations)
@@ -124,15 +125,11 @@ class Arrival:
         work.feedback = work.feedback and Feedback(**relocation.value(work.feedback.model_dump()))
         work.findings = relocation.value(work.findings)
         # The point also keeps the trees from git's garbage collection.
-        earlier = (*(work.reviewed or ()), *(progress.foreign or ()))
-        trees = {"base": work.base, **{f"earlier-{number}": tree for number, tree in enumerate(earlier)}}
-        site.points.save(
-            f"Task {work.task_id} as it was imported",
-            work.candidate,
-            work.head,
-            trees=trees,
-            holds=[work.key],
-        )
+        trees = keepsakes.trees_of_work(work)
+        trees |= {f"foreign-{number}": tree for number, tree in enumerate(progress.foreign or ())}
+        facts = Facts(kind="work", works=[work], accepted=site.store.read(AcceptedUncommitted))
+        with_work = merge_or_ours(site.objects, work.base, work.candidate, work.before)
+        site.save_facts(f"Task {work.task_id} as it was imported", with_work, work.head, facts, trees)
         site.store.write(work)
         when = "once that is started here" if is_label(work.plan) else "with the next run"
         site.say(f"Task {work.task_id} of {work.plan} goes on {when}.")
