@@ -16,6 +16,9 @@ def label(what: str) -> str:
     return f"<{what}>"
 
 
+GOAL = label("goal")
+
+
 def is_label(name: str) -> bool:
     return name.startswith("<") and name.endswith(">")
 

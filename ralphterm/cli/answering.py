@@ -4,7 +4,6 @@ import signal
 from pathlib import Path
 
 from ralphterm.cli.planning import Planning
-from ralphterm.engine.origin import GOAL
 from ralphterm.engine.planning.desk import Desk
 from ralphterm.engine.planning.docket import Docket
 from ralphterm.engine.planning.task_answers import answer_diff, approve_tasks, waiting_diff
@@ -13,7 +12,7 @@ from ralphterm.errors import Held, Interrupted
 from ralphterm.plan.wording import fingerprint
 from ralphterm.records.goals import GoalLedger
 from ralphterm.ui.asking import choose, read_line, show_patch
-from ralphterm.words import is_label
+from ralphterm.words import GOAL, is_label
 
 
 def answer(order: Order, held: Held) -> bool:

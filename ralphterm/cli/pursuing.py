@@ -9,7 +9,6 @@ from ralphterm.config.kept import on_top
 from ralphterm.config.load import variables_as_flags
 from ralphterm.engine.goals import control
 from ralphterm.engine.goals.pursuit import Pursuit
-from ralphterm.engine.origin import GOAL
 from ralphterm.engine.runs.order import Order
 from ralphterm.records.goals import Goal, GoalLedger
 from ralphterm.secrets import Secrets
@@ -17,6 +16,7 @@ from ralphterm.text import one_line
 from ralphterm.ui.goal_view import goal_json
 from ralphterm.ui.screen import Screen
 from ralphterm.vcs.checkout import Checkout
+from ralphterm.words import GOAL
 
 
 def start_goal(

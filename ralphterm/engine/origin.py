@@ -10,7 +10,7 @@ from ralphterm.words import label
 Kind = Literal["plan", "goal", "loop", "fix"]
 
 # In place of a plan's path: the goal, the fixes for a branch's review, and stages, which no run resumes.
-GOAL, FIXES, STAGES = label("goal"), label("review"), label("stage")
+FIXES, STAGES = label("review"), label("stage")
 
 _OF_PLANS = ("plan_text", "request", "approval_notes", "edited_by_person", "planning_exchange")
 

@@ -16,7 +16,7 @@ from ralphterm.records.state import Hold, LastRewind, PauseAsked, RunMark, RunPo
 from ralphterm.records.store import Store
 from ralphterm.records.summary import Summary, SummaryFold
 from ralphterm.vcs.checkout import Checkout
-from ralphterm.words import is_label
+from ralphterm.words import GOAL, is_label
 
 
 @dataclass
@@ -93,15 +93,20 @@ def _last_run(repository: Checkout, summary: Summary, hold: Hold | None) -> Last
         if (rewind := store.read(LastRewind)) and rewind.at > summary.started_at
     ]
     remedy = hold.remedy if hold and summary.result == "held" else summary.remedy
-    # A goal that was cleared has nothing to continue.
-    is_over = (
-        is_released and is_label(summary.plan) and not PlanLedger(repository, summary.plan).read().sign_offs
-    )
-    if is_workspace_gone or is_over:
+    if is_workspace_gone or (is_released and _is_over(repository, summary.plan)):
         remedy = None
     elif remedy and (is_released or (rewinds and not hold)):
         remedy = "".join(remedy.partition(TO_CONTINUE)[1:]) or None
     return LastRun(summary, remedy, is_released, is_workspace_gone, rewinds)
+
+
+def _is_over(repository: Checkout, name: str) -> bool:
+    """Whether work with no plan, whose hold is gone, has nothing to continue."""
+    if name == GOAL:
+        from ralphterm.records.goals import GoalLedger
+
+        return not GoalLedger(repository).read().current
+    return is_label(name) and not PlanLedger(repository, name).read().sign_offs
 
 
 def _mode(repository: Checkout, plan: str, policy: RunPolicy, is_held: bool) -> Mode:

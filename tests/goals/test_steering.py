@@ -5,6 +5,7 @@ import pytest
 
 from ralphterm.errors import RalphtermError
 from ralphterm.records import presence
+from tests.support.clones import clone, publish
 from tests.support.project import files_under, is_running, wait_for
 
 MET = "echo GOAL_MET"
@@ -111,3 +112,22 @@ def test_pause_and_clear_at_a_sign_off_question(project, goals, terminal, verb, 
     project.cli("goal", verb)
     assert terminal.exit_code() == code and project.task_commits() == []
     assert ("ralphterm goal resume" in terminal.text.partition("Commit this diff?")[2]) == (verb == "pause")
+
+
+def test_a_goal_that_is_replaced_from_another_workspace_no_longer_waits(project, goals):
+    goals.agents(MET)
+    goals.start("--workspace-id", "a", "--check", "false", "--max-turns", "1", expect=3)
+    goals.start("--workspace-id", "b")
+
+    assert "goal resume" not in project.cli("status").stdout
+
+
+def test_status_offers_no_goal_to_resume_in_a_clone_that_has_only_its_run(project, goals):
+    goals.agents(MET)
+    publish(project)
+    goals.start("--edits", "review", expect=3)
+    project.cli("state", "export", project.outside / "state.zip")
+    other = clone(project)
+    other.cli("state", "import", project.outside / "state.zip")
+
+    assert "Last run held" in (shown := other.cli("status").stdout) and "goal resume" not in shown

@@ -165,3 +165,14 @@ def test_the_judge_hears_of_ignored_files_that_no_reviewer_saw(project, goals):
     goals.agents(NEVER, "mkdir -p lib; echo x > lib/code.py; echo COMPLETED")
     goals.start("--max-turns", "2", expect=3)
     assert "no commit will hold: lib/" in project.record("judge.prompt.md", "judge-2")
+
+
+def test_a_check_that_names_the_checkout_cannot_make_a_goal_met_in_a_workspace(project, goals):
+    goals.agents("echo GOAL_MET", "rm README.md; echo COMPLETED")
+    check = f"test -e '{project.root}/README.md'"
+
+    assert (
+        "would not test the workspace"
+        in goals.start("--workspace-id", "w", "--check", check, expect=2).stderr
+    )
+    assert project.calls == []

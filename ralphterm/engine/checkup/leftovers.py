@@ -37,7 +37,7 @@ def _runs(caller: Checkout) -> Iterator[Finding]:
                 text = f"Run {mark.run_id} left processes running: {listing(pids)}."
                 yield Finding("processes", "fault", text, f"{again} It ends them first.")
         for plan, hold in state.holds.plans.items():
-            yield Finding("runs", "warning", f"{plan} is held: {hold.reason}", hold.remedy)
+            yield Finding("runs", "warning", f"{spoken(plan)} is held: {hold.reason}", hold.remedy)
 
 
 def _processes(mark: RunMark) -> list[str]:

@@ -5,7 +5,6 @@ from contextlib import suppress
 from typing import Any, TextIO
 
 from ralphterm.config.kept import on_top, require_given, to_keep
-from ralphterm.engine.origin import GOAL
 from ralphterm.errors import Refusal
 from ralphterm.records.goals import LONGEST_CONDITION, Goal, GoalLedger
 from ralphterm.records.plan_state import PlanLedger
@@ -14,6 +13,7 @@ from ralphterm.records.store import Busy, Store
 from ralphterm.records.work import Work
 from ralphterm.secrets import Secrets
 from ralphterm.vcs.checkout import Checkout
+from ralphterm.words import GOAL
 
 _HOW_TO_START = "`ralphterm goal start CONDITION` sets one."
 
@@ -84,18 +84,17 @@ def clear(caller: Checkout) -> Goal | None:
     ledger.presence.end()
     if goal:
         PlanLedger(caller, GOAL).forget()
-        for store in Store.all_of(caller):
-            if goal.store == store.key:
-                _let_go_of_work(store)
+        let_go_of_work(caller, goal)
     return goal
 
 
-def _let_go_of_work(store: Store) -> None:
+def let_go_of_work(caller: Checkout, goal: Goal) -> None:
     """Its unfinished work stays where it is, and is the user's from now on."""
-    with suppress(Busy), store.held():
-        # What a killed run left must first be settled, which takes its work.
-        for work in [] if store.read(RunMark) else store.unfinished():
-            if work.plan == GOAL:
-                store.delete(Work, work.key)
-        if (holds := store.read(Holds)) and holds.plans.pop(GOAL, None):
-            store.write(holds)
+    for store in (store for store in Store.all_of(caller) if store.key == goal.store):
+        with suppress(Busy), store.held():
+            # What a killed run left must first be settled, which takes its work.
+            for work in [] if store.read(RunMark) else store.unfinished():
+                if work.plan == GOAL:
+                    store.delete(Work, work.key)
+            if (holds := store.read(Holds)) and holds.plans.pop(GOAL, None):
+                store.write(holds)

@@ -7,8 +7,9 @@ from ralphterm.engine.custody.aside import others_set_aside
 from ralphterm.engine.custody.keeper import Terms
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.failure import GateFailed
+from ralphterm.engine.goals.control import let_go_of_work
 from ralphterm.engine.goals.verdict import TurnResult, Verdict, judge_turn
-from ralphterm.engine.origin import GOAL, Origin
+from ralphterm.engine.origin import Origin
 from ralphterm.engine.runs.blueprint import Blueprint
 from ralphterm.engine.runs.errand import Errand, unlisted_task
 from ralphterm.engine.runs.order import Order
@@ -21,6 +22,7 @@ from ralphterm.records.history import both_ends
 from ralphterm.records.work import Work
 from ralphterm.text import counted, one_line
 from ralphterm.vcs.checkout import Checkout
+from ralphterm.words import GOAL
 
 MOST_IDLE_TURNS = 3
 _REMEMBERED_TURNS = 5
@@ -33,6 +35,7 @@ class Pursuit(Undertaking):
     def __init__(self, order: Order, caller: Checkout, goal: Goal) -> None:
         self.blueprint, self._ledger, self.goal = Blueprint(order, caller), GoalLedger(caller), goal
         self.blueprint.settle(["implementer", "reviewer", "judge"])
+        self.blueprint.checks = (goal.check,) if goal.check else ()
         self._earlier_usage = goal.usage
 
     def begin(self, site: Site) -> list[PlannedTask]:
@@ -41,12 +44,14 @@ class Pursuit(Undertaking):
             goal.base_commit = head
         goal.state, goal.reason, goal.store, goal.counted_at = "active", None, site.store.key, time.time()
         with self._ledger.editing() as goals:
-            goals.current = goal
+            replaced, goals.current = goals.current, goal
+        if replaced and replaced.store != goal.store:
+            let_go_of_work(site.caller, replaced)
         return []
 
     async def carry_out(self, means: Means) -> None:
         goal, origin = self.goal, Origin(GOAL, "goal")
-        origin.checks = (goal.check,) if goal.check else ()
+        origin.checks = self.blueprint.checks
         self._run = run = means.start(origin)
         goal.run_id = run.id
         try:

@@ -1,10 +1,10 @@
 """The goal after a rewind. That it was met goes with the code, and what was found missing is context."""
 
-from ralphterm.engine.origin import GOAL
 from ralphterm.engine.rewind.catalogue import Point
 from ralphterm.records.goals import Goal, Goals, findings_in
 from ralphterm.records.trail import Trail
 from ralphterm.records.work import Work
+from ralphterm.words import GOAL
 
 
 def with_verdict_of(point: Point, points: list[Point], trail: Trail, store: str, goals: Goals) -> Goals:

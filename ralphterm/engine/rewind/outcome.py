@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ralphterm.engine.custody.site import Site
-from ralphterm.engine.origin import GOAL
 from ralphterm.engine.rewind.catalogue import Point
 from ralphterm.engine.rewind.rewind import Only, Rewind
 from ralphterm.files import shown, write_whole
 from ralphterm.records.goals import GoalLedger, Goals
 from ralphterm.vcs.history import Commit
-from ralphterm.words import is_label
+from ralphterm.words import GOAL, is_label
 
 
 @dataclass(frozen=True)

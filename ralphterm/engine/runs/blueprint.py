@@ -39,6 +39,8 @@ class Blueprint:
         self.writes = writes and not settings.verify_only
         self.jobs = 1 if settings.verify_only else settings.jobs
         self.validation_commands = tuple(dict.fromkeys(settings.validation_commands))
+        # Other commands that decide whether the run passes.
+        self.checks: tuple[str, ...] = ()
         self.workspace = (
             Workspace.for_user(caller, settings.workspace_id) if settings.workspace_id is not None else None
         )

@@ -38,10 +38,10 @@ class TermsFor:
         blueprint = self._blueprint
         cwd = site.root / (self._caller.inside(blueprint.order.cwd) or "")
         cwd.mkdir(parents=True, exist_ok=True)
-        env = unattended(blueprint.order.env)
+        env, commands = unattended(blueprint.order.env), (*blueprint.validation_commands, *blueprint.checks)
         if not site.in_place:
-            env = Redirection(self._caller.root, site.root).for_validation(env, blueprint.validation_commands)
-        missing = missing_folders(site, cwd, env, blueprint.validation_commands)
+            env = Redirection(self._caller.root, site.root).for_validation(env, commands)
+        missing = missing_folders(site, cwd, env, commands)
         if missing and missing != self._missing_said:
             self._missing_said = missing
             site.warn(

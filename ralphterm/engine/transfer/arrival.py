@@ -17,7 +17,7 @@ from ralphterm.records.rewind_state import Facts
 from ralphterm.records.state import Hold, Holds
 from ralphterm.records.work import AcceptedUncommitted, Feedback, ReworkCounts, Work
 from ralphterm.vcs.merge import merge_or_ours, prefixes
-from ralphterm.words import is_label
+from ralphterm.words import is_label, spoken
 
 
 class Arrival:
@@ -60,7 +60,9 @@ class Arrival:
         if self._news:
             self._receive_holds_and_reworks()
         for plan in sorted({work.plan for work in carried.works} - self._news):
-            site.say(f"The file has no new run of {plan}, so its unfinished work here stays as it is.")
+            site.say(
+                f"The file has no new run of {spoken(plan)}, so its unfinished work here stays as it is."
+            )
 
     def _without_superseded_work(self, lineage: Lineage) -> str:
         """The file may replace work only if it has gone on from exactly that work."""
@@ -74,7 +76,7 @@ class Arrival:
             is_newer = lineage.has_gone_on(self._carried.workspace_id, work.plan) or patches[0] != patches[1]
             if is_newer and not now.is_empty and not arrived:
                 raise Refusal(
-                    f"This clone has work on task {work.task_id} of {work.plan} that the file lacks.",
+                    f"This clone has work on task {work.task_id} of {spoken(work.plan)} that the file lacks.",
                     "Go on from it here, or import in a fresh clone.",
                 )
             if now.is_in_checkout:
@@ -132,7 +134,7 @@ class Arrival:
         site.save_facts(f"Task {work.task_id} as it was imported", with_work, work.head, facts, trees)
         site.store.write(work)
         when = "once that is started here" if is_label(work.plan) else "with the next run"
-        site.say(f"Task {work.task_id} of {work.plan} goes on {when}.")
+        site.say(f"Task {work.task_id} of {spoken(work.plan)} goes on {when}.")
 
     def _receive_holds_and_reworks(self) -> None:
         store, carried = self._site.store, self._carried

@@ -80,7 +80,7 @@ class Redirection:
             for path in quoted + re.findall(r"""(?<![\w.}])/[^\s"';:&|)]+""", command):
                 if (twin := self._twin(path)) and twin.exists():
                     raise Refusal(
-                        f"The validation command `{one_line(command, 80)}` names {path}, "
+                        f"The command `{one_line(command, 80)}` names {path}, "
                         "so it would not test the workspace.",
                         "Write that path relative to the repository.",
                     )
