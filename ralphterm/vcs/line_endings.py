@@ -10,7 +10,7 @@ from contextlib import suppress
 from itertools import cycle
 from pathlib import Path
 
-from ralphterm.files import write_user_file
+from ralphterm.files import signature, write_user_file
 from ralphterm.vcs.objects import GITLINK, SYMLINK, Change, Objects
 
 # A pattern has one of these for each line, or a single one for all.
@@ -26,6 +26,23 @@ class LineEndings:
         self._root, self._objects, self._ledger, self._scratch = root, objects, ledger, scratch
         rows = _ROW.findall(os.fsdecode(ledger.read_bytes())) if ledger.exists() else []
         self._known: dict[tuple[str, str], str] = {(path, blob): pattern for blob, pattern, path in rows}
+
+    def note_all(self, tree: str) -> None:
+        """`tree` is the working tree. Only files that were written since the last time are read."""
+        # By the disk's clock, and in force only once all is noted.
+        stamp, draft = self._ledger.with_suffix(".read"), self._scratch / f"endings-{os.urandom(4).hex()}"
+        draft.touch()
+        since = stamp.stat().st_mtime_ns if stamp.exists() else 0
+        files = self._objects.changes(None, tree)
+        self.note(
+            {
+                path: files[path]
+                for path, blob in _new_blobs(files).items()
+                if (path, blob) not in self._known
+                or ((found := signature(f"{self._root}/{path}")) and found[3] >= since)
+            }
+        )
+        draft.replace(stamp)
 
     def note(self, changes: Mapping[str, Change]) -> None:
         """Call this while the working tree has the new side of these."""

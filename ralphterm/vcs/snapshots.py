@@ -64,11 +64,19 @@ class Snapshots:
         return self._gitlinks | self._untracked_repositories
 
     def keep_line_endings(self, ledger: Path) -> None:
-        """From now on a switch gives files the endings that they had. It costs a read of every file."""
+        """From now on a switch gives files the endings that they had."""
         from ralphterm.vcs.line_endings import LineEndings
 
         self._endings = LineEndings(self._checkout.root, self._objects, ledger, self._index.parent)
-        self._endings.note(self._objects.changes(None, self.tree))
+        self._endings.note_all(self.tree)
+
+    def restore_line_endings(self, old: str, new: str) -> None:
+        """For the files that differ between two trees, and are now as the second has them."""
+        if self._endings:
+            changes, lookup = self._objects.changes(old, new).items(), self._objects.lookup
+            present = {path: change for path, change in changes if change.new == lookup(self.tree, path)}
+            # git takes a file of another size for changed, until it is added again.
+            self._record(self._endings.restore(present), ())
 
     def take(self, thorough: bool = True) -> str:
         """One walk of the working tree.
@@ -133,9 +141,7 @@ class Snapshots:
                 self._git("update-index", "-q", "--ignore-submodules", "--refresh")
                 self._git("read-tree", *flags, self.tree, tree)
             earlier, self.tree = self.tree, tree
-            if self._endings:
-                # git takes a file of another size for changed, until it is added again.
-                self._record(self._endings.restore(self._objects.changes(earlier, tree)), ())
+            self.restore_line_endings(earlier, tree)
 
     def write_index(self, tree: str, path: Path) -> None:
         """An index that holds `tree`, for a hook to look at."""

@@ -40,3 +40,21 @@ def test_a_file_that_a_rewind_merges_keeps_its_lf(converting):
     converting.write({"long": "mine\n2\n3\n4\n5\n6\n"})
     rewind(converting, point(converting, "Before attempt 1"))
     assert converting.read("long") == "mine\n2\n3\n4\n5\n"
+
+
+def test_the_users_files_keep_their_endings_if_an_agent_stashes_and_pops_them(converting):
+    mine = {"lf": "mine\n", "new-lf": "mine\n", "new-crlf": "mine\r\n"}
+    converting.write(mine)
+    converting.agents(f"git stash -u; git stash pop; {WORK}")
+    converting.run()
+    assert {name: converting.read(name) for name in mine} == mine
+
+
+def test_endings_that_the_user_changes_between_runs_are_the_ones_that_come_back(converting):
+    converting.plan(2)
+    converting.agents(f"[ $RALPHTERM_TASK_ID = 2 ] && rm lf; {WORK}")
+    converting.run("--task", "1")
+    converting.write({"lf": FILES["crlf"]})
+    converting.run()
+    rewind(converting, point(converting, "Before attempt 1 of task 2"))
+    assert converting.read("lf") == FILES["crlf"]

@@ -117,6 +117,8 @@ class Settlement:
             site.store.write(work)
             site.switch(ruling.working, work)
             site.guard.put_back(watch.guarded, guarded)
+        # No snapshot shows what a `git stash` and its pop did to the endings of the user's files.
+        site.snapshots.restore_line_endings(work.base, work.before)
         work.after, work.candidate = ruling.working, ruling.candidate
 
     def _rule(self, tree: str, guarded: set[str]) -> Ruling:
