@@ -38,7 +38,8 @@ from ralphterm.vcs.objects import Change
 from ralphterm.vcs.patches import patch_between
 from ralphterm.words import Gate, GateStatus, Role
 
-_POSITIONS = re.compile(rb"^(index \w+\.\.\w+|@@ .*)", re.M)
+# With `^` it would take four times as long. A patch starts with neither.
+_POSITIONS = re.compile(rb"\n(?:index \w+\.\.\w+|@@ .*)")
 
 
 @dataclass(frozen=True)
@@ -136,7 +137,7 @@ class Attempt:
 
     def patch_digest(self) -> str:
         """The same for the same patch, on whichever lines it falls."""
-        return digest(hashlib.sha256(_POSITIONS.sub(b"", self.patch())).hexdigest(), sorted(self.changes))
+        return digest(hashlib.sha256(_POSITIONS.sub(b"\n", self.patch())).hexdigest(), sorted(self.changes))
 
     @contextmanager
     def gate(self, name: Gate) -> Iterator[GateNote]:
