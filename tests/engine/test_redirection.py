@@ -145,3 +145,13 @@ def test_tox_gets_environments_of_its_own_if_it_would_share_the_checkouts(app, f
     app.commit(files)
     app.run(*FLAGS, "--validate", 'echo "$TOX_WORK_DIR" > "$OUT/tox"', env=env)
     assert app.out("tox") == f"{app.root}/.ralphterm/workspaces/w/.ralphterm/tox" * is_moved
+
+
+def test_a_run_in_the_checkout_does_not_test_a_workspace_that_was_installed_editable(app):
+    app.cli("workspace", "create", "w")
+    env = install(app, {"app.pth": f"{app.root}/.ralphterm/workspaces/w/src\n"})
+    app.run("--max-fix-retries", "0", "--validate", "python -c 'import app'", env=env, expect=1)
+    assert "ModuleNotFoundError" not in app.record("validation.log")
+
+    app.agents("echo > src/app/__init__.py; echo COMPLETED")
+    app.run("--validate", "python -c 'import app'", env=env)

@@ -12,6 +12,7 @@ from ralphterm.engine.custody.site import Site
 from ralphterm.engine.runs.blueprint import Blueprint
 from ralphterm.engine.workspaces.preparation import missing_folders
 from ralphterm.engine.workspaces.redirection import Redirection
+from ralphterm.engine.workspaces.workspace import FOLDER
 from ralphterm.plan.load import companions
 from ralphterm.process.environment import unattended
 from ralphterm.records.plan_state import plan_paths
@@ -41,6 +42,9 @@ class TermsFor:
         env, commands = unattended(blueprint.order.env), (*blueprint.validation_commands, *blueprint.checks)
         if not site.in_place:
             env = Redirection(self._caller.root, site.root).for_validation(env, commands)
+        elif any((site.root / FOLDER).glob("*")):
+            # An editable install that was made in a workspace points the user's environment there.
+            env = Redirection(site.root, site.root).with_hook(env)
         missing = missing_folders(site, cwd, env, commands)
         if missing and missing != self._missing_said:
             self._missing_said = missing

@@ -47,8 +47,12 @@ class Redirection:
         if "TOX_WORK_DIR" in env or self._shares_tox_environments():
             # tox keeps the hook from its environments, so they must be the worktree's own.
             redirected["TOX_WORK_DIR"] = str(self._worktree / OWN_FOLDER / "tox")
-        return redirected | {
-            "PYTHONPATH": ":".join(filter(None, (hook.FOLDER, redirected.get("PYTHONPATH")))),
+        return self.with_hook(redirected)
+
+    def with_hook(self, env: Mapping[str, str]) -> dict[str, str]:
+        return {
+            **env,
+            "PYTHONPATH": ":".join(filter(None, (hook.FOLDER, env.get("PYTHONPATH")))),
             _HOOK_VARIABLE: hook.FOLDER,
             hook.CHECKOUT_VARIABLE: str(self._caller),
             hook.WORKSPACE_VARIABLE: str(self._worktree),

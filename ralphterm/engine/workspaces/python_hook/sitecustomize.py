@@ -21,7 +21,9 @@ CHECKOUT_VARIABLE, WORKSPACE_VARIABLE = "RALPHTERM_REDIRECT_FROM", "RALPHTERM_RE
 def twin_of(path: str, checkout: str, workspace: str) -> str | None:
     """The same place in the workspace, for a path in the checkout or in another of its workspaces."""
     real = os.path.realpath(path) + "/" if os.path.isabs(path) else ""
-    if not real.startswith(checkout + "/") or real.startswith(workspace + "/"):
+    # The checkout holds the workspaces, which are no part of it.
+    is_own = real.startswith(workspace + "/") and not real.startswith(workspace + "/.ralphterm/workspaces/")
+    if is_own or not real.startswith(checkout + "/"):
         return None
     parts = real[len(checkout) :].split("/")[1:-1]
     if parts[:1] == [".git"]:
