@@ -10,27 +10,27 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-THREADS = 8
-_ENOUGH_PARTS = 16 * THREADS
+# Counts of parts.
+_WORTH_THREADS, _ENOUGH_PARTS = 8, 128
 
 
-def for_each(step: Callable[[T], object], parts: Collection[T]) -> None:
+def for_each(step: Callable[[T], object], parts: Collection[T], threads: int) -> None:
     """In any order. No step is still under way when a failure is raised."""
-    if len(parts) < THREADS:
+    if len(parts) < _WORTH_THREADS:
         for part in parts:
             step(part)
         return
     # Here, so that a command with little to do does not pay for importing it.
     from concurrent.futures import ThreadPoolExecutor
 
-    with ThreadPoolExecutor(THREADS) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         list(pool.map(step, parts))
 
 
 def remove_folders(*paths: Path) -> None:
     """Those that exist, with all that is in them, read-only folders included. It follows no link."""
     folders = [str(path) for path in paths if not path.is_symlink()]
-    for_each(partial(shutil.rmtree, ignore_errors=True), _parts_of(folders))
+    for_each(partial(shutil.rmtree, ignore_errors=True), _parts_of(folders), threads=8)
     for folder in filter(os.path.lexists, folders):
         _make_writable(folder)
     for path in filter(os.path.lexists, paths):

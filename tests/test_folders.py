@@ -39,4 +39,4 @@ def test_a_link_in_place_of_the_folder_is_refused(tmp_path, precious):
 @pytest.mark.parametrize("count", [2, 100])
 def test_a_failed_step_is_raised(count):
     with pytest.raises(ZeroDivisionError):
-        for_each(lambda number: 1 / number, range(count, -1, -1))
+        for_each(lambda number: 1 / number, range(count, -1, -1), threads=2)

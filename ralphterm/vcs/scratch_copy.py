@@ -50,7 +50,8 @@ def _copy_files(source: Path, target: Path, paths: Iterable[str]) -> None:
             names.setdefault(folder, []).append(name)
     # For git, a file behind a link is deleted.
     folders = [each for each in names if os.path.realpath(source / each) == str(source / each)]
-    for_each(lambda folder: _copy_folder(source / folder, target / folder, names[folder]), folders)
+    # A second thread helps with files that are not in memory. More would fight over the interpreter.
+    for_each(lambda folder: _copy_folder(source / folder, target / folder, names[folder]), folders, threads=2)
 
 
 def _copy_folder(source: Path, target: Path, names: Iterable[str]) -> None:
