@@ -111,6 +111,8 @@ class Work(Document):
     knows_checkout: bool = True
     # If it is not, the user's changed files there when the run ended, as far as that is known.
     users_files: dict[str, str] | None = None
+    # Files that the user changed while it was stopped, and that a later run took for theirs.
+    edited_meanwhile: list[str] = Field(default_factory=list)
     nested_changes: list[str] = Field(default_factory=list)
     # Files that were given conflict markers when the work was moved to a new base.
     conflicted: list[str] = Field(default_factory=list)

@@ -153,3 +153,36 @@ def test_what_a_run_in_a_subfolder_says_to_type_works_from_the_top(project):
     _, folder, _, _, *command = shlex.split(remedy.partition("To continue: ")[2])
     project.cli(*command, cwd=folder)
     assert project.task_commits() == ["task: Thing 1"]
+
+
+@pytest.mark.parametrize("jobs", ["1", "2"])
+def test_rejected_work_that_was_staged_does_not_stay_in_the_index(failed, jobs):
+    failed.git("add", "-A")
+    failed.agents("echo final > draft.txt; echo COMPLETED")
+    failed.run("--task", "1", "--jobs", jobs)
+
+    assert (failed.git("show", "HEAD:draft.txt"), failed.status()) == ("final", "")
+
+
+def test_several_jobs_set_aside_the_work_of_a_task_that_they_skip(failed):
+    failed.agents("echo second > draft.txt; echo COMPLETED")
+    failed.run("--skip", "1", "--jobs", "2")
+
+    assert failed.git("show", "HEAD:draft.txt") == "second"
+
+
+@pytest.mark.parametrize("sweep", ["git stash -uq", "git checkout -q -- .; git clean -fdq"])
+def test_work_accepted_without_a_commit_outlasts_a_later_agents_sweep(project, sweep):
+    project.plan(2)
+    project.agents(f"if [ $RALPHTERM_TASK_ID = 1 ]; then echo one >> README.md; else {sweep}; fi; {WORK}")
+    project.run("--no-commit")
+
+    assert project.read("task-1.txt") == "work 1\n" and project.read("README.md").endswith("one\n")
+
+
+def test_a_task_may_delete_a_file_that_was_accepted_without_a_commit(project):
+    project.plan(2)
+    project.agents(f"rm -f task-1.txt; {WORK}")
+    project.run("--no-commit")
+
+    assert not (project.root / "task-1.txt").exists()

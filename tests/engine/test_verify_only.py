@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.support.project import PLAN, WORK
+
 LINES = "".join(f"{number}\n" for number in range(30))
 BOTH = pytest.mark.parametrize("jobs", ["1", "2"])
 
@@ -48,3 +50,22 @@ def test_a_fix_that_is_mixed_with_an_earlier_edit_stops_every_run_until_it_is_so
     project.git("commit", "-qm", "mine", "a.txt")
     project.run("--verify-only")
     assert "task-1.txt" in project.committed()
+
+
+def test_a_fix_that_another_run_took_for_the_users_is_not_validated_and_left_out(project):
+    fail_for_want_of_a_fix(project, "1", {})
+    project.write({"a.txt": LINES + "FIX\n"})
+    project.agents("echo 'BLOCKED: no'")
+    project.run(expect=1)
+
+    assert "In a.txt, a fix for task 1 cannot be told" in project.run("--verify-only", expect=1).stderr
+
+
+def test_work_that_was_accepted_without_a_commit_is_no_fix(project):
+    project.plan(2)
+    project.agents(f"{WORK}; [ $RALPHTERM_TASK_ID = 2 ] || echo 'BLOCKED: no'")
+    project.run("--no-commit", expect=1)
+    project.run("--no-commit", "--skip", "1")
+    project.run("--verify-only")
+
+    assert project.committed() == {"task-1.txt", PLAN}

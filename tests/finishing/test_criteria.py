@@ -17,7 +17,9 @@ def verdicts(project):
 
 def test_each_criterion_is_shown_with_its_evidence_and_a_passed_report_is_not_repeated(project):
     judged_by(project, BOTH_MET, tasks=2)
+    project.write({"fix.txt": "mine\n"})
     result = project.run("--jobs", "2")
+    assert "The judge could see uncommitted changes to fix.txt" in result.stdout
     assert verdicts(project) == [(True, "task-1.txt:1 has it"), (True, "`README.md:1`")]
     assert [task["id"] for task in project.summary["tasks"]] == ["1", "2"]
     assert project.summary["roles"]["judge"]["calls"] == 1

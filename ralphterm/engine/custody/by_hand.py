@@ -1,12 +1,12 @@
 """Under --verify-only, what the user has changed since the task stopped is their fix, and part of it."""
 
+from ralphterm.engine.custody.ownership import users_files
 from ralphterm.engine.custody.site import Site
-from ralphterm.engine.custody.unfinished import note_joined_edits, resume
+from ralphterm.engine.custody.unfinished import note_joined_edits, resume, unstage_own
 from ralphterm.errors import RalphtermError
 from ralphterm.records.work import Work
 from ralphterm.text import listing
 from ralphterm.vcs.merge import merge, merge_or_ours
-from ralphterm.vcs.objects import Objects
 
 
 def resume_with_fix(site: Site, work: Work, no_commit: bool) -> list[str]:
@@ -14,9 +14,9 @@ def resume_with_fix(site: Site, work: Work, no_commit: bool) -> list[str]:
     objects, left_as = site.objects, work.model_copy()
     if work.parked:
         # Asked first, since resuming stores the work, and the fix would then count as an earlier edit.
-        _base_with_fix(objects, left_as, site.base_tree(no_commit), site.current_tree())
+        _base_with_fix(site, left_as, site.base_tree(no_commit), site.current_tree())
     resume(site, work, no_commit)
-    fixed = _base_with_fix(objects, left_as, work.base, work.before)
+    fixed = _base_with_fix(site, left_as, work.base, work.before)
     paths = objects.changes(work.base, fixed).keys()
     candidate, conflicts = merge(objects, work.base, work.candidate, fixed)
     before, more = merge(objects, fixed, work.before, work.base)
@@ -27,18 +27,19 @@ def resume_with_fix(site: Site, work: Work, no_commit: bool) -> list[str]:
     wholly = paths - objects.changes(work.base, before).keys()
     work.staged = objects.take_from(work.staged, objects.tree_of(work.head), wholly)
     work.exact = {path: exact for path, exact in work.exact.items() if path not in paths}
+    work.edited_meanwhile = [path for path in work.edited_meanwhile if path not in paths]
+    unstage_own(site, work)
     note_joined_edits(site, work, unedited, work.after, paths)
     return sorted(paths)
 
 
-def users_files(objects: Objects, base: str, working: str) -> dict[str, str]:
-    """For each file that the user has changed, what tells its present state from any other."""
-    return {path: " ".join(new or ()) for path, (_, new) in objects.changes(base, working).items()}
-
-
-def _base_with_fix(objects: Objects, left_as: Work, base: str, users: str) -> str:
+def _base_with_fix(site: Site, left_as: Work, base: str, users: str) -> str:
     """`users` is the working tree without the task's work."""
-    users = objects.take_from(users, base, [left_as.plan])
+    objects, accepted = site.objects, site.base_tree(with_uncommitted=True)
+    # Other tasks' work is no fix, though a run that commits leaves it to the user.
+    of_others = objects.changes(base, accepted).keys() - objects.changes(accepted, users).keys()
+    users = objects.take_from(users, base, {left_as.plan, *of_others})
+    _refuse_if_mixed(left_as, frozenset(left_as.edited_meanwhile).intersection(objects.changes(base, users)))
     if left_as.knows_checkout:
         earlier = merge_or_ours(objects, left_as.base, base, left_as.before)
         # An earlier edit that is gone is no part of the fix.

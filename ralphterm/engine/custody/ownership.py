@@ -35,6 +35,25 @@ def with_accepted(objects: Objects, head: str, accepted: AcceptedUncommitted, wo
     )
 
 
+def with_swept_work(objects: Objects, work: Work, tree: str) -> str:
+    """`tree` with the work accepted under --no-commit, if a stash, checkout or clean has swept that away."""
+    head = objects.tree_of(work.head)
+    if work.base == head:
+        return tree
+    accepted = objects.changes(head, work.base).keys() - {work.plan}
+    gone = objects.changes(head, work.after).keys() - objects.changes(head, tree).keys()
+    # A task may mean to undo a file of an earlier one, but not the ticks, the user's work, or all at once.
+    if gone - accepted - task_paths(objects, work) or (len(accepted) > 1 and accepted <= gone):
+        again = merge_or_ours(objects, head, tree, work.base)
+        return objects.take_from(tree, again, accepted)
+    return tree
+
+
+def users_files(objects: Objects, base: str, working: str) -> dict[str, str]:
+    """For each file that the user has changed, what tells its present state from any other."""
+    return {path: " ".join(new or ()) for path, (_, new) in objects.changes(base, working).items()}
+
+
 def separate(objects: Objects, work: Work, tree: str) -> Separation:
     overlaps: frozenset[str] = frozenset()
     while tree != work.after:

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from ralphterm.engine.custody import git_state, stashes
 from ralphterm.engine.custody.files_after_call import Ruling, leave_to_user, matcher, rule_on_writer
 from ralphterm.engine.custody.nested import nested_changes, nested_failure
-from ralphterm.engine.custody.ownership import follow_head, user_paths
+from ralphterm.engine.custody.ownership import follow_head, user_paths, with_swept_work
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.failure import GateFailed, WorktreeVanished
 from ralphterm.errors import RalphtermError
@@ -134,6 +134,7 @@ class Settlement:
             self._stop = self._stop or GateFailed(
                 f"{self._watch.caller} changed protected files: {listing(protected)}"
             )
+        allowed = with_swept_work(objects, work, allowed)
         ruling = rule_on_writer(objects, work, allowed, guarded | protected, self._kind == "check")
         if ruling.overlaps and not self._watched:
             point = self._site.save_point(f"Task {work.task_id} before the run was killed", work)

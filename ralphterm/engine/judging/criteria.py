@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 from ralphterm.agents.markers import CRITERION, DENIAL, takes_back
 from ralphterm.engine.context import Attempt
+from ralphterm.engine.custody.ownership import user_paths
 from ralphterm.engine.judging.evidence import Evidence
 from ralphterm.engine.judging.judge import question_to_judge
 from ralphterm.errors import Unmet
 from ralphterm.events import CriteriaJudged, Criterion
 from ralphterm.records.work import Reply
-from ralphterm.text import one_line
+from ralphterm.text import listing, one_line
 
 _VERDICT = re.compile(
     r"#?(\d{1,6})[*_:.)\s]+(MET|UNMET|NOT[ _]MET)[*_]*\s*(?:[:\u2013\u2014-][*_]*\s*(.*)|\.?)",
@@ -32,11 +33,13 @@ async def report_on_criteria(attempt: Attempt, criteria: Sequence[str]) -> None:
             attempt.run.records.emit(CriteriaJudged(criteria=report.verdicts))
         if unmet := [(number, each) for number, each in enumerate(report.verdicts, 1) if not each.met]:
             note.status, note.reason = "failed", f"the judge finds {len(unmet)} of {len(criteria)} unmet"
+    if not unmet and (files := user_paths(site.objects, attempt.work) - {attempt.run.origin.name}):
+        site.warn(f"The judge could see uncommitted changes to {listing(files)}.")
     if unmet:
         reasons = (f"Criterion {number} is unmet: {one_line(each.evidence, 300)}" for number, each in unmet)
         raise Unmet(
             f"Every task is accepted. {' '.join(reason.rstrip('.') + '.' for reason in reasons)}",
-            "Add a task for what is missing, or put it right yourself.",
+            "Add a task for what is missing, or put it right yourself and commit that.",
         )
 
 

@@ -7,8 +7,8 @@ from contextlib import AsyncExitStack, ExitStack
 
 from ralphterm.engine.context import Run
 from ralphterm.engine.custody import unfinished
-from ralphterm.engine.custody.by_hand import users_files
 from ralphterm.engine.custody.keeper import Keeper, Post, Terms
+from ralphterm.engine.custody.ownership import users_files
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.custody.stashes import drop_stashes_of_pool
 from ralphterm.engine.failure import TaskFailed
@@ -53,6 +53,9 @@ class Pool:
         for task in tasks:
             if (work := backlog.by_task.get(task.id)) and not work.parked:
                 unfinished.park(self._target, work, no_commit=False)
+        own = {task.id for task in tasks}
+        others = (work for work in backlog.everything if work.plan != plan.name or work.task_id not in own)
+        self._set_aside = unfinished.set_aside(self._target, others, no_commit=False)
         self._branch = self._target.head.read().branch
         self._expected = self._target.current_tree()
         self._reported: set[str] = set()
@@ -154,6 +157,9 @@ class Pool:
         if self._target.checkout.exists:
             self._note_users_files(self._look_at_checkout())
             drop_stashes_of_pool(self._target)
+            if all(work.is_settled for work in self._target.store.unfinished()):
+                self._target.known_tree = None
+                unfinished.give_back(self._target, self._set_aside, no_commit=False)
         lanes.remove_unused(self._target, just_used=True)
 
     async def _new_lane(self, base: str, name: str | None) -> Lane:

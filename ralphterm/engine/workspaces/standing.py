@@ -28,5 +28,6 @@ def parked(work: Work, head: str) -> Work:
     trees = {"head": head, "before": work.base, "staged": work.base, "after": work.candidate}
     steps = dict.fromkeys(("lane", "watch", "switching", "landing", "users_files"))
     return work.model_copy(
-        deep=True, update={**trees, **steps, "parked": True, "exact": {}, "nested_changes": []}
+        deep=True,
+        update={**trees, **steps, "parked": True, "exact": {}, "nested_changes": [], "edited_meanwhile": []},
     )
