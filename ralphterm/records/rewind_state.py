@@ -65,6 +65,8 @@ class AcceptedTask(Model):
     # None under --no-commit.
     commit: str | None
     files: list[str]
+    # HEAD when it was accepted.
+    parent: str | None = None
 
 
 class Jump(Model):

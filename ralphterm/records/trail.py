@@ -31,6 +31,7 @@ class Trail:
             "task_id": work.task_id,
             "title": redact(work.title),
             "text": redact(work.text),
+            "parent": landing.parent,
         }
         self.add(
             AcceptedTask(

@@ -209,6 +209,24 @@ def test_a_tick_does_not_come_into_a_workspace_without_its_work(project, how):
     assert (worktree(project) / "new.md").read_text() == project.read("new.md").replace("[ ]", "[x]")
 
 
+@pytest.mark.parametrize("committed_by_hand", [False, True])
+def test_a_tick_that_another_tasks_commit_carries_holds_only_with_its_work(project, committed_by_hand):
+    project.plan(2)
+    project.agents(reviewer=None)
+    project.run("--task", "1", "--no-commit")
+    project.run("--task", "2")
+    if committed_by_hand:
+        project.commit({"task-1.txt": "work 1\n"})
+        project.write({"task-1.txt": "my edit\n"})
+    project.run(*IN_W)
+    assert statuses(project) == ["already_done" if committed_by_hand else "accepted", "already_done"]
+    assert project.git("show", "ralphterm/w:task-1.txt") == "work 1"
+
+    project.cli("workspace", "cleanup", "w")
+    project.run(*IN_W)
+    assert project.calls.count(project.calls[0]) == (1 if committed_by_hand else 2)
+
+
 def test_a_tick_holds_where_its_work_is_and_so_does_one_made_by_hand(project):
     project.commit({".gitignore": "new.md\n"})
     project.write({"new.md": plan_text(3)})

@@ -11,6 +11,9 @@ from ralphterm.records.store import Store
 from ralphterm.records.trail import Trail
 from ralphterm.vcs.checkout import Checkout
 
+# Few enough for one command line.
+_FILES_ASKED_ABOUT = 200
+
 
 class CarriedTicks:
     def __init__(self, caller: Checkout, name: str, tasks_by: TasksBy | None, tip: str) -> None:
@@ -29,7 +32,9 @@ class CarriedTicks:
         if any(not task.pending for task in callers.tasks):
             plan = self._without(callers, self._committed_elsewhere(callers, held))
             plan = self._without(plan, self._accepted_elsewhere(plan, held))
-        return self._reread(plan, carry_ticks(held, plan)) if held and is_own else plan
+        if held and is_own:
+            plan = self._reread(plan, carry_ticks(held, plan))
+        return plan if own else self._without(plan, self._committed_without_work(plan))
 
     @cached_property
     def _committed(self) -> Plan | None:
@@ -61,11 +66,47 @@ class CarriedTicks:
                     last[store.key, task] = each
         return [task for (_, task), accepted in last.items() if self._lacks_work_of(accepted)]
 
-    def _lacks_work_of(self, accepted: AcceptedTask) -> bool:
-        if self._differing_files.isdisjoint(accepted.files):
+    def _committed_without_work(self, plan: Plan) -> list[Task]:
+        """A task's commit has the whole plan, and so the ticks of work that --no-commit left out of it."""
+        if all(task.pending for task in plan.tasks):
+            return []
+        trail, last = Trail(Store(self._caller, self._caller.root)).accepted, {}
+        for each in trail:
+            if each.plan == self._name and (task := _find(plan, each.task_id, each.title, each.text)):
+                last[task] = each
+        task_commits = {each.commit for each in trail}
+        return [
+            task
+            for task, accepted in last.items()
+            if not (task.pending or accepted.commit)
+            and self._was_never_committed(accepted, task_commits)
+            and not self._was_done_again(plan, task, accepted.at)
+        ]
+
+    def _was_never_committed(self, accepted: AcceptedTask, task_commits: set[str | None]) -> bool:
+        """A file may also differ because it was committed by hand and then edited."""
+        files = sorted(self._differing_files.intersection(accepted.files))[:_FILES_ASKED_ABOUT]
+        if not (files and accepted.parent):
             return False
+        since = "--literal-pathspecs", "rev-list", f"{accepted.parent}..{self._tip}", "--", *files
+        return set(self._caller.git.attempt(*since, ok=(0, 128))[1].decode().split()) <= task_commits
+
+    def _was_done_again(self, plan: Plan, task: Task, since: int) -> bool:
+        return any(
+            self._has_commit_of(each)
+            for store in Store.all_of(self._caller)
+            for each in Trail(store).accepted
+            if each.at > since
+            and each.plan == self._name
+            and _find(plan, each.task_id, each.title, each.text) is task
+        )
+
+    def _lacks_work_of(self, accepted: AcceptedTask) -> bool:
+        return not (self._differing_files.isdisjoint(accepted.files) or self._has_commit_of(accepted))
+
+    def _has_commit_of(self, accepted: AcceptedTask) -> bool:
         is_ancestor = "merge-base", "--is-ancestor", accepted.commit or "", self._tip
-        return not accepted.commit or self._caller.git.attempt(*is_ancestor, ok=(0, 1, 128))[0] != 0
+        return bool(accepted.commit) and self._caller.git.attempt(*is_ancestor, ok=(0, 1, 128))[0] == 0
 
     @cached_property
     def _differing_files(self) -> set[str]:
