@@ -69,6 +69,7 @@ class Watch(Model):
     protect: list[str]
     nested: Fingerprint
     user_config: Doubted
+    plans: list[str] = Field(default_factory=list)
 
 
 class Landing(Model):

@@ -21,10 +21,11 @@ class Ruling:
 
 def rule_on_writer(objects: Objects, work: Work, tree: str, off_limits: set[str], is_check: bool) -> Ruling:
     changes = objects.changes(work.after, tree)
-    if work.plan in changes and not changes[work.plan].new:
+    plans = {work.plan, *(work.watch.plans if work.watch else ())}
+    if gone := {plan for plan in plans & changes.keys() if not changes[plan].new}:
         # Plans often say to move the plan when it is done.
         off_limits = off_limits | {
-            new for new, old in objects.renames(work.after, tree).items() if old == work.plan
+            new for new, old in objects.renames(work.after, tree).items() if old in gone
         }
     undone = set(off_limits)
     if is_check and changes:

@@ -35,6 +35,8 @@ class Terms:
     plan_path: Path | None
     companions: tuple[Path, ...]
     missing_folders: tuple[str, ...]
+    # The names of the plans that no call may change.
+    plans: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -114,6 +116,7 @@ class Keeper:
             stash=entries_to_keep(site),
             guarded=terms.guarded,
             protect=list(terms.protect),
+            plans=list(terms.plans),
             nested={} if kind == "check" else nested_fingerprint(site),
             user_config=Doubted(path=str(config), signature=str(signature(config))),
         )

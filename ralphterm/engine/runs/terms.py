@@ -56,9 +56,8 @@ class TermsFor:
         beside = tuple(
             own if plan and (own := plan.with_name(path.name)).exists() else path for path in self._companions
         )
-        return Terms(
-            cwd, env, self._guard(site, cwd, plan), blueprint.settings.protect, plan, beside, missing
-        )
+        guarded, plans = self._guard(site, cwd, plan), (self._plan,) if self._plan else self._other_plans
+        return Terms(cwd, env, guarded, blueprint.settings.protect, plan, beside, missing, tuple(plans))
 
     def _guard(self, site: Site, cwd: Path, plan: Path | None) -> Guarded:
         """Save the files that decide how work is checked."""
