@@ -7,9 +7,11 @@ from pathlib import Path
 from ralphterm.engine.custody.nested import unsaved_nested_work
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.recovery.dead_run import recover
+from ralphterm.engine.workspaces.returned_ticks import ReturnedTicks
 from ralphterm.engine.workspaces.workspace import LANE_PREFIX, Workspace
 from ralphterm.errors import Refusal
 from ralphterm.events import Notice
+from ralphterm.plan.load import archived
 from ralphterm.records.plan_state import forget_sign_offs
 from ralphterm.records.state import WorkspaceState
 from ralphterm.records.store import Store
@@ -50,9 +52,11 @@ def clean_up(workspace: Workspace, force: bool, dry_run: bool, notify: Callable[
             if checkout
             else _save_vanished_work(workspace, site, force, dry_run)
         )
-        ignored_plans = _ignored_plans(workspace, site) if checkout else {}
+        ignored_plans = workspace.state.ignored_plans | (_ignored_plans(workspace, site) if checkout else {})
         tip = workspace.tip()
         merged = not tip or site.head.is_ancestor(tip, caller.git("rev-parse", "HEAD"))
+        if merged:
+            said += _return_ticks(workspace, ignored_plans, dry_run, notify)
         if dry_run:
             fate = f" and {'delete' if merged else 'keep'} the branch {workspace.branch}" if tip else ""
             return [
@@ -166,9 +170,24 @@ def _require_force(workspace: Workspace, dirty: set[str], force: bool) -> None:
 
 
 def _ignored_plans(workspace: Workspace, site: Site) -> dict[str, str]:
-    names = [name for name in workspace.state.carried if not site.objects.lookup(site.current_tree(), name)]
-    return {
-        name: path.read_bytes().decode(errors="replace")
-        for name in names
-        if (path := Path(site.root, name)).is_file()
-    }
+    texts = {}
+    for name in workspace.state.carried:
+        there = Path(name) if (site.root / name).exists() else archived(Path(name))
+        if (site.root / there).is_file() and not site.objects.lookup(site.current_tree(), str(there)):
+            texts[name] = (site.root / there).read_bytes().decode(errors="replace")
+    return texts
+
+
+def _return_ticks(
+    workspace: Workspace, plans: dict[str, str], dry_run: bool, notify: Callable[[Notice], None]
+) -> list[str]:
+    caller = workspace.caller
+    returned = [ReturnedTicks(workspace, name, text) for name, text in plans.items()]
+    if not dry_run and any(each.merged for each in returned):
+        # A run there, live or killed, would take the ticks for an agent's and undo them.
+        with (store := Store(caller, caller.root)).held():
+            recover(caller, caller, store, notify)
+            returned = [ReturnedTicks(workspace, name, text) for name, text in plans.items()]
+            for each in returned:
+                each.write()
+    return [line for each in returned for line in each.describe(dry_run)]

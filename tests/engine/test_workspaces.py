@@ -95,6 +95,32 @@ def test_cleanup_keeps_an_unmerged_branch_and_deletes_a_merged_one(project):
     assert project.git("branch", "--list", "ralphterm/*") == ""
 
 
+@pytest.mark.parametrize("how", ["merged", "archived", "rebased", "cleaned up first", "reset", "--no-commit"])
+def test_cleanup_brings_an_ignored_plan_the_ticks_of_merged_work(project, how):
+    project.commit({".gitignore": "notes/\n"})
+    project.write({"notes/p.md": plan_text(2)})
+    project.agents(reviewer=None)
+    project.run(*IN_W, "--task", "1", plan="notes/p.md")
+    last = {"archived": ["--archive"], "--no-commit": [how]}.get(how, [])
+    project.run(*IN_W, *last, plan="notes/p.md")
+    if how == "rebased":
+        project.commit({"other.txt": "mine\n"})
+        project.git("rebase", "-q", project.git("rev-parse", "HEAD"), cwd=worktree(project))
+    elif how == "reset":
+        project.git("reset", "-q", "--hard", "HEAD^", cwd=worktree(project))
+    elif how == "cleaned up first":
+        project.cli("workspace", "cleanup", "w")
+        project.cli("workspace", "create", "w")
+    project.git("merge", "-q", "ralphterm/w")
+    project.write({"notes/p.md": (mine := plan_text(3) + "A new remark.\n")})
+
+    assert "Would tick task 1" in project.cli("workspace", "cleanup", "w", "--force", "--dry-run").stdout
+    assert project.read("notes/p.md") == mine
+    assert "Ticked task 1" in project.cli("workspace", "cleanup", "w", "--force").stdout
+    ticks = 1 if how in ("reset", "--no-commit") else 2
+    assert project.read("notes/p.md") == mine.replace("[ ]", "[x]", ticks)
+
+
 def test_cleanup_refuses_uncommitted_work_and_saves_it_when_forced(project):
     project.agents(reviewer="echo REVIEW_FAIL")
     project.run(*IN_W, expect=1)
