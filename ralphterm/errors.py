@@ -10,6 +10,10 @@ Ask = tuple[Literal["plan", "checkpoint", "sign-off"], str]
 TO_CONTINUE = "To continue: "
 
 
+def only_way_to_continue(remedy: str) -> str:
+    return "".join(remedy.partition(TO_CONTINUE)[1:])
+
+
 def subject_of(ask: Ask) -> str:
     return f"Task {ask[1]}" if ask[1] else "The plan"
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ralphterm.errors import TO_CONTINUE
+from ralphterm.errors import TO_CONTINUE, only_way_to_continue
 from ralphterm.events import RunEnded, RunStarted
 from ralphterm.records.activity import Activity, ActivityFold
 from ralphterm.records.checkouts import checkout_states
@@ -96,7 +96,7 @@ def _last_run(repository: Checkout, summary: Summary, hold: Hold | None) -> Last
     if is_workspace_gone or (is_released and _is_over(repository, summary.plan)):
         remedy = None
     elif remedy and (is_released or (rewinds and not hold)):
-        remedy = "".join(remedy.partition(TO_CONTINUE)[1:]) or None
+        remedy = only_way_to_continue(remedy) or None
     return LastRun(summary, remedy, is_released, is_workspace_gone, rewinds)
 
 

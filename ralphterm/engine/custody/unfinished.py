@@ -25,12 +25,12 @@ def resume(site: Site, work: Work, no_commit: bool) -> None:
     if work.parked:
         unpark(site, work, no_commit, with_conflicts=True)
         return
-    base, left, left_as = work.base, work.after, work.model_copy()
+    left_as = work.model_copy()
     find_again(site, work, no_commit)
     _note_edits_meanwhile(site, work, left_as)
     unstage_own(site, work)
     # What has landed since is no edit of the user's.
-    left = merge_or_ours(site.objects, base, left, work.base)
+    left = merge_or_ours(site.objects, left_as.base, left_as.after, work.base)
     note_joined_edits(site, work, left, work.after, task_paths(site.objects, work))
 
 

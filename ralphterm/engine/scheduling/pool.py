@@ -53,9 +53,7 @@ class Pool:
         for task in tasks:
             if (work := backlog.by_task.get(task.id)) and not work.parked:
                 unfinished.park(self._target, work, no_commit=False)
-        own = {task.id for task in tasks}
-        others = (work for work in backlog.everything if work.plan != plan.name or work.task_id not in own)
-        self._set_aside = unfinished.set_aside(self._target, others, no_commit=False)
+        self._set_aside = unfinished.set_aside(self._target, backlog.everything, no_commit=False)
         self._branch = self._target.head.read().branch
         self._expected = self._target.current_tree()
         self._reported: set[str] = set()

@@ -7,7 +7,7 @@ from typing import Any
 from ralphterm.engine.context import Run
 from ralphterm.engine.gates.sign_off import is_answered
 from ralphterm.engine.signals import ANSWER_SIGNAL
-from ralphterm.errors import TO_CONTINUE, Ask, Held
+from ralphterm.errors import Ask, Held, only_way_to_continue
 from ralphterm.plan.model import Task
 from ralphterm.records.state import Holds
 from ralphterm.records.store import Store
@@ -72,4 +72,4 @@ def withdraw_late_answers(store: Store, plan: str, held: Held) -> None:
         held.cause, held.remedy = hold.reason, hold.remedy
     else:
         held.cause = "Your answer came as the run ended, and is kept."
-        held.remedy = "".join(held.remedy.partition(TO_CONTINUE)[1:])
+        held.remedy = only_way_to_continue(held.remedy)

@@ -9,6 +9,7 @@ from pathlib import Path
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.workspaces.preparation import DEPENDENCY_FOLDERS
 from ralphterm.engine.workspaces.workspace import Workspace
+from ralphterm.folders import remove_folders
 from ralphterm.records.state import WorkspaceState
 from ralphterm.text import listing
 
@@ -45,8 +46,8 @@ def prune_ignored_files(data_dir: Path, before: float, dry_run: bool) -> list[Pa
         if folder.is_dir() and not folder.is_symlink()
         if all(path.lstat().st_ctime < before for path in (folder, *folder.rglob("*")))
     ]
-    for folder in () if dry_run else old:
-        shutil.rmtree(folder)
+    if not dry_run:
+        remove_folders(*old)
     return old
 
 
