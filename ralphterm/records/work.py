@@ -82,6 +82,15 @@ class Landing(Model):
     tasks_by: TasksBy | None
 
 
+class UsersFiles(Model):
+    """The checkout without a task's work, when a run last took the task up. Later changes may be a fix."""
+
+    base: str
+    tree: str
+    # Files that the user changed after the task began, and that a run has taken for their own work.
+    doubtful: list[str] = Field(default_factory=list)
+
+
 class Work(Document):
     """A task that is begun and not yet accepted."""
 
@@ -103,17 +112,12 @@ class Work(Document):
     # HEAD's tree with what the user staged.
     staged: str
     exact: Exact = Field(default_factory=dict)
+    users_files: UsersFiles
 
     # Taken out of the working tree, so that another task can use it.
     parked: bool = False
     # The pooled worktree that it is in, if it is not in the store's own checkout.
     lane: str | None = None
-    # Whether `before` is a state of the store's own checkout, so that the user's later changes can be told.
-    knows_checkout: bool = True
-    # If it is not, the user's changed files there when the run ended, as far as that is known.
-    users_files: dict[str, str] | None = None
-    # Files that the user changed while it was stopped, and that a later run took for theirs.
-    edited_meanwhile: list[str] = Field(default_factory=list)
     nested_changes: list[str] = Field(default_factory=list)
     # Files that were given conflict markers when the work was moved to a new base.
     conflicted: list[str] = Field(default_factory=list)
@@ -137,9 +141,8 @@ class Work(Document):
     @classmethod
     def new(cls, plan: str, task: Task, head: str, base: str, working: str, staged: str) -> "Work":
         trees = {"base": base, "before": working, "after": working, "candidate": base, "staged": staged}
-        return cls.model_validate(
-            {"plan": plan, "task_id": task.id, "title": task.title, "text": task.text, "head": head, **trees}
-        )
+        names = {"plan": plan, "task_id": task.id, "title": task.title, "text": task.text, "head": head}
+        return cls.model_validate({**names, **trees, "users_files": UsersFiles(base=base, tree=working)})
 
     @property
     def is_in_checkout(self) -> bool:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.rewind.looking import point, rewind
 from tests.support.project import PLAN, WORK
 
 LINES = "".join(f"{number}\n" for number in range(30))
@@ -59,6 +60,40 @@ def test_a_fix_that_another_run_took_for_the_users_is_not_validated_and_left_out
     project.run(expect=1)
 
     assert "In a.txt, a fix for task 1 cannot be told" in project.run("--verify-only", expect=1).stderr
+
+
+@BOTH
+@pytest.mark.parametrize("to", ["as the run left it", "of task 1"])
+@pytest.mark.parametrize("fix_first", [True, False])
+def test_a_rewind_does_not_make_a_fix_an_earlier_edit(project, jobs, to, fix_first):
+    fail_for_want_of_a_fix(project, jobs, {"notes.txt": "mine\n"})
+    if fix_first:
+        project.write({"a.txt": LINES + "FIX\n"})
+    if to != "of task 1":
+        (project.root / "task-1.txt").unlink(missing_ok=True)
+    assert rewind(project, point(project, to))["undo_id"]
+    project.write({"a.txt": LINES + "FIX\n"})
+    project.run("--verify-only")
+
+    assert project.git("show", "HEAD:a.txt").endswith("FIX") and project.status() == "?? notes.txt"
+
+
+def test_a_fix_that_a_rewind_took_out_of_its_commit_is_committed_again(project):
+    fail_for_want_of_a_fix(project, "1", {})
+    project.write({"a.txt": LINES + "FIX\n"})
+    project.run("--verify-only")
+    rewind(project, point(project, "as the run left it"))
+    project.run("--verify-only")
+
+    assert project.committed() == {"a.txt", "task-1.txt", PLAN} and project.status() == ""
+
+
+def test_an_edit_made_while_several_jobs_ran_is_not_validated_and_left_out(project):
+    project.plan(validation=["test -e fix.txt"])
+    project.agents(f"echo mine > {project.root}/fix.txt; {WORK}")
+    project.run("--jobs", "2", "--max-fix-retries", "0", expect=1)
+
+    assert "In fix.txt, a fix for task 1 cannot be told" in project.run("--verify-only", expect=1).stderr
 
 
 def test_work_that_was_accepted_without_a_commit_is_no_fix(project):

@@ -1,10 +1,10 @@
 """Under --verify-only, what the user has changed since the task stopped is their fix, and part of it."""
 
-from ralphterm.engine.custody.ownership import users_files
+from ralphterm.engine.custody.ownership import with_earlier_edits
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.custody.unfinished import note_joined_edits, resume, unstage_own
 from ralphterm.errors import RalphtermError
-from ralphterm.records.work import Work
+from ralphterm.records.work import UsersFiles, Work
 from ralphterm.text import listing
 from ralphterm.vcs.merge import merge, merge_or_ours
 
@@ -27,7 +27,7 @@ def resume_with_fix(site: Site, work: Work, no_commit: bool) -> list[str]:
     wholly = paths - objects.changes(work.base, before).keys()
     work.staged = objects.take_from(work.staged, objects.tree_of(work.head), wholly)
     work.exact = {path: exact for path, exact in work.exact.items() if path not in paths}
-    work.edited_meanwhile = [path for path in work.edited_meanwhile if path not in paths]
+    work.users_files = UsersFiles(base=work.base, tree=before)
     unstage_own(site, work)
     note_joined_edits(site, work, unedited, work.after, paths)
     return sorted(paths)
@@ -39,17 +39,11 @@ def _base_with_fix(site: Site, left_as: Work, base: str, users: str) -> str:
     # Other tasks' work is no fix, though a run that commits leaves it to the user.
     of_others = objects.changes(base, accepted).keys() - objects.changes(accepted, users).keys()
     users = objects.take_from(users, base, {left_as.plan, *of_others})
-    _refuse_if_mixed(left_as, frozenset(left_as.edited_meanwhile).intersection(objects.changes(base, users)))
-    if left_as.knows_checkout:
-        earlier = merge_or_ours(objects, left_as.base, base, left_as.before)
-        # An earlier edit that is gone is no part of the fix.
-        earlier = objects.take_from(base, earlier, objects.changes(base, users))
-        fixed, doubtful = merge(objects, earlier, base, users)
-    else:
-        now, then = users_files(objects, base, users), left_as.users_files
-        doubtful = frozenset(path for path in now if then is None or then.get(path, now[path]) != now[path])
-        fixed = objects.take_from(base, users, now.keys() - (then or {}).keys())
-    _refuse_if_mixed(left_as, doubtful)
+    then, edited = left_as.users_files, objects.changes(base, users)
+    # An earlier edit that is gone is no part of the fix.
+    earlier = objects.take_from(base, with_earlier_edits(objects, then, base), edited)
+    fixed, conflicts = merge(objects, earlier, base, users)
+    _refuse_if_mixed(left_as, conflicts | (edited.keys() & then.doubtful))
     return fixed
 
 

@@ -8,6 +8,8 @@ from ralphterm.records.work import AcceptedUncommitted, Work
 
 def trees_of_work(work: Work) -> dict[str, str]:
     trees = {name: getattr(work, name) for name in ("before", "after", "base", "candidate", "staged")}
+    if (users := work.users_files).tree != users.base:
+        trees |= {"users-base": users.base, "users": users.tree}
     return trees | dict(zip(("reviewed-base", "reviewed"), work.reviewed or (), strict=False))
 
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ralphterm.records.work import AcceptedUncommitted, Work
+from ralphterm.records.work import AcceptedUncommitted, UsersFiles, Work
 from ralphterm.vcs.merge import merge, merge_or_ours
 from ralphterm.vcs.objects import Objects
 
@@ -49,9 +49,18 @@ def with_swept_work(objects: Objects, work: Work, tree: str) -> str:
     return tree
 
 
-def users_files(objects: Objects, base: str, working: str) -> dict[str, str]:
-    """For each file that the user has changed, what tells its present state from any other."""
-    return {path: " ".join(new or ()) for path, (_, new) in objects.changes(base, working).items()}
+def with_earlier_edits(objects: Objects, then: UsersFiles, base: str) -> str:
+    """`base` with the edits that the user had then."""
+    return merge_or_ours(objects, then.base, base, then.tree) if then.tree != then.base else base
+
+
+def note_users_files(objects: Objects, work: Work) -> None:
+    """What has changed since may be a fix, which a later --verify-only must not validate and leave out."""
+    then, doubtful = work.users_files, set(objects.changes(work.base, work.before))
+    if doubtful:
+        earlier = with_earlier_edits(objects, then, work.base)
+        doubtful &= {*then.doubtful, *objects.changes(earlier, work.before)}
+    work.users_files = UsersFiles(base=work.base, tree=work.before, doubtful=sorted(doubtful))
 
 
 def separate(objects: Objects, work: Work, tree: str) -> Separation:

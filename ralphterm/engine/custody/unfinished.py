@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ralphterm.engine.custody.keepsakes import trees_of_work
-from ralphterm.engine.custody.ownership import rejoin, separate, task_paths, user_paths, users_files
+from ralphterm.engine.custody.ownership import note_users_files, rejoin, separate, task_paths, user_paths
 from ralphterm.engine.custody.site import Site
 from ralphterm.errors import RalphtermError
 from ralphterm.plan.model import Task
@@ -27,7 +27,7 @@ def resume(site: Site, work: Work, no_commit: bool) -> None:
         return
     left_as = work.model_copy()
     find_again(site, work, no_commit)
-    _note_edits_meanwhile(site, work, left_as)
+    note_users_files(site.objects, work)
     unstage_own(site, work)
     # What has landed since is no edit of the user's.
     left = merge_or_ours(site.objects, left_as.base, left_as.after, work.base)
@@ -40,15 +40,6 @@ def unstage_own(site: Site, work: Work) -> None:
         if site.objects.changes(staged, work.staged).keys() & site.objects.changes(staged, work.after).keys():
             site.points.save(f"What was staged of task {work.task_id}", staged, work.head)
         site.staging.move(staged, work.staged)
-
-
-def _note_edits_meanwhile(site: Site, work: Work, left_as: Work) -> None:
-    """They may be a fix, which a later --verify-only must not validate and then leave out."""
-    now, then = users_files(site.objects, work.base, work.before), left_as.users_files or {}
-    if now and left_as.knows_checkout:
-        then = users_files(site.objects, left_as.base, left_as.before)
-    edited = (path for path in now if now[path] != then.get(path) or path in left_as.edited_meanwhile)
-    work.edited_meanwhile = sorted(edited)
 
 
 def note_joined_edits(site: Site, work: Work, left: str, found: str, paths: Iterable[str]) -> None:
@@ -127,10 +118,9 @@ def unpark(site: Site, work: Work, no_commit: bool, with_conflicts: bool) -> boo
             f"{listing(overlaps)}.",
             "Commit or stash your changes to those files.",
         )
-    _note_edits_meanwhile(site, fresh, work)
-    for name in ("head", "base", "before", "staged", "exact", "edited_meanwhile"):
+    for name in ("head", "base", "before", "staged", "exact"):
         setattr(work, name, getattr(fresh, name))
-    work.knows_checkout = True
+    note_users_files(site.objects, work)
     work.after, work.candidate, work.parked = working.tree, moved.tree, False
     if moved.conflicts:
         note_conflicts(work, moved.conflicts)

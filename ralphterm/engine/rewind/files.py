@@ -60,7 +60,7 @@ class Files:
     def _describe(self, work: Work) -> None:
         """Tell the next run what in the working tree is this work."""
         objects, facts = self._objects, self._point.facts
-        work.head, work.knows_checkout = self._route.end, True
+        work.head = self._route.end
         then = next(each for each in facts.works if each.key == work.key)
         if facts.rewound and (then.head, then.base) == (work.head, work.base):
             # Edits that were waiting to join it still are.

@@ -107,7 +107,9 @@ class Rewind:
             if self.only == "code":
                 return any(old.plan == work.plan for old in self._old)
             return bool(is_own) or has_context(work)
-        return has_context(work) or not work.is_empty or bool(work.lane)
+        # Even with nothing in it, the point's own work tells a fix by hand from the user's earlier edits.
+        is_of_point = subject_of(work) in map(subject_of, self.point.facts.works)
+        return is_of_point or has_context(work) or not work.is_empty or bool(work.lane)
 
     def _is_open(self, work: Work) -> bool:
         """No later prompt is about a task that was accepted since."""

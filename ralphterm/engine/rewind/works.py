@@ -41,7 +41,7 @@ def without_code(work: Work) -> Work:
 
 
 def set_aside(work: Work, head: str, context: Work | None) -> Work:
-    return afresh(parked(work, head), knows_checkout=False, **context_of(context))
+    return afresh(parked(work, head), **context_of(context))
 
 
 @dataclass

@@ -44,6 +44,5 @@ class Lane:
             else:
                 del self.terms.guarded.files[path]
         work.head, work.base, work.before, work.after, work.candidate = head, base, before, after, candidate
-        work.knows_checkout, work.users_files = False, None if work.knows_checkout else work.users_files
         work.staged, work.exact, work.parked, work.lane = base, {}, False, self.workspace.id
         site.store.write(work)

@@ -8,7 +8,6 @@ from contextlib import AsyncExitStack, ExitStack
 from ralphterm.engine.context import Run
 from ralphterm.engine.custody import unfinished
 from ralphterm.engine.custody.keeper import Keeper, Post, Terms
-from ralphterm.engine.custody.ownership import users_files
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.custody.stashes import drop_stashes_of_pool
 from ralphterm.engine.failure import TaskFailed
@@ -21,7 +20,7 @@ from ralphterm.engine.workspaces.preparation import prepare_workspace
 from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.errors import RalphtermError
 from ralphterm.plan.model import Task
-from ralphterm.records.work import Work
+from ralphterm.records.work import UsersFiles, Work
 from ralphterm.text import listing
 from ralphterm.threads import blocking
 from ralphterm.vcs.merge import merge
@@ -56,6 +55,7 @@ class Pool:
         self._set_aside = unfinished.set_aside(self._target, backlog.everything, no_commit=False)
         self._branch = self._target.head.read().branch
         self._expected = self._target.current_tree()
+        self._at_start = self._target.head_tree(), self._expected
         self._reported: set[str] = set()
         # The plan as it stands goes into every worktree, until a commit has it.
         self._uncommitted_plan = (
@@ -153,7 +153,8 @@ class Pool:
     def close(self) -> None:
         self._held.close()
         if self._target.checkout.exists:
-            self._note_users_files(self._look_at_checkout())
+            self._look_at_checkout()
+            self._doubt_edits_meanwhile()
             drop_stashes_of_pool(self._target)
             if all(work.is_settled for work in self._target.store.unfinished()):
                 self._target.known_tree = None
@@ -185,14 +186,17 @@ class Pool:
 
     def _bring_in(self, lane: Lane, task: Task, base: str) -> Work:
         tree = self._objects.tree_of(base)
-        work = self._backlog.by_task.pop(task.id, None) or Work.new(self._plan, task, base, tree, tree, tree)
+        if not (work := self._backlog.by_task.pop(task.id, None)):
+            work = Work.new(self._plan, task, base, tree, tree, tree)
+            work.users_files = UsersFiles(base=self._at_start[0], tree=self._at_start[1])
         self.move(Post(lane.site, work, lane.terms), base, with_conflicts=True)
         return work
 
-    def _note_users_files(self, current: str) -> None:
+    def _doubt_edits_meanwhile(self) -> None:
+        """What changed in the checkout during the run may be a fix for a task that had failed, or not."""
         for work in self._backlog.by_task.values():
-            if not work.knows_checkout and work.users_files is None and work.is_settled:
-                work.users_files = users_files(self._objects, self._target.head_tree(), current)
+            if self._reported and work.is_settled:
+                work.users_files.doubtful = sorted({*work.users_files.doubtful, *self._reported})
                 self._target.store.write(work)
 
     def _look_at_checkout(self) -> str:

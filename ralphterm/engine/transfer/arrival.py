@@ -15,7 +15,7 @@ from ralphterm.errors import Refusal
 from ralphterm.files import write_user_file
 from ralphterm.records.rewind_state import Facts
 from ralphterm.records.state import Hold, Holds
-from ralphterm.records.work import AcceptedUncommitted, Feedback, ReworkCounts, Work
+from ralphterm.records.work import AcceptedUncommitted, Feedback, ReworkCounts, UsersFiles, Work
 from ralphterm.vcs.merge import merge_or_ours, prefixes
 from ralphterm.words import is_label, spoken
 
@@ -118,7 +118,8 @@ class Arrival:
 
     def _receive(self, carried: Work) -> None:
         site, relocation, work = self._site, self._relocation, parked(carried, self._commit)
-        work.before, work.staged, work.knows_checkout = site.snapshots.take(), site.staged_tree(), True
+        work.before, work.staged = site.snapshots.take(), site.staged_tree()
+        work.users_files = UsersFiles(base=work.base, tree=work.before)
         progress = work.progress
         progress.validation_log = relocation.record(progress.validation_log) or None
         progress.observations = relocation.value(progress.observations)

@@ -9,7 +9,7 @@ from ralphterm.engine.transfer.run_folders import within_runs
 from ralphterm.engine.workspaces.standing import as_it_stands, parked
 from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.records.state import Holds
-from ralphterm.records.work import AcceptedUncommitted, Feedback, Progress, ReworkCounts, Work
+from ralphterm.records.work import AcceptedUncommitted, Feedback, Progress, ReworkCounts, UsersFiles, Work
 from ralphterm.secrets import Secrets
 from ralphterm.text import listing
 from ralphterm.vcs.objects import Entry
@@ -76,6 +76,7 @@ def _for_travel(site: Site, work: Work, tip: str, secrets: Secrets) -> Work:
         # A shallow clone may lack the commits, and the reviewer needs only their trees.
         old, new = map(site.objects.tree_of, progress.foreign)
         progress.foreign = old, new
+    work.users_files = UsersFiles(base=work.base, tree=work.base)
     return parked(work, tip)
 
 

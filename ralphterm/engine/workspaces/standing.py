@@ -24,10 +24,9 @@ def as_it_stands(site: Site, stored: Work) -> Work:
 
 
 def parked(work: Work, head: str) -> Work:
-    """The work with nothing left of the working tree that it was in, and so nothing of the user's."""
+    """The work with nothing left of the working tree that it was in."""
     trees = {"head": head, "before": work.base, "staged": work.base, "after": work.candidate}
-    steps = dict.fromkeys(("lane", "watch", "switching", "landing", "users_files"))
+    steps = dict.fromkeys(("lane", "watch", "switching", "landing"))
     return work.model_copy(
-        deep=True,
-        update={**trees, **steps, "parked": True, "exact": {}, "nested_changes": [], "edited_meanwhile": []},
+        deep=True, update={**trees, **steps, "parked": True, "exact": {}, "nested_changes": []}
     )
