@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from ralphterm.config.places import CONFIG_NAME, LARGEST_CONFIG, user_config_path, variable_of
-from ralphterm.config.settings import TABLES, Settings, keys_of
+from ralphterm.config.settings import TABLES, Settings, keys_of, table_for
 from ralphterm.errors import Refusal
 
 # Each of these answers one question, so the first place that answers it does so in full.
@@ -42,31 +42,34 @@ def load_settings(flags: Mapping[str, Any], env: Mapping[str, str], root: Path |
     given = _Layer({key: value for key, value in flags.items() if value not in (None, [], ())}, "--{flag}")
     invocation = [given, _Layer(variables_as_flags(env), "RALPHTERM_{variable}")]
     files = [_file(path) for path in (root and root / CONFIG_NAME, user_config_path(env)) if path]
+    table = table_for({key for layer in invocation + files for key in layer.values})
     merged: dict[str, Any] = {}
     for layer in reversed(invocation + files):
-        _check(layer)
+        _check(layer, table)
         for keys in ALTERNATIVES:
             if keys & layer.values.keys():
                 merged = {key: value for key, value in merged.items() if key not in keys}
-        merged |= layer.values | {name: merged.get(name, {}) | layer.values.get(name, {}) for name in TABLES}
+        tables = TABLES.keys() & layer.values.keys()
+        merged |= layer.values | {name: merged.get(name, {}) | layer.values[name] for name in tables}
+    profiles = merged.get("profiles", {})
     # A model in a config file is for agents that name none. A flag or a variable outranks a profile.
     for key, role in (("model", "agent"), ("review_model", "review_agent")):
         names = merged.get(role, [])
-        profiles = [
-            merged["profiles"].get(name, {}) for name in ([names] if isinstance(names, str) else names)
-        ]
+        used = [profiles.get(name, {}) for name in ([names] if isinstance(names, str) else names)]
         if (
-            profiles
-            and all("model" in profile for profile in profiles)
+            used
+            and all("model" in profile for profile in used)
             and not any(key in layer.values for layer in invocation)
         ):
             merged.pop(key, None)
     # Validation adds up: a flag must not be able to drop the config's commands.
-    merged["validate"] = _first_commands(files) + _first_commands(invocation)
+    if "validate" in merged:
+        merged["validate"] = _first_commands(files) + _first_commands(invocation)
+    values = dict(table.model_validate(merged))
     given_keys = frozenset(key for layer in invocation for key in layer.values)
-    if "hold" not in given_keys and (hold := merged["profiles"].get(merged.get("agent"), {}).get("hold")):
-        merged["hold"] = hold
-    settings = Settings.model_validate(merged)
+    if "hold" not in given_keys and (hold := profiles.get(merged.get("agent"), {}).get("hold")):
+        values["hold"] = hold
+    settings = Settings.model_construct(**values)
     settings._given = given_keys & {"edits"}
     return settings
 
@@ -116,14 +119,14 @@ def _file(path: Path) -> _Layer:
         ) from None
 
 
-def _check(layer: _Layer) -> None:
+def _check(layer: _Layer, table: type[BaseModel]) -> None:
     if ALTERNATIVES[0] <= layer.values.keys():
         raise Refusal(
             f"{layer.name('agent')} and {layer.name('agent_command')} both name the implementer.",
             "Keep one of them.",
         )
     try:
-        Settings.model_validate(layer.values)
+        table.model_validate(layer.values)
     except ValidationError as errors:
         error = errors.errors()[0]
         path = [part for part in error["loc"] if isinstance(part, str)]

@@ -2,10 +2,19 @@
 
 import re
 import shlex
+from collections.abc import Collection
 from string import Formatter
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    create_model,
+    model_validator,
+)
 
 from ralphterm.words import EditPolicy
 
@@ -73,7 +82,7 @@ class Profile(_Table):
     command: Text | None = None
     model: Text | None = None
     args: Annotated[tuple[str, ...], BeforeValidator(_words)] = ()
-    env: dict[Annotated[str, Field(pattern=r"^[^=\x00]+$")], str] = Field(default_factory=dict)
+    env: dict[Annotated[str, Field(pattern=r"^[^=\x00]+$")], str] = {}
     hold: Hold | None = None
     wrapper: Text | None = None
     fallback: Text | None = None
@@ -132,10 +141,10 @@ class Settings(_Table):
     commit_message: Annotated[Text, AfterValidator(_message)] = "task: {title}"
     protect: Texts = ()
     validation_jobs: int = Field(default=1, ge=1)
-    workspace: WorkspaceSettings = Field(default_factory=WorkspaceSettings)
+    workspace: WorkspaceSettings = WorkspaceSettings.model_construct()
     on_finish: Text | None = None
-    notify: NotifySettings = Field(default_factory=NotifySettings)
-    profiles: dict[str, Profile] = Field(default_factory=dict)
+    notify: NotifySettings = NotifySettings.model_construct()
+    profiles: dict[str, Profile] = {}
 
     # The keys that came from a flag or a variable, and not from a file.
     _given: frozenset[str] = frozenset()
@@ -150,6 +159,16 @@ TABLES: dict[str, type[BaseModel]] = {
     "notify": NotifySettings,
     "profiles": Profile,
 }
+
+
+def table_for(keys: Collection[str]) -> type[BaseModel]:
+    """Only these of the settings. A validator for all of them takes several times as long to build."""
+    fields: dict[str, Any] = {
+        name: (field.annotation, field)
+        for name, field in Settings.model_fields.items()
+        if (field.alias or name) in keys
+    }
+    return create_model("Given", __base__=_Table, **fields)
 
 
 def keys_of(table: type[BaseModel]) -> list[str]:

@@ -28,7 +28,7 @@ class Goal(Model):
     flags: dict[str, Any]
     folder: str
     # Options that held a secret, and so were not kept.
-    withheld: list[str] = Field(default_factory=list)
+    withheld: list[str] = []
     state: Literal["active", "paused", "achieved"] = "active"
     reason: str | None = None
     # By another terminal. A goal that waits for sign-off is paused without it.
@@ -39,7 +39,7 @@ class Goal(Model):
     turns: int = 0
     is_judged: bool = True
     # What the judge and the checks have found missing, a turn each.
-    missing: list[str] = Field(default_factory=list)
+    missing: list[str] = []
     # The store of the checkout or workspace that it is worked on in.
     store: str | None = None
     base_commit: str | None = None

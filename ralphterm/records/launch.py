@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from pydantic import Field
-
 from ralphterm.model import Model
 
 # In place of a checkout's key: the options of `plan new` and `plan revise`, until the plan is run.
@@ -27,7 +25,7 @@ class Launch(Model):
     # The RALPHTERM_ variables, by the keys of their settings.
     variables: dict[str, str]
     # The keys whose values were not kept.
-    withheld: list[str] = Field(default_factory=list)
+    withheld: list[str] = []
     is_imported: bool = False
     policy_changes: int = 0
 

@@ -68,10 +68,10 @@ class PlanState(Document):
     # A digest of the wording that the planner last gave.
     planners_wording: str | None = None
     # The text of each round that went back to the planner, oldest first.
-    versions: list[str] = Field(default_factory=list)
-    exchange: list[Remark] = Field(default_factory=list)
+    versions: list[str] = []
+    exchange: list[Remark] = []
 
-    comments: list[Comment] = Field(default_factory=list)
+    comments: list[Comment] = []
     # The text that the comments' lines refer to.
     commented_text: str = ""
 
@@ -79,22 +79,22 @@ class PlanState(Document):
     policy_changes: int = 0
     approval: Approval | None = None
     # Digests of the wording of the checkpoints that may go ahead.
-    released: list[str] = Field(default_factory=list)
-    task_notes: list[str] = Field(default_factory=list)
-    sign_offs: dict[str, SignOff] = Field(default_factory=dict)
+    released: list[str] = []
+    task_notes: list[str] = []
+    sign_offs: dict[str, SignOff] = {}
     # Set from before a task is begun until a report on the acceptance criteria has passed.
     owes_report: bool = False
     # A digest of the wording that it was last owed for.
     judged_wording: str | None = None
     # A digest of each criterion in the last report that passed.
-    met_criteria: list[str] = Field(default_factory=list)
+    met_criteria: list[str] = []
     # Whether a final review was begun and has not passed, and the tree that last did.
     owes_review: bool = False
     reviewed_tree: str | None = None
     # When a report or a final review last passed, by the clock of restore points.
     passed_at: int | None = None
     # By the key of the checkout that is run.
-    launches: dict[str, Launch] = Field(default_factory=dict)
+    launches: dict[str, Launch] = {}
 
     def is_report_due(self, criteria: Sequence[str]) -> bool:
         has_new = bool(self.met_criteria) and not {*map(digest, criteria)} <= {*self.met_criteria}

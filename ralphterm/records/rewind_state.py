@@ -3,8 +3,6 @@
 import json
 from typing import Any, Literal
 
-from pydantic import Field
-
 from ralphterm.model import Model
 from ralphterm.plan.model import TasksBy
 from ralphterm.records.state import Document
@@ -26,19 +24,19 @@ class Rewound(Model):
     # The index before and after.
     staged: tuple[str, str]
     # The user's files that --force replaced.
-    overridden: list[str] = Field(default_factory=list)
+    overridden: list[str] = []
     # Such files that it brought back, by undoing another rewind.
-    revived: list[str] = Field(default_factory=list)
+    revived: list[str] = []
     # The `Goals` before it. Not by their class, which every run would then have to import.
-    goals: dict[str, Any] = Field(default_factory=dict)
+    goals: dict[str, Any] = {}
 
 
 class Facts(Model):
     # `files` is a bare tree, `work` has ralphterm's share told apart, and `rewind` has all unfinished work.
     kind: Literal["files", "work", "rewind"] = "files"
-    works: list[Work] = Field(default_factory=list)
+    works: list[Work] = []
     accepted: AcceptedUncommitted | None = None
-    exact: Exact = Field(default_factory=dict)
+    exact: Exact = {}
     # Set before an attempt.
     prompt: Prompt | None = None
     # A task's files without and with edits of the user's that then joined the task.
@@ -86,9 +84,9 @@ class Rewinding(Document):
     head: tuple[str, str]
     files: tuple[str, str]
     staged: tuple[str, str]
-    exact: Exact = Field(default_factory=dict)
-    to_open: list[AcceptedTask] = Field(default_factory=list)
-    to_tick: list[AcceptedTask] = Field(default_factory=list)
+    exact: Exact = {}
+    to_open: list[AcceptedTask] = []
+    to_tick: list[AcceptedTask] = []
     accepted: AcceptedUncommitted | None
     # The work that goes, and the work that comes.
     old_works: list[Work]

@@ -2,8 +2,6 @@
 
 from typing import ClassVar, Literal
 
-from pydantic import Field
-
 from ralphterm.errors import Ask, subject_of
 from ralphterm.model import Model
 from ralphterm.words import EditPolicy
@@ -78,7 +76,7 @@ class Hold(Model):
 class Holds(Document):
     """The plans that wait for a person. Running a plan again is the answer."""
 
-    plans: dict[str, Hold] = Field(default_factory=dict)
+    plans: dict[str, Hold] = {}
 
     def withdraw(self, plan: str, ask: Ask) -> bool:
         """A hold stays until all that it asks is answered. False if it did not ask this."""
@@ -108,8 +106,8 @@ class WorkspaceState(Document):
     # For a pooled worktree, the checkout whose run made it, from the caller's root.
     lane_of: str | None = None
     # For each plan, a digest of the caller's text when it was last carried in.
-    carried: dict[str, str] = Field(default_factory=dict)
+    carried: dict[str, str] = {}
     # Files that ralphterm or the setup put there, with their blobs. They are nobody's work.
-    disposable: dict[str, str] = Field(default_factory=dict)
+    disposable: dict[str, str] = {}
     # The ticks of plans that git ignores, kept for as long as the branch is.
-    ignored_plans: dict[str, str] = Field(default_factory=dict)
+    ignored_plans: dict[str, str] = {}

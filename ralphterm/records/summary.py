@@ -10,7 +10,7 @@ from ralphterm.words import GateStatus, Result, TaskStatus
 
 class RoleSummary(Model):
     # Those that were called, fallbacks included.
-    agents: list[str] = Field(default_factory=list)
+    agents: list[str] = []
     calls: int = 0
     duration_s: float = 0
     usage: Usage = Field(default_factory=Usage)
@@ -29,9 +29,9 @@ class TaskSummary(Model):
     workspace: str | None = None
     duration_s: float = 0
     usage: Usage = Field(default_factory=Usage)
-    roles: dict[str, RoleSummary] = Field(default_factory=dict)
-    uncommitted_files: list[str] = Field(default_factory=list)
-    denied_tool_calls: list[str] = Field(default_factory=list)
+    roles: dict[str, RoleSummary] = {}
+    uncommitted_files: list[str] = []
+    denied_tool_calls: list[str] = []
 
 
 class Speculation(Model):
@@ -60,12 +60,12 @@ class Summary(Model):
     judge: str | None = None
     validation_commands: list[str]
     usage: Usage = Field(default_factory=Usage)
-    roles: dict[str, RoleSummary] = Field(default_factory=dict)
+    roles: dict[str, RoleSummary] = {}
     tasks: list[TaskSummary]
-    stages: list[TaskSummary] = Field(default_factory=list)
-    criteria: list[Criterion] = Field(default_factory=list)
-    warnings: list[str] = Field(default_factory=list)
-    test_marks: list[str] = Field(default_factory=list)
+    stages: list[TaskSummary] = []
+    criteria: list[Criterion] = []
+    warnings: list[str] = []
+    test_marks: list[str] = []
 
     @property
     def tasks_and_stages(self) -> list[TaskSummary]:

@@ -62,14 +62,14 @@ class CarriedCheckout(Model):
     # The tip's tree with the work that was accepted under --no-commit.
     accepted: ObjectId | None = None
     # The paths of records in these start from the folder of all runs.
-    works: list[Work] = Field(default_factory=list)
+    works: list[Work] = []
     # The text of each plan that differs from the tip's.
-    plans: dict[Annotated[str, AfterValidator(_plan)], str] = Field(default_factory=dict)
-    holds: dict[str, Hold] = Field(default_factory=dict)
-    reworks: dict[str, dict[str, int]] = Field(default_factory=dict)
+    plans: dict[Annotated[str, AfterValidator(_plan)], str] = {}
+    holds: dict[str, Hold] = {}
+    reworks: dict[str, dict[str, int]] = {}
     # As in `WorkspaceState`.
-    carried: dict[InsidePath, str] = Field(default_factory=dict)
-    disposable: dict[InsidePath, ObjectId] = Field(default_factory=dict)
+    carried: dict[InsidePath, str] = {}
+    disposable: dict[InsidePath, ObjectId] = {}
 
     @model_validator(mode="after")
     def _check_works(self) -> Self:
@@ -87,7 +87,7 @@ class CarriedRun(Model):
     id: RunId
     plan: str
     workspace_id: str | None
-    files: list[InsidePath] = Field(default_factory=list)
+    files: list[InsidePath] = []
 
 
 class Manifest(Model):
@@ -99,7 +99,7 @@ class Manifest(Model):
     checkouts: list[CarriedCheckout]
     runs: list[CarriedRun]
     latest: RunId | None
-    plan_states: list[PlanState] = Field(default_factory=list)
+    plan_states: list[PlanState] = []
 
     @model_validator(mode="after")
     def _each_once(self) -> Self:
