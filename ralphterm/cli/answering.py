@@ -11,7 +11,8 @@ from ralphterm.engine.runs.order import Order
 from ralphterm.errors import Held, Interrupted
 from ralphterm.plan.wording import fingerprint
 from ralphterm.records.goals import GoalLedger
-from ralphterm.ui.asking import choose, read_line, show_patch
+from ralphterm.ui.asking import choose, read_line
+from ralphterm.ui.patch_view import show_patch
 from ralphterm.words import GOAL, is_label
 
 

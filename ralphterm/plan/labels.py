@@ -23,10 +23,13 @@ _AFTER_WORD = (
     rf"(?:[A-Z]{{1,4}}[-.]?)?{_NUMBER}(?:-[0-9]{{1,9}})?{_END}|(?:[A-Z]|[IVX]{{2,4}})(?={_SEPARATOR})"
 )
 _TICKET = rf"[A-Z][A-Z0-9]{{0,15}}(?:-[A-Z]{{1,15}}){{0,3}}-{_NUMBER}{_END}"
-_LABELS: tuple[tuple[Kind, re.Pattern[str]], ...] = (
-    ("task", lazy_pattern(rf"((?:US|TASK|STORY)-{_CODE}){_END}")),
+_WORDED: tuple[tuple[Kind, re.Pattern[str]], ...] = (
     ("task", lazy_pattern(rf"(?i:{TASK_WORDS})[ _-]?#?({_AFTER_WORD})")),
     ("phase", lazy_pattern(rf"(?i:{PHASE_WORDS})[ _-]?#?({_AFTER_WORD})")),
+)
+_LABELS: tuple[tuple[Kind, re.Pattern[str]], ...] = (
+    ("task", lazy_pattern(rf"((?:US|TASK|STORY)-{_CODE}){_END}")),
+    *_WORDED,
     ("number", lazy_pattern(rf"(T{_NUMBER}(?:-[0-9]{{1,9}})?|T-{_CODE}|T-[A-Z]{{1,15}}){_END}")),
     ("number", lazy_pattern(rf"({_TICKET}(?: {_TICKET})?|[A-Z]{{1,3}}{_NUMBER})(?={_SEPARATOR})")),
     (
@@ -55,7 +58,9 @@ def read_label(text: str) -> Label:
         text = "".join(parts)
     text = plain(text)
     start = len(text) - len(undecorated(text))
-    for kind, pattern in _LABELS:
+    # Most text opens with an ordinary word, and the other labels open with capitals or a digit.
+    opening = text[start : start + 2]
+    for kind, pattern in _WORDED if opening.isalpha() and not opening.isupper() else _LABELS:
         if found := pattern.match(text, start):
             after = _AFTER_ID.match(text, found.end())
             title = plain(text[after.end() if after else found.end() :])

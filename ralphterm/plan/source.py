@@ -22,7 +22,7 @@ class Source:
         self.text = text
         unmarked = text.removeprefix("\ufeff")
         self.written = ["", *LINE_END.split(unmarked)]
-        spaced, odd_spaces = _ODD_SPACE.subn(" ", unmarked)
+        spaced, odd_spaces = (unmarked, 0) if unmarked.isascii() else _ODD_SPACE.subn(" ", unmarked)
         self.lines = ["", *LINE_END.split(spaced)] if odd_spaces else self.written
         ends = LINE_END.findall(unmarked)
         lengths = (len(line) + len(end) for line, end in zip(self.written[1:], ends, strict=False))
