@@ -1,5 +1,6 @@
 """Validation in a worktree tests that worktree."""
 
+import subprocess
 import venv
 
 import pytest
@@ -88,6 +89,50 @@ def test_an_editable_install_by_link(app):
 def test_an_environment_that_only_a_script_knows_of(app, python, start):
     script = app.script(app.outside / "tests", f". {python.parent}/activate; python -c 'import app'")
     assert_tests_the_worktree(app, f"{start}{script}", {})
+
+
+@pytest.fixture
+def active(app, python):
+    """The environment is active, and has a script as pip writes them."""
+    script = python.with_name("tester")
+    script.write_text(f"#!{python}\nimport app\n")
+    script.chmod(0o755)
+    return {"PATH": f"{python.parent}/:{app.env['PATH']}"}
+
+
+UNHOOKED = [
+    "PYTHONPATH=tests python -c 'import app'",
+    "PYTHONPATH=tests tester",
+    'env -i PATH="$PATH" tester',
+    "python -I -c 'import app'",
+    "python3 -W error -Ec 'import app'",
+    "PYTHONPATH= python -c 'import subprocess, sys; exit(subprocess.call([sys.executable, "
+    '"-cimport app"]))\'',
+]
+
+
+@pytest.mark.parametrize("line", UNHOOKED)
+def test_a_script_that_keeps_the_hook_from_the_active_environment(app, active, line):
+    assert_tests_the_worktree(app, str(app.script(app.outside / "tests", line)), active)
+
+
+def test_an_isolated_python_that_is_named_in_full(app, python):
+    assert_tests_the_worktree(app, f"{python} -Ic 'import app'", {})
+
+
+def test_an_import_hook_is_known_by_the_record_of_its_install(app):
+    record = f'{{"url": "{app.root.as_uri()}", "dir_info": {{"editable": true}}}}'
+    files = {"finder.py": HOOK.format(root=app.root), "app.pth": "import finder\n"}
+    env = install(app, files | {"app-1.dist-info/direct_url.json": record})
+    assert_tests_the_worktree(app, "python -Ic 'import app'", env)
+
+
+def test_an_isolated_python_is_still_the_environments_own(app, active, python):
+    app.agents("touch src/new.py; echo COMPLETED")
+    facts = "import site, sys; print(sys.executable, sys.prefix, sys.flags, site.getsitepackages(), sys.argv)"
+    command = f"python -Ic 'import new; {facts}' 'a b' > \"$OUT/facts\""
+    app.run("--jobs", "2", "--validate", command, env=active)
+    assert app.out("facts") == subprocess.check_output([python, "-Ic", facts, "a b"], text=True).strip()
 
 
 def test_an_inactive_environment_under_several_jobs(app, python):

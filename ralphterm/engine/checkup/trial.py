@@ -85,7 +85,7 @@ async def _validate(
         remedy = "Provide them with `[workspace] setup` or `copy` in .ralphterm.toml."
         yield Finding("setup", "warning", f"A fresh workspace lacks {', '.join(missing)}.", remedy)
     try:
-        env = Redirection(site.caller.root, site.root).for_validation(unattended(env), commands)
+        env = Redirection(site).for_validation(unattended(env), commands)
     except Refusal as refusal:
         yield fault("validation", refusal)
         return

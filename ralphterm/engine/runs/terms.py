@@ -41,10 +41,10 @@ class TermsFor:
         cwd.mkdir(parents=True, exist_ok=True)
         env, commands = unattended(blueprint.order.env), (*blueprint.validation_commands, *blueprint.checks)
         if not site.in_place:
-            env = Redirection(self._caller.root, site.root).for_validation(env, commands)
+            env = Redirection(site).for_validation(env, commands)
         elif any((site.root / FOLDER).glob("*")):
             # An editable install that was made in a workspace points the user's environment there.
-            env = Redirection(site.root, site.root).with_hook(env)
+            env = Redirection(site).for_imports(env, commands)
         missing = missing_folders(site, cwd, env, commands)
         if missing and missing != self._missing_said:
             self._missing_said = missing

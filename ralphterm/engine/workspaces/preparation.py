@@ -41,7 +41,7 @@ async def prepare_workspace(
                 site,
                 settings,
                 supervisor,
-                Redirection(site.caller.root, site.root).variables(env, settings.setup),
+                Redirection(site).variables(env, settings.setup),
             )
         finally:
             workspace.state.disposable |= {

@@ -1,15 +1,21 @@
 """Makes commands in a worktree use it. Pointed at the caller's checkout, they would pass on old code."""
 
+import os
 import re
+import shutil
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
+from ralphterm.engine.custody.site import Site
 from ralphterm.engine.workspaces.python_hook import sitecustomize as hook
+from ralphterm.engine.workspaces.relays import installs_from, make_relays
 from ralphterm.errors import Refusal
 from ralphterm.text import one_line
 from ralphterm.vcs.checkout import OWN_FOLDER
 
-_HOOK_VARIABLE = "RALPHTERM_REDIRECT_HOOK"
+_HOOK_VARIABLE, _RELAYS_VARIABLE = "RALPHTERM_REDIRECT_HOOK", "RALPHTERM_REDIRECT_RELAYS"
+_PROGRAM_PATH = re.compile(r"""(?<![^\s;&|(=])(/[^\s"';&|)]+/bin)/[^\s"';&|)/]+""")
 # An assignment at the start of a command, and the value if that is empty.
 _SETS_PYTHONPATH = re.compile(
     r"""((?:^|[;&|(\n])\s*(?:(?:env|export|then|do|time|\w+=\S*)\s+)*PYTHONPATH=)((?:""|'')?(?![^\s;&|)]))?"""
@@ -22,17 +28,27 @@ _SHARED_TOX_FOLDER = re.compile(
 
 
 def keeping_redirection(command: str, env: Mapping[str, str]) -> str:
-    """`PYTHONPATH=. pytest` would take the start-up hook off the path."""
-    if _HOOK_VARIABLE not in env:
+    """`PYTHONPATH=. pytest` would take the start-up hook off the path, and a full path passes the relay."""
+    if _RELAYS_VARIABLE not in env:
         return command
+    command = _PROGRAM_PATH.sub(
+        lambda found: f'"${_RELAYS_VARIABLE}"' * os.path.isfile(env[_RELAYS_VARIABLE] + found[0]) + found[0],
+        command,
+    )
     return _SETS_PYTHONPATH.sub(
         lambda found: f'{found[1]}"${_HOOK_VARIABLE}"{":" * (found[2] is None)}', command
     )
 
 
 class Redirection:
-    def __init__(self, caller: Path, worktree: Path) -> None:
-        self._caller, self._worktree = caller, worktree
+    def __init__(self, site: Site) -> None:
+        self._caller, self._worktree = site.caller.root, site.root
+        self._places = {
+            hook.CHECKOUT_VARIABLE: str(self._caller),
+            hook.WORKSPACE_VARIABLE: str(self._worktree),
+        }
+        # The relays of a `bin` folder are at its own path below this one.
+        self._relays = site.scratch / "relays"
 
     def variables(self, env: Mapping[str, str], commands: Sequence[str]) -> dict[str, str]:
         named = set(re.findall(r"\$\{?(\w+)", "\n".join(commands)))
@@ -47,23 +63,37 @@ class Redirection:
         if "TOX_WORK_DIR" in env or self._shares_tox_environments():
             # tox keeps the hook from its environments, so they must be the worktree's own.
             redirected["TOX_WORK_DIR"] = str(self._worktree / OWN_FOLDER / "tox")
-        return self.with_hook(redirected)
-
-    def with_hook(self, env: Mapping[str, str]) -> dict[str, str]:
-        return {
-            **env,
-            "PYTHONPATH": ":".join(filter(None, (hook.FOLDER, env.get("PYTHONPATH")))),
-            _HOOK_VARIABLE: hook.FOLDER,
-            hook.CHECKOUT_VARIABLE: str(self._caller),
-            hook.WORKSPACE_VARIABLE: str(self._worktree),
-        }
+        return self._with_hook(redirected)
 
     def for_validation(self, env: Mapping[str, str], commands: Sequence[str]) -> dict[str, str]:
         """Refuses what cannot be redirected."""
         if commands:
             self._refuse_named_paths(commands)
             self._refuse_linked_packages()
-        return self.variables(env, commands)
+        return self._with_relays(self.variables(env, commands), commands)
+
+    def for_imports(self, env: Mapping[str, str], commands: Sequence[str]) -> dict[str, str]:
+        return self._with_relays(self._with_hook(env), commands)
+
+    def _with_hook(self, env: Mapping[str, str]) -> dict[str, str]:
+        search_path = ":".join(filter(None, (hook.FOLDER, env.get("PYTHONPATH"))))
+        return {**env, **self._places, "PYTHONPATH": search_path, _HOOK_VARIABLE: hook.FOLDER}
+
+    def _with_relays(self, env: dict[str, str], commands: Sequence[str]) -> dict[str, str]:
+        shutil.rmtree(self._relays, ignore_errors=True)
+        entries = env.get("PATH", "").split(":")
+        named = (*entries, *_PROGRAM_PATH.findall("\n".join(commands)))
+        relays = {
+            programs: f"{self._relays}{programs}"
+            for programs in map(os.path.normpath, filter(os.path.isabs, named))
+            if os.path.isdir(programs) and installs_from(Path(programs), self._twin)
+        }
+        for programs, folder in relays.items():
+            make_relays(Path(programs), Path(folder), self._places)
+        if relays:
+            pairs = ((relays.get(os.path.normpath(entry), entry), entry) for entry in entries)
+            env["PATH"] = ":".join(dict.fromkeys(chain.from_iterable(pairs)))
+        return env | {_RELAYS_VARIABLE: str(self._relays)}
 
     def _shares_tox_environments(self) -> bool:
         configs = (self._worktree / name for name in _TOX_CONFIGS)
