@@ -118,6 +118,8 @@ class Work(Document):
     parked: bool = False
     # The pooled worktree that it is in, if it is not in the store's own checkout.
     lane: str | None = None
+    # Files in which edits of the user's have joined it.
+    joined: list[str] = Field(default_factory=list)
     nested_changes: list[str] = Field(default_factory=list)
     # Files that were given conflict markers when the work was moved to a new base.
     conflicted: list[str] = Field(default_factory=list)

@@ -70,12 +70,25 @@ def test_verify_only_takes_work_done_by_hand_for_a_blocked_task(project):
 def test_skip_keeps_the_work_out_of_later_tasks_and_gives_it_back(failed):
     result = failed.run("--skip", "1", "--validate", "test ! -e draft.txt")
 
-    assert "Task 1 is skipped" in result.stdout
+    assert "Task 1 is skipped" in result.stdout and "Your edits" not in result.stdout
     assert failed.committed() == {"task-2.txt", PLAN}
     assert failed.status() == "?? draft.txt"
     assert (failed.summary["tasks"][0]["status"], failed.summary["tasks"][0]["skipped"]) == ("pending", True)
     failed.run()
     assert failed.committed() == {"draft.txt", "task-1.txt", PLAN}
+
+
+@pytest.mark.parametrize("joins_earlier", [False, True])
+def test_setting_work_aside_names_the_users_edits_that_go_with_it(failed, joins_earlier):
+    failed.write({"draft.txt": "my edit\n"})
+    if joins_earlier:
+        failed.run("--verify-only", "--validate", "false", expect=1)
+    failed.agents("echo other > draft.txt")
+    said = failed.run("--skip", "1").stdout
+
+    assert "warning: Your edits to draft.txt" in said
+    shown = re.search(r"`git show (\S+):PATH`", said)
+    assert failed.git("show", f"{shown[1]}:draft.txt") == "my edit"
 
 
 def test_skipped_work_that_conflicts_goes_back_to_the_implementer(failed):

@@ -46,6 +46,7 @@ def note_joined_edits(site: Site, work: Work, left: str, found: str, paths: Iter
     """The user's edits to these files become the task's, but a rewind must still know them for theirs."""
     edited = site.objects.changes(left, found).keys() & set(paths) - {work.plan}
     if edited:
+        work.joined = sorted({*work.joined, *edited})
         joined = site.objects.take_from(found, left, edited), found
         title = f"With your edits, which join task {work.task_id}: {listing(edited, 3)}"
         facts = Facts(kind="work", works=[work], accepted=site.store.read(AcceptedUncommitted), joined=joined)
@@ -91,6 +92,11 @@ def park(site: Site, work: Work, no_commit: bool) -> bool:
         "and comes back with that task."
     )
     site.say(text)
+    if edited := task_paths(site.objects, work).intersection(work.joined):
+        site.warn(
+            f"Your edits to {listing(edited)} had joined task {work.task_id}, and are set aside with it. "
+            f"Run that task to have them back, or read a file with `git show {point}:PATH`."
+        )
     return True
 
 

@@ -40,6 +40,7 @@ class JoinedEdits:
             if work.parked and paths:
                 of_user = objects.take_from(work.base, tree, paths)
                 work.after = work.candidate = merge_or_ours(objects, of_user, work.candidate, work.base)
+                work.joined = sorted(set(work.joined) - objects.changes(work.base, of_user).keys())
 
     def _is_lost(self, edit: tuple[str, str], path: str, now: str, then: str, may_go_aside: bool) -> bool:
         """Whether a line that the edit added would go, or one that it removed would return."""
