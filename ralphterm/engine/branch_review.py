@@ -1,30 +1,23 @@
 """A review of all that a branch has changed, and the fixes for what it finds."""
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 from ralphterm.engine.context import Run
 from ralphterm.engine.custody.keeper import Terms
-from ralphterm.engine.custody.site import Site
 from ralphterm.engine.failure import GateFailed
 from ralphterm.engine.gates.review import review
 from ralphterm.engine.origin import FIXES, Origin
 from ralphterm.engine.runs.blueprint import Blueprint
 from ralphterm.engine.runs.errand import Errand, unlisted_task
 from ralphterm.engine.runs.order import Order
-from ralphterm.engine.runs.stage import stage
+from ralphterm.engine.runs.scratch_stage import delivered, scratch_stage, undelivered
 from ralphterm.engine.runs.undertaking import Means, Undertaking
 from ralphterm.errors import Refusal
 from ralphterm.plan.model import Task
-from ralphterm.records.store import Store
 from ralphterm.records.work import Feedback, Work
 from ralphterm.text import listing
-from ralphterm.threads import blocking
 from ralphterm.vcs.branch_base import branch_base
 from ralphterm.vcs.checkout import Checkout
-from ralphterm.vcs.scratch_copy import scratch_copy
 
 _FIX = "Put right what the review of the whole branch found, and change nothing else."
 
@@ -93,44 +86,12 @@ class _Fixes(Errand):
 
 
 async def _read_branch(run: Run, terms: Terms, since: str, temporary: Path) -> None:
-    target, tree = run.target, run.target.base_tree(run.settings.no_commit)
-    if target.objects.tree_of(since) == tree:
+    target = run.target
+    if target.objects.tree_of(since) == delivered(run):
         target.warn(f"Nothing has changed since {since[:12]}, so there is nothing to review.")
         return
-    if uncommitted := target.objects.changes(tree, target.current_tree()).keys() - {run.origin.name}:
+    if uncommitted := undelivered(run):
         target.warn(f"Uncommitted changes are not reviewed: {listing(uncommitted)}.")
     task = unlisted_task("review", "The review of the branch")
-    with _scratch_site(run, tree, temporary) as site:
-        async with stage(run, site, await blocking(_moved, terms, target, site), task, since) as attempt:
-            attempt.work.base = attempt.work.candidate = tree
-            await review(attempt)
-    # The user was free to go on editing.
-    target.known_tree = None
-
-
-@contextmanager
-def _scratch_site(run: Run, tree: str, temporary: Path) -> Iterator[Site]:
-    """A copy that shows `tree`, with the untracked files that a reviewer's command may need."""
-    with scratch_copy(run.target.checkout, temporary) as root:
-        copy = Checkout.around(root, run.target.git.env)
-        with closing(Site(copy, copy, Store(copy, root).opened(), run.id, run.target.notify)) as site:
-            current = site.current_tree()
-            edited = [path for path, change in site.objects.changes(tree, current).items() if change.old]
-            site.snapshots.switch(site.objects.take_from(current, tree, edited))
-            site.known_tree = None
-            yield site
-
-
-def _moved(terms: Terms, source: Site, site: Site) -> Terms:
-    def there(path: Path) -> Path:
-        inside = source.inside(path)
-        return site.root / inside if inside and (site.root / inside).exists() else path
-
-    cwd, guarded = (
-        site.root / (source.inside(terms.cwd) or ""),
-        site.guard.capture([site.checkout.git_dir / "config"]),
-    )
-    plan = there(terms.plan_path) if terms.plan_path else None
-    return replace(
-        terms, cwd=cwd, guarded=guarded, plan_path=plan, companions=tuple(map(there, terms.companions))
-    )
+    async with scratch_stage(run, terms, task, since, temporary) as attempt:
+        await review(attempt)

@@ -19,7 +19,7 @@ def test_each_criterion_is_shown_with_its_evidence_and_a_passed_report_is_not_re
     judged_by(project, BOTH_MET, tasks=2)
     project.write({"fix.txt": "mine\n"})
     result = project.run("--jobs", "2")
-    assert "The judge could see uncommitted changes to fix.txt" in result.stdout
+    assert "Uncommitted changes are not judged: fix.txt" in result.stdout
     assert verdicts(project) == [(True, "task-1.txt:1 has it"), (True, "`README.md:1`")]
     assert [task["id"] for task in project.summary["tasks"]] == ["1", "2"]
     assert project.summary["roles"]["judge"]["calls"] == 1
@@ -80,6 +80,25 @@ def test_a_report_without_evidence_is_asked_for_once_more_and_then_fails(project
     assert told in result.stderr and told in project.record("judge-again.prompt.md", "criteria")
     assert verdicts(project)[1][0] is None and project.summary["result"] == "failed"
     assert project.status() == "?? untracked.md"
+
+
+@pytest.mark.parametrize("flags", [(), ("--no-commit",)])
+def test_the_judge_sees_what_the_run_delivers_and_none_of_the_users_work(project, flags):
+    judged_by(project, "true")
+    project.write({"README.md": "mine\n", "notes.txt": "mine\n"})
+    project.write({"judge.sh": f"cat README.md *.txt > $OUT/seen; {BOTH_MET}\n"})
+    project.flags.pop("--review-command")
+    project.write({".ralphterm.toml": '[profiles.judge]\ncommand = "sh judge.sh"\n'})
+    project.run(*flags)
+
+    assert project.out("seen") == "A project\nwork 1"
+    assert project.read("README.md") == project.read("notes.txt") == "mine\n"
+
+
+def test_a_clean_checkout_is_not_copied_for_the_judge(project):
+    judged_by(project, f"pwd > $OUT/place; {BOTH_MET}")
+    project.run("--no-commit")
+    assert project.out("place") == str(project.root)
 
 
 def test_there_is_no_report_while_a_task_is_open(project):

@@ -2,18 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
 from ralphterm.clock import now
 from ralphterm.engine.branch_review import review_branch
 from ralphterm.engine.context import Run
-from ralphterm.engine.custody.aside import others_set_aside
 from ralphterm.engine.custody.keeper import Terms
 from ralphterm.engine.judging.criteria import report_on_criteria
 from ralphterm.engine.plans.archive import archive
 from ralphterm.engine.plans.beginning import before_first_task
-from ralphterm.engine.runs.errand import unlisted_task
-from ralphterm.engine.runs.stage import stage
+from ralphterm.engine.runs.scratch_stage import delivered
 from ralphterm.engine.runs.terms import TermsFor
 from ralphterm.errors import RalphtermError
 from ralphterm.plan.load import archived, read_plan
@@ -39,21 +38,14 @@ async def close_plan(run: Run, criteria: Sequence[str], terms_for: TermsFor, tem
             f"Accepted work is uncommitted in {listing(files)}, so nothing that follows is committed."
         )
         run = replace(run, settings=settings.model_copy(update={"no_commit": True}))
-    terms, since = (
-        await blocking(terms_for, target),
-        await blocking(before_first_task, target, run.records.summary),
-    )
+    terms = await blocking(terms_for, target)
+    since = cache(partial(before_first_task, target, run.records.summary))
     is_archived = archived(path) == path and settings.archive
-    if settings.final_review and not is_archived and ledger.read().reviewed_tree != _tree(run):
-        await _final_review(run, terms, since, temporary, bool(criteria))
+    if settings.final_review and not is_archived and ledger.read().reviewed_tree != delivered(run):
+        await _final_review(run, terms, await blocking(since), temporary, bool(criteria))
     if criteria and ledger.read().is_report_due(criteria):
         ledger.owe_report()
-        task = unlisted_task("criteria", "The report on the acceptance criteria")
-        async with (
-            others_set_aside(target, run.origin.name, run.settings.no_commit),
-            stage(run, target, terms, task, since) as attempt,
-        ):
-            await report_on_criteria(attempt, criteria)
+        await report_on_criteria(run, terms, criteria, await blocking(since), temporary)
         ledger.note_met(criteria)
     if settings.archive and not is_archived:
         if ledger.read().owes_review:
@@ -76,7 +68,7 @@ def _open_tasks(run: Run, path: Path) -> set[str]:
 
 async def _final_review(run: Run, terms: Terms, since: str, temporary: Path, has_criteria: bool) -> None:
     ledger = run.mode.ledger
-    if run.target.objects.tree_of(since) == _tree(run):
+    if run.target.objects.tree_of(since) == delivered(run):
         raise RalphtermError(
             "No commit of the plan's tasks was found, so the final review has nothing to read.",
             "Name the commit that the work began from, with `ralphterm review --base REF`.",
@@ -88,8 +80,4 @@ async def _final_review(run: Run, terms: Terms, since: str, temporary: Path, has
         ledger.owe_report()
     await review_branch(run, terms, since, temporary, fix=not run.settings.verify_only)
     with ledger.editing() as state:
-        state.reviewed_tree, state.owes_review, state.passed_at = _tree(run), False, now()
-
-
-def _tree(run: Run) -> str:
-    return run.target.base_tree(run.settings.no_commit)
+        state.reviewed_tree, state.owes_review, state.passed_at = delivered(run), False, now()
