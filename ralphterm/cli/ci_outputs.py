@@ -103,7 +103,7 @@ class CiOutputs:
         return None if settings.dry_run else settings.junit
 
     def _claim_junit(self, given: str, kind: str, reason: str, remedy: str) -> None:
-        from ralphterm.records.junit import junit_xml_of_no_run
+        from ralphterm.records.junit import OWN_SIGN, junit_xml_of_no_run
 
         file = OutputFile(given, "--junit", self._caller)
         if self._is_the_plan(file):
@@ -114,7 +114,7 @@ class CiOutputs:
                 raise Refusal(
                     f"--junit names a file in {own}, which ralphterm manages.", "Choose another folder."
                 )
-        file.require_replaceable(b"<testsuite")
+        file.require_replaceable(OWN_SIGN)
         file.hide_from_git()
         file.write([junit_xml_of_no_run(self._plan, kind, reason, remedy)])
         self._junit = file
@@ -128,9 +128,15 @@ class CiOutputs:
     def _write_junit(self, summary: Summary) -> None:
         if not self._junit:
             return
-        from ralphterm.records.junit import junit_xml
+        from ralphterm.records.junit import OWN_SIGN, junit_xml
 
         started = time.monotonic()
+        try:
+            self._junit.require_own(OWN_SIGN)
+        except Refusal as refusal:
+            self._junit = None
+            self._warn(f"{refusal.cause} It is left as it is, but git ignores it. There is no JUnit report.")
+            return
         try:
             self._junit.write([junit_xml(summary, self._history)])
         except Refusal as refusal:

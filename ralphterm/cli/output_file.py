@@ -32,18 +32,25 @@ class OutputFile:
         if caller and caller.inside(self.path):
             self._checkout = Checkout.around(folder, caller.git.env)
 
-    def require_replaceable(self, *own_kind: bytes) -> None:
-        """In a working tree, only an earlier file of this kind is overwritten, and never a tracked one."""
+    def require_replaceable(self, own_sign: bytes) -> None:
+        """Only an earlier file of ours is overwritten, and never a tracked one."""
         if self._checkout and self._checkout.git("ls-files", "--", str(self.path)):
             raise Refusal(f"{self._flag} names {self.path}, which git tracks.", _ELSEWHERE)
-        if self._checkout and self.path.is_file():
+        self.require_own(own_sign)
+
+    def require_own(self, own_sign: bytes) -> None:
+        if not self.path.is_file():
+            return
+        try:
             with self.path.open("rb") as file:
                 start = file.read(2000)
-            if start and not any(sign in start for sign in own_kind):
-                raise Refusal(
-                    f"{self._flag} names {self.path}, which holds something else.",
-                    "Remove it, or choose another path.",
-                )
+        except OSError as error:
+            raise self._unwritable((error.strerror or str(error)).lower()) from None
+        if start and own_sign not in start:
+            raise Refusal(
+                f"{self._flag} names {self.path}, which holds something else.",
+                "Remove it, or choose another path.",
+            )
 
     def require_unwatched(self) -> None:
         """During a call, and after a kill, a run takes any change in its checkout for the agent's."""

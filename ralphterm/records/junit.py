@@ -11,6 +11,8 @@ from ralphterm.text import counted, one_line, printable
 
 # GitLab takes files of up to 30 MB, and escaping can make a text five times as long.
 ALL_DETAILS = 4_000_000
+# Near the start of every file that is written here, and of no other tool's.
+OWN_SIGN = b' name="ralphterm">\n  <testsuite '
 # The only characters that XML forbids and `printable` leaves.
 _NONCHARACTER = re.compile("[\ufffe\uffff]")
 _FAILED = ("failed", "blocked")

@@ -78,9 +78,10 @@ def test_a_killed_run_leaves_what_it_had_done_and_an_error(project):
 def test_a_refused_run_replaces_an_earlier_file_and_a_dry_run_does_not(project):
     project.agents(WORK, None)
     project.commit({".ralphterm.toml": 'junit = "junit.xml"'})
-    project.write({"junit.xml": "<testsuites/>"})
+    project.run()
+    green = project.read("junit.xml")
     project.run("--dry-run", "--require-review", expect=2)
-    assert project.read("junit.xml") == "<testsuites/>"
+    assert project.read("junit.xml") == green
 
     project.run("--require-review", expect=2)
     assert outcomes(project.read("junit.xml")) == {"The run": "error"}
