@@ -56,6 +56,8 @@ class RunStarted(Stamped):
     base_commit: str
     branch: str | None
     directory: str
+    # The folder of all runs, as it can be typed where this one was started.
+    runs_folder: str = ".ralphterm/runs"
     workspace: str | None
     jobs: int
     implementer: str | None

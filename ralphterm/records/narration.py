@@ -160,5 +160,5 @@ def _closing(summary: Summary) -> list[tuple[Tone, str]]:
     for role, total in summary.roles.items():
         if figures := spent(total.usage):
             lines.append(("plain", f"  The {role} reported {figures}"))
-    lines.append(("plain", f"  Records: .ralphterm/runs/{summary.run_id}"))
+    lines.append(("plain", f"  Records: {summary.runs_folder}/{summary.run_id}"))
     return lines

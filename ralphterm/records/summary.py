@@ -51,6 +51,7 @@ class Summary(Model):
     head_commit: str
     branch: str | None
     workspace: str | None
+    runs_folder: str = ".ralphterm/runs"
     jobs: int
     speculation: Speculation | None = None
     started_at: float

@@ -196,3 +196,12 @@ def test_it_runs_from_a_subfolder_with_a_plan_given_by_name(project):
     project.agents()
     project.run(plan="plan", cwd=project.root / "src")
     assert project.committed() == {"src/task-1.txt", PLAN}
+
+
+def test_paths_that_a_run_prints_can_be_opened_from_a_subfolder(project):
+    folder = project.root / "docs"
+    project.agents()
+    said = project.run("--archive", plan="plans/plan.md", cwd=folder).stdout
+
+    assert (folder / said.split("Records: ")[1].strip() / "summary.md").is_file()
+    assert (folder / said.split("The plan is now ")[1].splitlines()[0].removesuffix(".")).is_file()

@@ -36,4 +36,4 @@ async def archive(run: Run, terms: Terms, plan: Path) -> None:
             archived(plan).parent.mkdir(exist_ok=True)
             plan.rename(archived(plan))
     target.known_tree = None
-    target.say(f"The plan is now {new}.")
+    target.say(f"The plan is now {shown(archived(plan), terms.cwd)}.")

@@ -22,12 +22,14 @@ from ralphterm.engine.runs.undertaking import Means, Undertaking
 from ralphterm.engine.scheduling.waiting import withdraw_late_answers
 from ralphterm.errors import TO_CONTINUE, Held, Interrupted, RalphtermError, Unmet, explain
 from ralphterm.events import Notice, PlannedTask, RunStarted
+from ralphterm.files import shown
 from ralphterm.process.supervisor import Supervisor
 from ralphterm.records.run_records import Observer, RunRecords, new_run_id
 from ralphterm.records.state import Hold, Holds, RunMark
 from ralphterm.records.summary import Summary
 from ralphterm.secrets import Secrets
 from ralphterm.threads import blocking, provide_for
+from ralphterm.vcs.checkout import OWN_FOLDER
 from ralphterm.vcs.objects import Objects
 from ralphterm.words import Result, is_label
 
@@ -137,6 +139,7 @@ class Runner:
                 base_commit=head.commit,
                 branch=head.branch_name,
                 directory=str(site.root),
+                runs_folder=shown(blueprint.caller.root / OWN_FOLDER / "runs", blueprint.order.cwd),
                 workspace=None if site.in_place else str(site.root),
                 jobs=blueprint.jobs,
                 implementer=blueprint.implementer.label if blueprint.writes else None,
