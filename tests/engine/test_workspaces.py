@@ -121,6 +121,40 @@ def test_cleanup_brings_an_ignored_plan_the_ticks_of_merged_work(project, how):
     assert project.read("notes/p.md") == mine.replace("[ ]", "[x]", ticks)
 
 
+@pytest.fixture
+def merged(project):
+    """The work of an ignored plan is merged, and its ticks are still in the workspace."""
+    project.commit({".gitignore": "notes/\n"})
+    project.write({"notes/p.md": plan_text()})
+    project.agents(reviewer=None)
+    project.run(*IN_W, plan="notes/p.md")
+    project.git("merge", "-q", "ralphterm/w")
+    return project
+
+
+def test_cleanup_keeps_its_ticks_until_the_run_in_the_checkout_ends(merged):
+    merged.pipe("go")
+    merged.agents(f'touch "$OUT/begun"; cat "$OUT/go"; {WORK}', None)
+    run = merged.run_until("begun")
+    assert "is using" in merged.cli("workspace", "cleanup", "w", "--force", expect=2).stderr
+    assert worktree(merged).exists() and merged.read("notes/p.md") == plan_text()
+
+    (merged.outside / "go").write_text("")
+    run.communicate()
+    merged.cli("workspace", "cleanup", "w")
+    assert "[x]" in merged.read("notes/p.md")
+
+
+def test_cleanup_keeps_its_ticks_until_the_plan_can_be_read(merged):
+    merged.write({"notes/p.md": b"\xff\x00"})
+    assert "notes/p.md" in merged.cli("workspace", "cleanup", "w", "--force", expect=2).stderr
+    assert worktree(merged).exists() and (merged.root / "notes/p.md").read_bytes() == b"\xff\x00"
+
+    merged.write({"notes/p.md": plan_text()})
+    merged.cli("workspace", "cleanup", "w")
+    assert "[x]" in merged.read("notes/p.md")
+
+
 def test_cleanup_refuses_uncommitted_work_and_saves_it_when_forced(project):
     project.agents(reviewer="echo REVIEW_FAIL")
     project.run(*IN_W, expect=1)
