@@ -7,6 +7,8 @@ import zipfile
 
 import pytest
 
+from ralphterm.records.loops import Loop, Loops
+from ralphterm.vcs.checkout import Checkout
 from tests.support.clones import clone, publish
 from tests.support.project import PASS, PLAN, WORK, plan_text, wait_for
 
@@ -312,3 +314,22 @@ def test_a_rewind_to_an_imported_task_keeps_what_was_accepted_before_it(project,
     assert other.git("diff", "--cached") == ""
     other.run(*flags)
     assert [other.read(f"task-{number}.txt") for number in (1, 2, 3)] == ["more\n", "more\nmore\n", "more\n"]
+
+
+def test_the_export_says_that_a_goal_and_a_loop_stay_behind(project):
+    def export():
+        return project.cli("state", "export", project.outside / "state.zip").stdout
+
+    publish(project)
+    assert "warning" not in export()
+    project.agents("echo half > half.txt; echo BLOCKED: stuck", None)
+    project.cli("goal", "start", "Something", *project.agent_flags, expect=1)
+    loop = Loop(key="abc-def", prompt="Look", every_s=60, max_passes=None, directory="/", is_detached=True)
+    Loops(Checkout.around(project.root, project.env)).register(loop).close()
+    assert "start these again in the other clone: loop abc-def, the unfinished goal." in export()
+
+    other = clone(project)
+    other.cli("state", "import", project.outside / "state.zip")
+    other.agents("[ $RALPHTERM_ROLE = judge ] && echo GOAL_MET || echo COMPLETED", None)
+    other.cli("goal", "start", "Something", *other.agent_flags)
+    assert other.committed() == {"half.txt"}

@@ -14,11 +14,14 @@ from ralphterm.engine.transfer.packing import objects_to_carry, packing
 from ralphterm.engine.transfer.run_folders import files_of, known_runs, latest_run
 from ralphterm.engine.workspaces.workspace import FOLDER, Workspace
 from ralphterm.errors import Refusal
-from ralphterm.events import Notify
+from ralphterm.events import Notice, Notify
+from ralphterm.records.goals import GoalLedger
+from ralphterm.records.loops import Loops
 from ralphterm.records.plan_state import PlanState
 from ralphterm.records.state import WorkspaceState
 from ralphterm.records.store import Store
 from ralphterm.secrets import Secrets
+from ralphterm.text import listing
 from ralphterm.vcs.checkout import Checkout
 
 
@@ -49,7 +52,19 @@ def export_state(caller: Checkout, path: Path, env: Mapping[str, str], notify: N
         )
         with packing(caller.git, objects_to_carry(site, checkouts, secrets)) as pack:
             write_archive(path, manifest, pack, folder, secrets)
+    _warn_of_what_stays(caller, notify)
     return manifest
+
+
+def _warn_of_what_stays(caller: Checkout, notify: Notify) -> None:
+    left = [f"loop {loop.key}" for loop in Loops(caller).all()]
+    if GoalLedger(caller).read().current:
+        left.append("the unfinished goal")
+    if left:
+        text = (
+            f"A state file holds no goal or loop, so start these again in the other clone: {listing(left)}."
+        )
+        notify(Notice(text=text))
 
 
 def _workspaces(caller: Checkout) -> list[Workspace]:
