@@ -54,6 +54,8 @@ class Run:
     reviewers: tuple[Agent, ...]
     judge: Agent
     validation_commands: tuple[str, ...]
+    # Commands that judge the work beside validation, so that the reviewer hears of edits to their scripts.
+    checks: tuple[str, ...]
     origin: Origin
     mode: RunMode
     # Who commits when git knows nobody.

@@ -22,8 +22,6 @@ class Origin:
     since: str | None = None
     # Markers that the implementer is asked for beside its answer.
     asides: tuple[str, ...] = ()
-    # Commands that judge the work beside validation, so that the reviewer hears of edits to their scripts.
-    checks: tuple[str, ...] = ()
 
     def __init__(self, name: str, kind: Kind) -> None:
         self.name, self.kind = name, kind

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ralphterm.records.pruning import OldFolder
-from ralphterm.text import counted, one_line
+from ralphterm.text import byte_size, counted, one_line
 from ralphterm.ui.screen import Screen
 from ralphterm.vcs.saved_points import SavedPoint
 
@@ -37,6 +37,6 @@ def show_pruned(
             screen.say(f"{verb} {point.ref}, which may hold an only copy: {one_line(point.title)}", "warning")
     for path in ignored:
         screen.say(f"{verb} {path}, which may hold an only copy of files that git ignores.", "warning")
-    things = f"{counted(len(runs), 'run')} and {counted(len(calls), 'planner call')} ({size / 1e6:.1f} MB)"
+    things = f"{counted(len(runs), 'run')} and {counted(len(calls), 'planner call')} ({byte_size(size)})"
     also = f", and {counted(len(points), 'restore point')}" if points else ""
     screen.say(f"{verb} {things}{also}." if gone or points or ignored else "Nothing is removed.")

@@ -16,5 +16,4 @@ async def others_set_aside(site: Site, own: str, no_commit: bool) -> AsyncIterat
     try:
         yield
     finally:
-        if not any(work.is_in_checkout or not work.is_settled for work in site.store.unfinished()):
-            await blocking(unfinished.give_back, site, parked, no_commit)
+        await blocking(unfinished.give_back, site, parked, no_commit)

@@ -74,7 +74,8 @@ def set_aside(site: Site, works: Iterable[Work], no_commit: bool) -> list[Work]:
 
 def give_back(site: Site, works: Iterable[Work], no_commit: bool) -> None:
     """Only one of them, since the working tree holds the work of one task at most."""
-    if first := next((work for work in works if work.parked), None):
+    first = next((work for work in works if work.parked), None)
+    if first and all(work.is_settled and not work.is_in_checkout for work in site.store.unfinished()):
         unpark(site, first, no_commit, with_conflicts=False)
 
 

@@ -99,6 +99,6 @@ def _prompt(attempt: Attempt) -> str:
         reviewed=bool(run.reviewers),
         protected=", ".join(run.settings.protect),
         missing_folders=", ".join(attempt.terms.missing_folders),
-        checks=run.origin.checks,
+        checks=run.checks,
         paces_itself=NEXT_PASS in run.origin.asides,
     )

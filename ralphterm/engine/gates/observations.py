@@ -90,7 +90,7 @@ def _named_by_validation(attempt: Attempt, base: str) -> set[str]:
     objects, run = attempt.site.objects, attempt.run
     folder = attempt.site.inside(attempt.terms.cwd) or "."
     named: set[str] = set()
-    texts = [(folder, command) for command in (*run.validation_commands, *run.origin.checks)]
+    texts = [(folder, command) for command in (*run.validation_commands, *run.checks)]
     for where, text in texts:
         words = set(re.findall(r"[\w./+@-]+", text))
         words |= {f"{module.replace('.', '/')}.py" for module in re.findall(r"-m +([\w.]+)", text)}

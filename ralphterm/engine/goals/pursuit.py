@@ -50,9 +50,8 @@ class Pursuit(Undertaking):
         return []
 
     async def carry_out(self, means: Means) -> None:
-        goal, origin = self.goal, Origin(GOAL, "goal")
-        origin.checks = self.blueprint.checks
-        self._run = run = means.start(origin)
+        goal = self.goal
+        self._run = run = means.start(Origin(GOAL, "goal"))
         goal.run_id = run.id
         try:
             await means.prepare_workspace()
@@ -106,7 +105,6 @@ class Pursuit(Undertaking):
             f"turn-{goal.turns}", f"{one_line(goal.condition, 52)} (turn {goal.turns})", goal.condition
         )
         errand = Errand(GOAL, "goal", task, goal.history)
-        errand.checks = self._run.origin.checks
         try:
             await errand.carry_out(self._run, self._terms)
         except GateFailed as failure:

@@ -73,6 +73,7 @@ class Means(NamedTuple):
             reviewers=blueprint.reviewers,
             judge=blueprint.judge,
             validation_commands=blueprint.validation_commands,
+            checks=blueprint.checks,
             origin=origin,
             mode=blueprint.mode,
             identity=blueprint.identity,

@@ -19,7 +19,6 @@ class InPlace:
         self._run, self._site, self._terms, self._backlog = run, run.target, terms, backlog
         self._no_commit = run.settings.no_commit
         self._set_aside: list[Work] = []
-        self._is_occupied = False
 
     def head(self) -> str:
         return self._site.head.read().commit
@@ -39,13 +38,11 @@ class InPlace:
 
     def vacate(self, post: Post, keep: bool) -> None:
         work = post.work
-        self._is_occupied = not work.is_accepted and not (work.is_empty and work.is_settled)
-        if self._is_occupied and work.is_settled and self._site.checkout.exists:
+        if not (work.is_accepted or work.is_empty) and work.is_settled and self._site.checkout.exists:
             self._site.save_point(f"Task {work.task_id} as the run left it", work, is_routine=True)
 
     def close(self) -> None:
-        if not self._is_occupied:
-            unfinished.give_back(self._site, self._set_aside, self._no_commit)
+        unfinished.give_back(self._site, self._set_aside, self._no_commit)
 
     def _bring_in(self, task: Task) -> Work:
         site, work = self._site, self._backlog.by_task.pop(task.id, None)

@@ -156,9 +156,8 @@ class Pool:
             self._look_at_checkout()
             self._doubt_edits_meanwhile()
             drop_stashes_of_pool(self._target)
-            if all(work.is_settled for work in self._target.store.unfinished()):
-                self._target.known_tree = None
-                unfinished.give_back(self._target, self._set_aside, no_commit=False)
+            self._target.known_tree = None
+            unfinished.give_back(self._target, self._set_aside, no_commit=False)
         lanes.remove_unused(self._target, just_used=True)
 
     async def _new_lane(self, base: str, name: str | None) -> Lane:
