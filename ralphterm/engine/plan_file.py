@@ -27,9 +27,8 @@ class PlanFile:
         self._site = site
         self._ticked: list[str] | None = []
 
-    def open_task_of(self, work: Work) -> Task | None:
-        task = match_task(self.plan, work.task_id, work.title, work.text)
-        return task if task and task.pending else None
+    def task_of(self, work: Work) -> Task | None:
+        return match_task(self.plan, work.task_id, work.title, work.text)
 
     def read_again(self, committed: Entry | None) -> None:
         self.text, self.committed, self._ticked = read_plan(self.path, self.tasks_by).text, committed, None

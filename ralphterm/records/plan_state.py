@@ -19,6 +19,7 @@ from ralphterm.plan.wording import fingerprint
 from ralphterm.records.launch import Launch
 from ralphterm.records.state import Document
 from ralphterm.records.store import Store
+from ralphterm.records.verdicts import Verdicts
 from ralphterm.text import digest
 from ralphterm.vcs.checkout import Checkout
 from ralphterm.words import EditPolicy
@@ -93,6 +94,8 @@ class PlanState(Document):
     reviewed_tree: str | None = None
     # When a report or a final review last passed, by the clock of restore points.
     passed_at: int | None = None
+    reports: Verdicts = Verdicts.model_construct()
+    reviews: Verdicts = Verdicts.model_construct()
     # By the key of the checkout that is run.
     launches: dict[str, Launch] = {}
 
@@ -134,8 +137,9 @@ class PlanLedger:
             with self.editing() as state:
                 state.owes_report, state.judged_wording = True, fingerprint(self._text or "")
 
-    def note_met(self, criteria: Sequence[str]) -> None:
+    def note_met(self, criteria: Sequence[str], commit: str) -> None:
         with self.editing() as state:
+            state.reports.note_passed(commit)
             state.owes_report, state.judged_wording = False, fingerprint(self._text or "")
             state.met_criteria, state.passed_at = list(map(digest, criteria)), now()
 

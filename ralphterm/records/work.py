@@ -24,9 +24,9 @@ class Reply(Model):
     # What followed the marker on its line.
     remark: str = ""
     # Other markers that were asked for, with their remarks, from last to first.
-    asides: list[tuple[str, str]] = Field(default_factory=list)
+    asides: list[tuple[str, str]] = []
     text: str = ""
-    denials: list[str] = Field(default_factory=list)
+    denials: list[str] = []
     transcript: str
 
 
@@ -43,14 +43,14 @@ class Progress(Model):
     assignment: str = ""
     note: str | None = None
     changed_files: bool = False
-    replies: dict[str, Reply] = Field(default_factory=dict)
+    replies: dict[str, Reply] = {}
     # A digest of the tree and commands that passed validation, and where their output is.
     validated: str | None = None
     validation_log: str | None = None
     # HEAD before and after commits that someone else made during the attempt.
     foreign: tuple[str, str] | None = None
     # What ralphterm saw and the reviewer should know.
-    observations: list[str] = Field(default_factory=list)
+    observations: list[str] = []
 
 
 class Watch(Model):
@@ -69,7 +69,7 @@ class Watch(Model):
     protect: list[str]
     nested: Fingerprint
     user_config: Doubted
-    plans: list[str] = Field(default_factory=list)
+    plans: list[str] = []
 
 
 class Landing(Model):
@@ -88,7 +88,7 @@ class UsersFiles(Model):
     base: str
     tree: str
     # Files that the user changed after the task began, and that a run has taken for their own work.
-    doubtful: list[str] = Field(default_factory=list)
+    doubtful: list[str] = []
 
 
 class Work(Document):
@@ -111,7 +111,7 @@ class Work(Document):
     candidate: str
     # HEAD's tree with what the user staged.
     staged: str
-    exact: Exact = Field(default_factory=dict)
+    exact: Exact = {}
     users_files: UsersFiles
 
     # Taken out of the working tree, so that another task can use it.
@@ -119,10 +119,10 @@ class Work(Document):
     # The pooled worktree that it is in, if it is not in the store's own checkout.
     lane: str | None = None
     # Files in which edits of the user's have joined it.
-    joined: list[str] = Field(default_factory=list)
-    nested_changes: list[str] = Field(default_factory=list)
+    joined: list[str] = []
+    nested_changes: list[str] = []
     # Files that were given conflict markers when the work was moved to a new base.
-    conflicted: list[str] = Field(default_factory=list)
+    conflicted: list[str] = []
 
     feedback: Feedback | None = None
     # What earlier turns of a goal or passes of a loop have to tell this one.
@@ -138,6 +138,8 @@ class Work(Document):
     landing: Landing | None = None
     # The pooled worktree that this run took it from.
     former_lane: str | None = Field(default=None, exclude=True)
+    # Its task is gone from the plan.
+    is_orphan: bool = Field(default=False, exclude=True)
     is_accepted: bool = Field(default=False, exclude=True)
 
     @classmethod
@@ -172,4 +174,4 @@ class AcceptedUncommitted(Document):
 
 
 class ReworkCounts(Document):
-    plans: dict[str, dict[str, int]] = Field(default_factory=dict)
+    plans: dict[str, dict[str, int]] = {}

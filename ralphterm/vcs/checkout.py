@@ -12,6 +12,7 @@ from ralphterm.text import one_line
 from ralphterm.vcs.git import NO_HOOKS, Git, GitFailed
 
 OWN_FOLDER = ".ralphterm"
+WORKSPACES = f"{OWN_FOLDER}/workspaces"
 OLDEST_GIT = (2, 39)
 _ROLES = ("author", "committer")
 # What git leaves in its folder while an operation waits, and the command that it belongs to.
@@ -83,6 +84,9 @@ class Checkout:
 
     def is_enabled(self, key: str) -> bool:
         return self.config.get(key, "").lower() not in ("", "false", "no", "off", "0")
+
+    def is_ancestor(self, commit: str, descendant: str) -> bool:
+        return not self.git.attempt("merge-base", "--is-ancestor", commit, descendant, ok=(0, 1, 128))[0]
 
     def operation_under_way(self) -> str | None:
         traces = (trace for trace in OPERATIONS if os.access(f"{self.git_dir}/{trace}", os.F_OK))

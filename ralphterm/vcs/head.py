@@ -133,7 +133,7 @@ class HeadKeeper:
         self._head = None
 
     def is_ancestor(self, commit: str, descendant: str) -> bool:
-        return not self._git.attempt("merge-base", "--is-ancestor", commit, descendant, ok=(0, 1, 128))[0]
+        return self._checkout.is_ancestor(commit, descendant)
 
     def _branches_at(self, commits: set[str]) -> list[str]:
         tips = [f"--points-at={commit}" for commit in commits]

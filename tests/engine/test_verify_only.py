@@ -104,3 +104,15 @@ def test_work_that_was_accepted_without_a_commit_is_no_fix(project):
     project.run("--verify-only")
 
     assert project.committed() == {"task-1.txt", PLAN}
+
+
+def test_work_for_a_task_that_no_run_began_must_be_committed_first(project):
+    project.plan(validation=["test -e by-hand.txt"])
+    project.agents()
+    project.write({"by-hand.txt": "done\n"})
+    assert "would be validated and then left out" in project.run("--verify-only", expect=1).stderr
+    assert project.task_commits() == []
+
+    project.commit({"by-hand.txt": "done\n"})
+    project.run("--verify-only")
+    assert project.task_commits() == ["task: Thing 1"]

@@ -80,3 +80,13 @@ def test_an_errand_that_moves_the_plan_has_both_halves_undone(project, errand):
         project.cli("loop", "start", "Tidy", "--max-passes", "1", *project.agent_flags)
     assert project.committed() - {"work.txt"} == {"fixed.txt"}
     assert project.status() == "" and (project.root / PLAN).exists()
+
+
+def test_a_plan_that_is_partly_staged_leaves_nothing_in_the_index(project):
+    project.agents()
+    project.run()
+    project.write({PLAN: project.read(PLAN) + "Staged.\n"})
+    project.git("add", PLAN)
+    project.write({PLAN: project.read(PLAN) + "Not staged.\n"})
+    project.run("--archive")
+    assert project.status() == "" and project.read(ARCHIVED).endswith("Staged.\nNot staged.\n")

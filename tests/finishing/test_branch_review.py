@@ -177,3 +177,30 @@ def test_the_final_review_follows_a_task_that_needed_a_second_attempt(project):
     project.run("--final-review")
 
     assert project.calls[-1] == "reviewer review 1"
+
+
+def test_a_final_review_that_passed_on_another_branch_lets_nothing_be_archived(project):
+    project.agents(reviewer=f"[ $RALPHTERM_TASK_ID = 1 ] && exec {PASS}; {WANTS_FIX.format('no fix')}")
+    project.run()
+    project.run("--final-review", "--verify-only", expect=1)
+    project.git("switch", "-qc", "try")
+    project.commit({"fixed.txt": "fixed\n"})
+    project.run("--final-review")
+    project.git("switch", "-q", "main")
+    assert "final review has not passed" in project.run("--archive", expect=1).stderr
+    project.git("merge", "-q", "try")
+    project.run("--archive")
+
+
+@pytest.mark.parametrize("is_committed", [True, False])
+def test_the_final_review_sees_tasks_from_before_the_plan_was_renamed(project, is_committed):
+    project.commit({"before.txt": "not of the plan\n"})
+    project.plan(2)
+    project.agents()
+    project.run("--task", "1")
+    project.git("mv", PLAN, "docs/plans/renamed.md")
+    if is_committed:
+        project.git("commit", "-qm", "setup")
+    project.run("--final-review", plan="renamed")
+    prompt = project.record("reviewer.prompt.md", "review")
+    assert "+work 1" in prompt and "+work 2" in prompt and "not of the plan" not in prompt

@@ -142,3 +142,20 @@ def test_a_criterion_that_is_added_after_a_report_is_judged_before_the_plan_is_a
 
     assert "it is slow" in project.run("--archive", expect=4).stderr
     assert (project.root / PLAN).exists()
+
+
+def test_a_report_that_passed_on_another_branch_does_not_count(project):
+    judged_by(
+        project,
+        f"[ -e fix.txt ] && {{ {BOTH_MET}; exit; }}; "
+        'echo "CRITERION 1 MET: task-1.txt:1"; echo "CRITERION 2 UNMET: no fix"',
+    )
+    project.run(expect=4)
+    project.git("switch", "-qc", "try")
+    project.commit({"fix.txt": "fix\n"})
+    project.run()
+    calls = project.calls
+    project.run()
+    assert project.calls == calls
+    project.git("switch", "-q", "main")
+    project.run("--archive", expect=4)

@@ -1,6 +1,6 @@
 """Under --verify-only, what the user has changed since the task stopped is their fix, and part of it."""
 
-from ralphterm.engine.custody.ownership import with_earlier_edits
+from ralphterm.engine.custody.ownership import user_paths, with_earlier_edits
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.custody.unfinished import note_joined_edits, resume, unstage_own
 from ralphterm.errors import RalphtermError
@@ -31,6 +31,17 @@ def resume_with_fix(site: Site, work: Work, no_commit: bool) -> list[str]:
     unstage_own(site, work)
     note_joined_edits(site, work, unedited, work.after, paths)
     return sorted(paths)
+
+
+def require_committed(site: Site, work: Work, no_commit: bool) -> None:
+    """For a task that no run has begun. Any uncommitted file may be what the user did for it."""
+    files = user_paths(site.objects, work) - site.accepted_uncommitted()
+    if files and not no_commit:
+        raise RalphtermError(
+            f"No run has begun task {work.task_id}, so your uncommitted work in {listing(files)} "
+            "would be validated and then left out of its commit.",
+            "Commit what belongs to the task, and stash the rest with `git stash -u`.",
+        )
 
 
 def _base_with_fix(site: Site, left_as: Work, base: str, users: str) -> str:

@@ -88,6 +88,7 @@ def rejoin(objects: Objects, work: Work, head: str, base: str, current: str, sta
     # Where nothing of the task's change is left to take out, the user has thrown it away.
     taken_out = merge(objects, work.after, current, work.before)
     own = task_paths(objects, work) & {*objects.changes(current, taken_out.tree), *taken_out.conflicts}
+    own |= _moved_task_files(objects, work, current)
     shared = own & objects.changes(work.base, work.before).keys()
     before = objects.take_from(current, base, own - shared)
     if shared:
@@ -110,6 +111,14 @@ def _try_to_separate(objects: Objects, work: Work, tree: str) -> Separation:
     working, conflicts = merge(objects, work.base, work.before, candidate)
     in_index = merge(objects, objects.tree_of(work.head), work.staged, candidate).conflicts - {work.plan}
     return Separation(candidate, working, conflicts | in_index)
+
+
+def _moved_task_files(objects: Objects, work: Work, tree: str) -> set[str]:
+    """New files that are the task's under another name."""
+    changes = objects.changes(work.after, tree)
+    gone = {path for path in task_paths(objects, work) & changes.keys() if not changes[path].new}
+    moved = objects.renames(work.after, tree) if gone else {}
+    return {new for new, old in moved.items() if old in gone and objects.content(changes[old].old)}
 
 
 def _moved_user_files(objects: Objects, work: Work, tree: str) -> frozenset[str]:

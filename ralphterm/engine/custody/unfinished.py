@@ -57,7 +57,9 @@ def note_joined_edits(site: Site, work: Work, left: str, found: str, paths: Iter
 def find_again(site: Site, work: Work, no_commit: bool) -> None:
     """For work that is in the working tree. Nothing is stored, and no file is touched."""
     had_work = not work.is_empty
-    site.current_tree()
+    if site.current_tree() != site.snapshots.tree:
+        # A landing has worked out the tree with its tick, which no snapshot has seen.
+        site.snapshots.take()
     site.known_tree = site.snapshots.follow_tracking(
         site.objects.changes(work.before, work.after), resumed=True
     )
@@ -88,15 +90,14 @@ def park(site: Site, work: Work, no_commit: bool) -> bool:
     point = site.save_point(f"Before setting task {work.task_id} aside", work)
     work.parked = True
     _switch(site, work, work.before)
-    text = (
-        f"The unfinished work of task {work.task_id} of {spoken(work.plan)} is set aside as {point}, "
-        "and comes back with that task."
+    fate = "while other tasks are checked" if work.is_orphan else "and comes back with that task"
+    site.say(
+        f"The unfinished work of task {work.task_id} of {spoken(work.plan)} is set aside as {point}, {fate}."
     )
-    site.say(text)
     if edited := task_paths(site.objects, work).intersection(work.joined):
         site.warn(
             f"Your edits to {listing(edited)} had joined task {work.task_id}, and are set aside with it. "
-            f"Run that task to have them back, or read a file with `git show {point}:PATH`."
+            f"They come back with it, and `git show {point}:PATH` shows a file meanwhile."
         )
     return True
 

@@ -29,6 +29,10 @@ async def archive(run: Run, terms: Terms, plan: Path) -> None:
             moved = {old: None, new: entry}
             message = await landing.commit_message(attempt)
             work.candidate = objects.edit(work.base, moved)
+            if not run.settings.no_commit:
+                # The plan is committed as it stands, so a part of it that was staged is no reason to keep it.
+                staged, work.staged = work.staged, objects.take_from(work.staged, work.base, {old})
+                target.staging.move(staged, work.staged)
             delivery = Delivery(work.head, work.staged, (work.after, objects.edit(work.after, moved)))
             await landing.land(attempt, message, delivery, lambda _: None)
         else:

@@ -12,7 +12,11 @@ _OPTIONS = ("log", "-z", "--first-parent", "--no-show-signature")
 
 def before_first_task(site: Site, summary: Summary) -> str:
     is_tracked = site.objects.lookup(site.head_tree(), summary.plan)
-    found = _before_first_tick(site, summary.plan) if is_tracked else _before_first_trailer(site, summary)
+    found = _before_first_tick(site, summary.plan) if is_tracked else None
+    # A plan that came with its ticks may have had another name, or been untracked, for its first tasks.
+    if not is_tracked or (found and not site.objects.lookup(site.objects.tree_of(found), summary.plan)):
+        by_trailer = _before_first_trailer(site, summary)
+        found = by_trailer if by_trailer and site.head.is_ancestor(by_trailer, found or by_trailer) else found
     return found if found and site.head.is_ancestor(found, summary.base_commit) else summary.base_commit
 
 

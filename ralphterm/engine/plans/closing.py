@@ -1,6 +1,5 @@
 """What follows a plan's last task: the final review, the report on its criteria, and the archive."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -12,6 +11,7 @@ from ralphterm.engine.custody.keeper import Terms
 from ralphterm.engine.judging.criteria import report_on_criteria
 from ralphterm.engine.plans.archive import archive
 from ralphterm.engine.plans.beginning import before_first_task
+from ralphterm.engine.plans.preflight import PlanBlueprint
 from ralphterm.engine.runs.scratch_stage import delivered
 from ralphterm.engine.runs.terms import TermsFor
 from ralphterm.errors import RalphtermError
@@ -20,9 +20,9 @@ from ralphterm.text import listing
 from ralphterm.threads import blocking
 
 
-async def close_plan(run: Run, criteria: Sequence[str], terms_for: TermsFor, temporary: Path) -> None:
+async def close_plan(run: Run, blueprint: PlanBlueprint, terms_for: TermsFor, temporary: Path) -> None:
     target, settings, ledger = run.target, run.settings, run.mode.ledger
-    path = target.root / run.origin.name
+    path, criteria = target.root / run.origin.name, blueprint.plan.criteria
     if still_open := _open_tasks(run, path):
         steps = {
             "final review": settings.final_review,
@@ -41,14 +41,19 @@ async def close_plan(run: Run, criteria: Sequence[str], terms_for: TermsFor, tem
     terms = await blocking(terms_for, target)
     since = cache(partial(before_first_task, target, run.records.summary))
     is_archived = archived(path) == path and settings.archive
-    if settings.final_review and not is_archived and ledger.read().reviewed_tree != delivered(run):
+    is_reviewed = settings.final_review and ledger.read().reviewed_tree == delivered(run)
+    if settings.final_review and not (is_archived or is_reviewed):
         await _final_review(run, terms, await blocking(since), temporary, bool(criteria))
-    if criteria and ledger.read().is_report_due(criteria):
+    if criteria and blueprint.is_report_due(ledger.read()):
         ledger.owe_report()
+        head = target.head.read().commit
+        with ledger.editing() as state:
+            state.reports.note_asked(head)
         await report_on_criteria(run, terms, criteria, await blocking(since), temporary)
-        ledger.note_met(criteria)
+        ledger.note_met(criteria, head)
     if settings.archive and not is_archived:
-        if ledger.read().owes_review:
+        state = ledger.read()
+        if not is_reviewed and (state.owes_review or state.reviews.has_lapsed(blueprint.is_in_history)):
             error = RalphtermError(
                 "The plan's final review has not passed, so it is not archived.",
                 "Run it again with --final-review added.",
@@ -75,9 +80,11 @@ async def _final_review(run: Run, terms: Terms, since: str, temporary: Path, has
         )
     with ledger.editing() as state:
         state.owes_review = True
+        state.reviews.note_asked(run.target.head.read().commit)
     if has_criteria:
         # The fixes may change what an earlier report cited.
         ledger.owe_report()
     await review_branch(run, terms, since, temporary, fix=not run.settings.verify_only)
     with ledger.editing() as state:
         state.reviewed_tree, state.owes_review, state.passed_at = delivered(run), False, now()
+        state.reviews.note_passed(run.target.head.read().commit)

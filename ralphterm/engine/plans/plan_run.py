@@ -60,6 +60,7 @@ class PlanRun(Undertaking):
             await means.prepare_workspace()
         plan_file, backlog, graph = await blocking(_take_stock, blueprint, target)
         if not graph.tasks:
+            await blocking(backlog.release_orphans)
             nothing = "Nothing else is pending." if settings.skip else "Nothing is pending."
             target.say(f"Task {settings.task} is already done." if settings.task else nothing)
             if blueprint.plan.criteria and "judge" not in blueprint.roles:
@@ -95,10 +96,11 @@ class PlanRun(Undertaking):
                 await Scheduler(run, graph, places, await blocking(places.head), means.summon).run()
             finally:
                 await blocking(places.close)
+                await blocking(backlog.release_orphans)
         if blueprint.plan.criteria or settings.final_review or settings.archive:
             from ralphterm.engine.plans.closing import close_plan
 
-            await close_plan(run, blueprint.plan.criteria, terms_for, means.temporary)
+            await close_plan(run, blueprint, terms_for, means.temporary)
         if blueprint.workspace and any(task.commit for task in run.records.summary.tasks):
             from ralphterm.engine.workspaces.merging import way_to_merge
 
@@ -111,7 +113,7 @@ def _take_stock(blueprint: PlanBlueprint, target: Site) -> tuple[PlanFile, Backl
     entry = target.objects.lookup(target.current_tree(), name) if blueprint.tasks else None
     plan_file = PlanFile(target, name, blueprint.plan, settings.tasks_by, entry)
     backlog, graph = (
-        Backlog(target, name, plan_file.open_task_of),
+        Backlog(target, name, plan_file.task_of),
         Graph(blueprint.plan.tasks, blueprint.tasks),
     )
     if settings.verify_only:

@@ -13,12 +13,12 @@ from ralphterm.files import shown
 from ralphterm.plan.dependencies import open_dependencies
 from ralphterm.plan.load import archived, find_plan, read_plan
 from ralphterm.plan.model import Plan, Task
-from ralphterm.records.plan_state import PlanLedger
+from ralphterm.records.plan_state import PlanLedger, PlanState
 from ralphterm.vcs.checkout import Checkout
+from ralphterm.words import Role
 
 if TYPE_CHECKING:
     from ralphterm.engine.workspaces.carried_plan import CarriedPlan
-from ralphterm.words import Role
 
 
 class PlanBlueprint(Blueprint):
@@ -47,7 +47,7 @@ class PlanBlueprint(Blueprint):
         check_selection(self.plan, settings)
         ledger = PlanLedger(caller, self.name, self.callers_plan.text)
         roles: list[Role] = ["implementer", "reviewer"] if self.tasks or settings.final_review else []
-        if self.plan.criteria and (roles or ledger.read().is_report_due(self.plan.criteria)):
+        if self.plan.criteria and (roles or self.is_report_due(ledger.read())):
             roles.append("judge")
         self.settle(roles, ledger)
 
@@ -61,6 +61,12 @@ class PlanBlueprint(Blueprint):
     def name_to_type(self) -> str:
         """For a command that may be typed in another folder."""
         return self.order.plan if self.order.cwd == self.caller.root else str(self.caller.root / self.name)
+
+    def is_report_due(self, state: PlanState) -> bool:
+        return state.is_report_due(self.plan.criteria) or state.reports.has_lapsed(self.is_in_history)
+
+    def is_in_history(self, commit: str) -> bool:
+        return self.caller.is_ancestor(commit, (self.workspace and self.workspace.tip()) or "HEAD")
 
     def carried_in(self, workspace: Workspace) -> "CarriedPlan":
         from ralphterm.engine.workspaces.carried_plan import CarriedPlan

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from ralphterm.engine.custody.ownership import task_paths
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.origin import STAGES
 from ralphterm.engine.workspaces import lanes
@@ -11,31 +12,59 @@ from ralphterm.words import is_label
 
 
 class Backlog:
-    def __init__(self, site: Site, name: str, open_task_of: Callable[[Work], Task | None]) -> None:
+    def __init__(self, site: Site, name: str, task_of: Callable[[Work], Task | None]) -> None:
+        self._site, self._name = site, name
         self.by_task: dict[str, Work] = {}
-        self._of_other_plans: list[Work] = []
+        self._others: list[Work] = []
         for work in site.store.unfinished():
+            task = task_of(work) if work.plan == name or self._has_lost_its_plan(work) else None
+            if task and work.plan != name and task.pending and task.text == work.text:
+                work.plan = name
             if work.plan not in (name, STAGES):
-                self._of_other_plans.append(work)
-                continue
-            task = open_task_of(work) if work.plan == name else None
-            if task and task.id not in self.by_task:
+                self._take_plan_from(work)
+                self._others.append(work)
+            elif task and task.pending and task.id not in self.by_task:
                 work.task_id, work.title, work.text = task.id, task.title, task.text
                 self.by_task[task.id] = work
-                continue
-            if work.lane:
-                lanes.take_work_from(site, work)
-            if not work.is_empty and work.plan == name:
-                point = site.save_point(f"Task {work.task_id} left the plan unfinished", work)
-                gone = (
-                    "belongs to another branch" if is_label(name) else "is now ticked or gone from the plan"
-                )
-                site.warn(
-                    f"Task {work.task_id} was unfinished, and {gone}. "
-                    f"Its work is yours, and is saved as {point}."
-                )
-            site.store.delete(Work, work.key)
+            elif not (task or is_label(work.plan)) and work.is_in_checkout:
+                # Left where it is, rejected work could make another task's validation pass.
+                work.is_orphan = True
+                self._others.append(work)
+            else:
+                self._release(work)
 
     @property
     def everything(self) -> list[Work]:
-        return [*self.by_task.values(), *self._of_other_plans]
+        return [*self.by_task.values(), *self._others]
+
+    def release_orphans(self) -> None:
+        """Once the run's tasks are through."""
+        for work in self._others:
+            if work.is_orphan and work.is_settled and self._site.checkout.exists:
+                self._release(work)
+        self._others = [work for work in self._others if not work.is_orphan]
+
+    def _has_lost_its_plan(self, work: Work) -> bool:
+        """This plan may then be the same one under a new name."""
+        return not (is_label(work.plan) or is_label(self._name) or (self._site.root / work.plan).exists())
+
+    def _take_plan_from(self, work: Work) -> None:
+        """A plan that is being run must not be set aside, though it may have been taken for a task's file."""
+        objects = self._site.objects
+        if work.is_in_checkout and self._name in task_paths(objects, work):
+            work.before = objects.take_from(work.before, work.after, {self._name})
+            work.candidate = objects.take_from(work.candidate, work.base, {self._name})
+            self._site.store.write(work)
+
+    def _release(self, work: Work) -> None:
+        site, is_in_checkout = self._site, work.is_in_checkout
+        if work.lane:
+            lanes.take_work_from(site, work)
+        if not work.is_empty and work.plan == self._name:
+            point = site.save_point(f"Task {work.task_id} left the plan unfinished", work)
+            gone = (
+                "belongs to another branch" if is_label(work.plan) else "is now ticked or gone from the plan"
+            )
+            fate = "is yours, and is saved" if is_in_checkout else "is not in the working tree, but is saved"
+            site.warn(f"Task {work.task_id} was unfinished, and {gone}. Its work {fate} as {point}.")
+        site.store.delete(Work, work.key)

@@ -2,7 +2,7 @@
 
 from ralphterm.engine.context import Run
 from ralphterm.engine.custody import unfinished
-from ralphterm.engine.custody.by_hand import resume_with_fix
+from ralphterm.engine.custody.by_hand import require_committed, resume_with_fix
 from ralphterm.engine.custody.keeper import Post, Terms
 from ralphterm.engine.queueing.places import Delivery
 from ralphterm.engine.scheduling.backlog import Backlog
@@ -49,6 +49,8 @@ class InPlace:
         self._set_aside += unfinished.set_aside(site, self._backlog.everything, self._no_commit)
         if not work:
             work = unfinished.begin(site, self._run.origin.name, task, self._no_commit)
+            if self._run.settings.verify_only:
+                require_committed(site, work, self._no_commit)
             self._run.origin.brief(work, is_new=True)
             return work
         self._run.origin.brief(work, is_new=False)

@@ -27,6 +27,8 @@ class CarriedPlan:
         workspace, own = self._workspace, self._own()
         if own and workspace.exists and self._state.carried.get(self._name) == digest(self._callers.text):
             return own
+        if not own and workspace.exists and not self._path.exists():
+            self._refuse_if_renamed()
         # Here, so that listing plans does not pay for importing it.
         from ralphterm.engine.workspaces.ticks import CarriedTicks
 
@@ -67,6 +69,19 @@ class CarriedPlan:
         if name in state.ignored_plans:
             return plan_from(state.ignored_plans[name], self._tasks_by, name)
         return None
+
+    def _refuse_if_renamed(self) -> None:
+        """Under a new name its ticks would be missing, and finished tasks would be done again."""
+        workspace = self._workspace
+        for name in self._state.carried:
+            if (workspace.path / name).exists() and not (workspace.caller.root / name).exists():
+                earlier = read_plan(workspace.path / name, self._tasks_by)
+                if any(new.pending and not old.pending for old, new in same_work(earlier, self._callers)):
+                    raise Refusal(
+                        f"Workspace {workspace.id} has done tasks of this plan under the name {name}.",
+                        f"Give it the new name there too, in {workspace.path}, "
+                        "or choose another --workspace-id.",
+                    )
 
     def _is_edited(self) -> bool:
         if self._name in self._state.disposable:
