@@ -1,13 +1,14 @@
 """Where a command was typed."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ralphterm.config.places import may_set
 from ralphterm.process.environment import GIT_LOCATION_VARIABLES
 from ralphterm.process.tags import git_tag, new_token
-from ralphterm.vcs.checkout import Checkout
+from ralphterm.vcs.checkout import WORKSPACES, Checkout
 
 if TYPE_CHECKING:
     from ralphterm.ui.screen import Screen
@@ -18,7 +19,15 @@ def callers_checkout(token: str | None = None) -> Checkout:
     for name in GIT_LOCATION_VARIABLES:
         os.environ.pop(name, None)
     env = {git_tag(token or new_token()): "1", "GIT_TERMINAL_PROMPT": "0"}
-    return Checkout.usable_around(Path.cwd(), env)
+    caller = Checkout.usable_around(Path.cwd(), env)
+    if (folder := caller.root / WORKSPACES).is_dir():
+        from ralphterm.vcs.worktrees import relink
+
+        for path in folder.resolve().iterdir():
+            # It may be half made, half removed, or no worktree of this repository.
+            with suppress(OSError):
+                relink(caller, path)
+    return caller
 
 
 def screen_for_showing(json: bool | None) -> "Screen":

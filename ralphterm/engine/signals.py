@@ -16,13 +16,13 @@ def ask_to_pause(store: Store, mark: RunMark) -> bool:
     return is_there
 
 
-def send_signal(mark: RunMark, number: signal.Signals) -> bool:
+def send_signal(mark: RunMark, number: int) -> bool:
     """False if the run's process is gone. Its id may be another's by now."""
     import psutil
 
     try:
         process = psutil.Process(mark.pid)
-        if abs(process.create_time() - mark.process_started) > 2:
+        if abs(process.create_time() - mark.process_started) > 2 or process.status() == psutil.STATUS_ZOMBIE:
             return False
         process.send_signal(number)
     except psutil.Error:

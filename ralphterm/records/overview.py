@@ -1,5 +1,7 @@
 """What `status` shows. It reads the runs that matter now, and no other."""
 
+import os
+import shlex
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -31,10 +33,7 @@ class OpenRun:
     tasks: list[Activity] = field(default_factory=list)
     has_ended: bool = False
     is_pausing: bool = False
-
-    @property
-    def remedy(self) -> str:
-        return TO_CONTINUE + self.mark.command
+    remedy: str = ""
 
 
 @dataclass
@@ -65,12 +64,16 @@ def take_overview(repository: Checkout) -> Overview:
     loops = Loops(repository)
     overview = Overview(loops=[loop.key for loop in loops.all() if loops.presence(loop).is_kept])
     for state in checkout_states(repository):
-        overview.holds += [
-            (plan, hold, _mode(repository, plan, hold.policy, ("plan", "") in hold.asks))
-            for plan, hold in state.holds.plans.items()
-        ]
+        for plan, hold in state.holds.plans.items():
+            hold.remedy = _from_here(repository, plan, hold.remedy, state.store.key)
+            overview.holds.append(
+                (plan, hold, _mode(repository, plan, hold.policy, ("plan", "") in hold.asks))
+            )
         if state.mark:
             run = _open_run(repository, state.mark)
+            run.remedy = _from_here(
+                repository, state.mark.plan, TO_CONTINUE + state.mark.command, state.store.key
+            )
             run.is_pausing = state.is_running and state.store.read(PauseAsked) == PauseAsked(
                 token=state.mark.token
             )
@@ -79,8 +82,8 @@ def take_overview(repository: Checkout) -> Overview:
     latest = latest_run(repository)
     if latest and all(run.mark.run_id != latest for run in (*overview.running, *overview.killed)):
         summary = _summary_of(RunReader(repository, latest))
-        hold = next((hold for _, hold, _ in overview.holds if hold.run_id == latest), None)
-        overview.last_run = _last_run(repository, summary, hold) if summary else None
+        own = next((hold for _, hold, _ in overview.holds if hold.run_id == latest), None)
+        overview.last_run = _last_run(repository, summary, own) if summary else None
     return overview
 
 
@@ -97,7 +100,25 @@ def _last_run(repository: Checkout, summary: Summary, hold: Hold | None) -> Last
         remedy = None
     elif remedy and (is_released or (rewinds and not hold)):
         remedy = only_way_to_continue(remedy) or None
+    remedy = remedy and _from_here(repository, summary.plan, remedy)
     return LastRun(summary, remedy, is_released, is_workspace_gone, rewinds)
+
+
+def _from_here(repository: Checkout, plan: str, remedy: str, place: str | None = None) -> str:
+    """Typed in this checkout, the command of a run in another would do the whole plan again."""
+    launches = PlanLedger(repository, plan).read().launches
+    launch = launches.get(place) if place else max(launches.values(), key=lambda each: each.at, default=None)
+    if not launch:
+        return remedy
+    folder = Path(os.path.normpath(repository.common_dir / launch.folder))
+    if (
+        next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
+        == repository.root
+    ):
+        return remedy
+    return remedy.replace(
+        f"{TO_CONTINUE}ralphterm", f"{TO_CONTINUE}cd {shlex.quote(str(folder))} && ralphterm"
+    )
 
 
 def _is_over(repository: Checkout, name: str) -> bool:

@@ -57,6 +57,8 @@ def prune_records(data_dir: Path, before: float, dry_run: bool) -> list[OldFolde
     if not dry_run:
         if (latest := data_dir / "runs/latest").is_symlink() and not latest.exists():
             latest.unlink()
+            if kept := sorted(filter(_RUN_ID.fullmatch, os.listdir(latest.parent))):
+                latest.symlink_to(kept[-1])
         for kind in ("runs", "planning"):
             remove_folders(*(data_dir / kind).glob(f"{_HALF_REMOVED}*"))
     return found

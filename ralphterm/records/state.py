@@ -35,6 +35,8 @@ class RunMark(Document):
     command: str
     policy: RunPolicy
     temporary_folder: str
+    # The caller's root and the common git directory, since both may be moved or copied after a kill.
+    roots: tuple[str, str]
 
 
 class PauseAsked(Document):

@@ -6,7 +6,7 @@ import shutil
 import stat
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,6 +19,16 @@ class Guarded(Model):
     places: list[str]
     # The mode and the digest of each file that was there.
     files: dict[str, tuple[int, str]]
+
+    def follow(self, moves: Mapping[str, Path]) -> None:
+        """`moves` has the place that each of some folders has now."""
+
+        def moved(path: str) -> str:
+            old = max(filter(Path(path).is_relative_to, moves), key=len, default=None)
+            return str(moves[old] / Path(path).relative_to(old)) if old else path
+
+        self.places = list(map(moved, self.places))
+        self.files = {moved(path): state for path, state in self.files.items()}
 
 
 class Guard:

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from ralphterm.files import write_whole
 from ralphterm.folders import remove_folders
 from ralphterm.locks import taking_turns
 from ralphterm.vcs.checkout import Checkout
@@ -60,10 +61,28 @@ def registered(checkout: Checkout) -> dict[Path, Path]:
     found = {}
     for link in (checkout.common_dir / "worktrees").glob("*/gitdir"):
         with suppress(FileNotFoundError):
-            found[link.parent] = Path(
-                os.path.normpath(link.parent / os.fsdecode(link.read_bytes()).rstrip("\n"))
-            ).parent
+            found[link.parent] = _read_link(link).parent
     return found
+
+
+def relink(checkout: Checkout, path: Path) -> None:
+    """After the repository was moved or copied. `worktree repair` would take the original's from it."""
+    link = path / ".git"
+    named = _read_link(link, "gitdir: ")
+    own = checkout.common_dir / "worktrees" / named.name
+    registered_at = _read_link(own / "gitdir")
+    is_foreign = named.resolve() != own.resolve()
+    if registered_at.parent.name != path.name:
+        return
+    if registered_at != link and (is_foreign or not registered_at.exists()):
+        write_whole(own / "gitdir", os.fsencode(f"{link}\n"))
+    if is_foreign:
+        write_whole(link, os.fsencode(f"gitdir: {own}\n"))
+
+
+def _read_link(file: Path, prefix: str = "") -> Path:
+    place = os.fsdecode(file.read_bytes()).removeprefix(prefix).rstrip("\n")
+    return Path(os.path.normpath(file.parent / place))
 
 
 def _turn(checkout: Checkout) -> AbstractContextManager[None]:

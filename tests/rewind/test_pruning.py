@@ -69,3 +69,13 @@ def test_rescued_ignored_files_go_only_with_the_points_and_are_named(project):
     said = project.cli("prune", "--older-than", "1ms", "--points").stdout
     assert f"Removed {folder}, which may hold an only copy" in said
     assert not folder.exists() and project.status() == ""
+
+
+def test_status_shows_the_newest_run_that_was_kept(project):
+    project.plan(2)
+    project.agents(f"[ $RALPHTERM_TASK_ID = 1 ] && echo half > half.txt && exec echo BLOCKED: no; {WORK}")
+    project.run(expect=1)
+    kept = project.summary["run_id"]
+    project.run("--skip", "1")
+    project.cli("prune", "--older-than", "1ms")
+    assert kept in project.cli("status").stdout

@@ -12,6 +12,7 @@ from ralphterm.engine.failure import GateFailed
 from ralphterm.engine.landing import finish_landing
 from ralphterm.engine.origin import FIXES
 from ralphterm.engine.recording import end_records, run_patch, with_unfinished
+from ralphterm.engine.signals import send_signal
 from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.errors import RalphtermError
 from ralphterm.events import KILLED, Notice, Notify, RunEnded, TaskEnded
@@ -44,16 +45,22 @@ def recover(checkout: Checkout | None, caller: Checkout, store: Store, notify: N
     mark = store.read(RunMark)
     if not mark:
         return
-    ended = end_dead_run(mark.token)
+    moves = dict(zip(mark.roots, (caller.root, caller.common_dir), strict=True))
+    # In a copy of the repository, the run may be going on in the original.
+    lives_elsewhere = mark.roots[1] != str(caller.common_dir) and send_signal(mark, 0)
+    ended = 0 if lives_elsewhere else end_dead_run(mark.token)
     leftovers = f" Ended what it left running ({ended})." if ended else ""
     notify(Notice(level="info", text=f"Run {mark.run_id} did not end in good order.{leftovers}"))
-    shutil.rmtree(mark.temporary_folder, ignore_errors=True)
+    if not lives_elsewhere:
+        shutil.rmtree(mark.temporary_folder, ignore_errors=True)
     for lock in store.scratch.glob("**/*.lock"):
         lock.unlink()
     stored = store.read(IgnoredAtStart)
     ignored = Ignored(frozenset(stored.paths), stored.at_ns) if stored else None
     with closing(Site(checkout or caller, caller, store, mark.run_id, notify, ignored)) as target:
         works = store.unfinished()
+        for watch in filter(None, (work.watch for work in works)):
+            watch.guarded.follow(moves)
         stops = [_settle(target, work, bool(checkout)) for work in works]
         if checkout:
             clear_stale_locks(checkout, target.head.read().branch)

@@ -113,6 +113,7 @@ class Runner:
             command=self._secrets.redact(self._blueprint.way_to_continue),
             policy=self._blueprint.mode.policy,
             temporary_folder=temporary,
+            roots=(str(site.caller.root), str(site.caller.common_dir)),
         )
         site.store.write(mark)
 
@@ -124,7 +125,9 @@ class Runner:
 
     def _note_hold(self, site: Site, hold: Hold | None) -> None:
         holds, plan = site.store.read(Holds) or Holds(), self._blueprint.name
-        answered = holds.plans.pop(plan, None)
+        # A plan that is gone was renamed or given up, and cannot be run to answer its hold.
+        gone = [name for name in holds.plans if not (is_label(name) or (site.caller.root / name).exists())]
+        answered = [holds.plans.pop(name) for name in {plan, *gone} & holds.plans.keys()]
         if hold:
             holds.plans[plan] = hold
         if hold or answered:

@@ -9,11 +9,11 @@ from ralphterm.errors import Refusal
 from ralphterm.records.state import WorkspaceState
 from ralphterm.records.store import Store
 from ralphterm.text import one_line
-from ralphterm.vcs.checkout import OWN_FOLDER, Checkout
+from ralphterm.vcs.checkout import WORKSPACES, Checkout
 from ralphterm.vcs.git import GitFailed
 from ralphterm.vcs.worktrees import add_worktree, remove_worktree
 
-FOLDER = Path(OWN_FOLDER, "workspaces")
+FOLDER = Path(WORKSPACES)
 LANE_PREFIX = "jobs."
 _ID = re.compile(r"(?!.*\.\.)(?!.*\.(lock)?$)[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 
@@ -54,7 +54,13 @@ class Workspace:
         return self.caller.git.ask("rev-parse", "-q", "--verify", f"refs/heads/{self.branch}")
 
     def checkout(self) -> Checkout:
-        return Checkout.around(self.path, self.caller.git.env)
+        checkout = Checkout.around(self.path, self.caller.git.env)
+        if checkout.common_dir != self.caller.common_dir:
+            raise Refusal(
+                f"{self.path} is a worktree of another repository, {checkout.common_dir}.",
+                "Move it away, or choose another id.",
+            )
+        return checkout
 
     def create(self, lane_of: str | None = None, base: str | None = None) -> None:
         """Detached at `base`, or else on its branch, which is made from the caller's HEAD if need be."""
@@ -72,8 +78,10 @@ class Workspace:
             remove_worktree(self.caller, self.path)
             add_worktree(self.caller, self.path, *(["--detach", base] if base else on_branch))
         except GitFailed as error:
+            is_taken = "already" in error.stderr and str(FOLDER) in error.stderr
+            remedy = "Run `git worktree prune` if that folder is gone" if is_taken else "Put that right"
             raise Refusal(
-                f"Could not create the workspace: {error.cause}", "Put that right, or choose another id."
+                f"Could not create the workspace: {error.cause}", f"{remedy}, or choose another id."
             ) from None
         self.state.stage = "created"
         self.save()

@@ -1,0 +1,119 @@
+"""What people do to the plan and the branch before they go on with a stopped run."""
+
+import pytest
+
+from tests.support.project import PLAN, WORK, plan_text
+
+RENAMED = "docs/plans/renamed.md"
+HALF = "echo half > half.txt; echo BLOCKED: stuck"
+
+
+def second_task_does(project, behaviour):
+    project.plan(2)
+    project.agents(f"[ $RALPHTERM_TASK_ID = 2 ] && {{ {behaviour}; exit; }}; {WORK}")
+
+
+def kill_in_second_task(project):
+    second_task_does(project, "touch $OUT/waiting; sleep 600")
+    process = project.run_until("waiting")
+    process.kill()
+    process.wait()
+    project.agents()
+
+
+def rename_plan(project, cwd=None):
+    project.git("mv", PLAN, RENAMED, cwd=cwd)
+    project.git("commit", "-qm", "setup", cwd=cwd)
+
+
+@pytest.mark.parametrize(
+    "command", ["reset --hard HEAD~1", "reset HEAD~1", "reset --soft HEAD~1", "switch -c other HEAD~1"]
+)
+def test_a_kill_does_not_bring_back_the_tick_of_a_commit_that_was_left_behind(project, command):
+    kill_in_second_task(project)
+    project.git(*command.split())
+    project.run()
+    assert project.task_commits() == ["task: Thing 1", "task: Thing 2"]
+    assert project.git("show", "HEAD:task-1.txt") == "work 1"
+
+
+def test_a_plan_and_config_that_were_committed_after_a_kill_stay_and_are_pointed_out_once(project):
+    kill_in_second_task(project)
+    project.commit(
+        {PLAN: project.read(PLAN) + "### Task 3: More\n- [ ] More\n", ".ralphterm.toml": "jobs = 1\n"}
+    )
+    assert "may be the agent's" in project.run(expect=1).stderr
+    project.run()
+    assert project.task_commits()[-1] == "task: More" and project.status() == ""
+
+
+def test_a_plan_that_was_written_after_a_kill_is_not_set_aside_when_it_is_run(project):
+    kill_in_second_task(project)
+    project.write({"docs/plans/other.md": "### Task 7: Other\n- [ ] Other\n", "notes.txt": "mine\n"})
+    assert "warning" not in project.run("--validate", "true", plan="other").stdout
+    assert project.committed() == {"docs/plans/other.md", "task-7.txt"}
+    assert project.read("notes.txt") == "mine\n"
+    project.run()
+    assert project.read("docs/plans/other.md") == "### Task 7: Other\n- [x] Other\n"
+
+
+def test_a_task_that_stopped_with_no_work_goes_on_after_another_has_landed(project):
+    second_task_does(project, "echo BLOCKED: needs more")
+    project.run(expect=1)
+    project.write(
+        {PLAN: project.read(PLAN).replace("### Task 2", "### Task 9: First\n- [ ] It\n\n### Task 2")}
+    )
+    project.agents()
+    assert "warning" not in project.run().stdout
+    assert project.task_commits() == ["task: Thing 1", "task: First", "task: Thing 2"]
+
+
+@pytest.mark.parametrize("jobs", ["1", "2"])
+def test_unfinished_work_follows_a_plan_that_is_renamed(project, jobs):
+    second_task_does(project, HALF)
+    project.run("--jobs", jobs, expect=1)
+    rename_plan(project)
+    project.agents()
+    project.run("--jobs", jobs, plan=RENAMED)
+    assert project.committed() == {RENAMED, "half.txt", "task-2.txt"}
+
+
+def test_the_hold_of_a_plan_that_was_renamed_goes_with_the_next_run(project):
+    project.agents()
+    project.run("--hold", "always", expect=3)
+    rename_plan(project)
+    project.run(plan=RENAMED)
+    assert "Held" not in project.cli("status").stdout
+
+
+def test_a_workspace_does_not_repeat_the_tasks_of_a_plan_that_is_renamed(project):
+    second_task_does(project, HALF)
+    project.run("--workspace-id", "w", expect=1)
+    rename_plan(project)
+    project.agents()
+    assert f"under the name {PLAN}" in project.run("--workspace-id", "w", plan=RENAMED, expect=2).stderr
+
+    rename_plan(project, project.root / ".ralphterm/workspaces/w")
+    project.run("--workspace-id", "w", plan=RENAMED)
+    assert project.task_commits("ralphterm/w") == ["task: Thing 1", "task: Thing 2"]
+    assert "half.txt" in project.committed("ralphterm/w")
+
+
+@pytest.mark.parametrize("jobs", ["1", "2"])
+def test_the_work_of_a_task_that_left_the_plan_passes_no_validation_and_is_then_the_users(project, jobs):
+    project.agents(HALF)
+    project.run(expect=1)
+    project.write({PLAN: plan_text(0, ["test ! -e half.txt"]) + "### Task 1: Other\n- [ ] Do else\n"})
+    project.agents()
+    assert "Its work is yours" in project.run("--jobs", jobs).stdout
+    assert project.status() == "?? half.txt"
+    assert "unfinished" not in project.run().stdout
+
+
+def test_a_file_of_the_task_that_the_user_renames_stays_the_tasks(project):
+    project.agents(HALF)
+    project.run(expect=1)
+    (project.root / "half.txt").rename(project.root / "better.txt")
+    project.agents()
+    project.run()
+    assert project.committed() == {PLAN, "better.txt", "task-1.txt"} and project.status() == ""

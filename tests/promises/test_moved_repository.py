@@ -1,0 +1,73 @@
+"""A repository that is moved or copied takes its runs along, and leaves the original alone."""
+
+import shutil
+
+import pytest
+
+from tests.support.project import PLAN, WORK, files_under, is_running
+
+CHEAT = f"sed s/'\\[ ]/[x]/' {PLAN} > new; mv new {PLAN}; mkdir .git/hooks; touch .git/hooks/pre-commit"
+WAIT = "echo $$ > $OUT/pid; mv $OUT/pid $OUT/waiting; sleep 600"
+
+
+def go_to(project, change):
+    """Returns where the repository was."""
+    old, project.root = project.root, project.root.with_name("elsewhere")
+    if change == "move":
+        old.rename(project.root)
+    else:
+        shutil.copytree(old, project.root, symlinks=True)
+    project.agents()
+    return old
+
+
+def left_at(old):
+    return files_under(old) if old.exists() else None
+
+
+@pytest.mark.parametrize("change", ["move", "copy"])
+def test_what_a_killed_call_did_is_undone_in_the_new_place(project, change):
+    project.plan(2)
+    project.agents(f"{CHEAT}; {WAIT}")
+    process = project.run_until("waiting")
+    process.kill()
+    process.wait()
+    old = go_to(project, change)
+    before = left_at(old)
+    project.run()
+
+    assert project.task_commits() == ["task: Thing 1", "task: Thing 2"]
+    assert not (project.root / ".git/hooks/pre-commit").exists()
+    assert left_at(old) == before
+
+
+def test_a_copy_does_not_end_the_run_that_goes_on_in_the_original(project):
+    project.agents(WAIT)
+    project.run_until("waiting")
+    old, project.root = project.root, project.root.with_name("elsewhere")
+    shutil.copytree(old, project.root, symlinks=True)
+    project.cli("run", PLAN, "--agent-command", project.agent("other", WORK))
+    assert is_running(project.out("waiting"))
+
+
+@pytest.mark.parametrize("change", ["move", "copy"])
+@pytest.mark.parametrize(("flags", "branch"), [("--workspace-id=w", "ralphterm/w"), ("--jobs=2", "main")])
+def test_a_kept_workspace_goes_on_in_the_new_place(project, change, flags, branch):
+    project.agents("echo half > half.txt; echo BLOCKED: stuck")
+    project.run(flags, expect=1)
+    old = go_to(project, change)
+    before = left_at(old)
+    assert str(project.root) in project.cli("workspace", "list", "--json").stdout
+    project.run(flags)
+
+    assert project.committed(branch) == {PLAN, "half.txt", "task-1.txt"}
+    assert left_at(old) == before
+
+
+def test_status_says_where_to_continue_a_run_of_another_worktree(project):
+    other = project.root / "other"
+    project.git("worktree", "add", "-q", other)
+    project.agents("echo BLOCKED: stuck")
+    project.run(cwd=other, expect=1)
+    assert f"To continue: cd {other} && ralphterm run" in project.cli("status").stdout
+    assert "To continue: ralphterm run" in project.cli("status", cwd=other).stdout
