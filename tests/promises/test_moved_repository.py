@@ -44,10 +44,11 @@ def test_what_a_killed_call_did_is_undone_in_the_new_place(project, change):
 def test_a_copy_does_not_end_the_run_that_goes_on_in_the_original(project):
     project.agents(WAIT)
     project.run_until("waiting")
+    agent = project.out("waiting")
     old, project.root = project.root, project.root.with_name("elsewhere")
     shutil.copytree(old, project.root, symlinks=True)
     project.cli("run", PLAN, "--agent-command", project.agent("other", WORK))
-    assert is_running(project.out("waiting"))
+    assert is_running(agent)
 
 
 @pytest.mark.parametrize("change", ["move", "copy"])
