@@ -1,13 +1,13 @@
 """One working tree, with the tools that work on it."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
+from typing import TYPE_CHECKING, Literal
 
 from ralphterm.engine.custody import keepsakes
 from ralphterm.engine.custody.ownership import with_accepted
 from ralphterm.errors import RalphtermError
-from ralphterm.events import Notice
 from ralphterm.files import signature
 from ralphterm.records.rewind_state import Facts, Prompt
 from ralphterm.records.state import RunMark
@@ -24,6 +24,9 @@ from ralphterm.vcs.snapshots import Ignored, Snapshots
 from ralphterm.vcs.staging import Staging
 from ralphterm.vcs.stash import Stash
 
+if TYPE_CHECKING:
+    from ralphterm.events import Notify
+
 
 class Site:
     def __init__(
@@ -32,7 +35,7 @@ class Site:
         caller: Checkout,
         store: Store,
         run_id: str,
-        notify: Callable[[Notice], None],
+        notify: "Notify",
         ignored_at_start: Ignored | None = None,
         target: "Site | None" = None,
     ) -> None:
@@ -177,10 +180,16 @@ class Site:
         self.known_tree = tree
 
     def warn(self, text: str, work: Work | None = None) -> None:
-        self.notify(Notice(text=text, task_id=work.task_id if work else None))
+        self._tell("warning", text, work)
 
     def say(self, text: str, work: Work | None = None) -> None:
-        self.notify(Notice(level="info", text=text, task_id=work.task_id if work else None))
+        self._tell("info", text, work)
+
+    def _tell(self, level: Literal["info", "warning"], text: str, work: Work | None) -> None:
+        # Here, so that listing restore points does not pay for importing every event.
+        from ralphterm.events import Notice
+
+        self.notify(Notice(level=level, text=text, task_id=work.task_id if work else None))
 
     def close(self) -> None:
         if any(site.points.has_saved for site in (self, *self._lanes)) and self.checkout.exists:

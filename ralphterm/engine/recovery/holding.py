@@ -1,14 +1,17 @@
 """Holds a checkout for a transfer or a rewind, without making a worktree that is not there."""
 
 from contextlib import ExitStack
+from typing import TYPE_CHECKING
 
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.workspaces.workspace import Workspace, store_of
-from ralphterm.events import Notify
 from ralphterm.records.rewind_state import Rewinding
 from ralphterm.records.state import RunMark
 from ralphterm.records.store import Busy, Store
 from ralphterm.vcs.checkout import Checkout
+
+if TYPE_CHECKING:
+    from ralphterm.events import Notify
 
 
 def was_cut_short(store: Store) -> bool:
@@ -16,7 +19,7 @@ def was_cut_short(store: Store) -> bool:
     return bool(store.read(RunMark) or store.read(Rewinding))
 
 
-def hold(stack: ExitStack, caller: Checkout, workspace: Workspace | None, notify: Notify) -> None:
+def hold(stack: ExitStack, caller: Checkout, workspace: Workspace | None, notify: "Notify") -> None:
     store = store_of(caller, workspace)
     try:
         stack.enter_context(store.held())
@@ -32,7 +35,7 @@ def hold(stack: ExitStack, caller: Checkout, workspace: Workspace | None, notify
         checkout.require_at_rest()
 
 
-def site_of(stack: ExitStack, caller: Checkout, workspace: Workspace | None, notify: Notify) -> Site:
+def site_of(stack: ExitStack, caller: Checkout, workspace: Workspace | None, notify: "Notify") -> Site:
     """For a workspace whose worktree is gone, the caller's checkout stands in, with the workspace's store."""
     checkout = workspace.checkout() if workspace and workspace.exists else caller
     site = Site(checkout, caller, store_of(caller, workspace), "", notify)

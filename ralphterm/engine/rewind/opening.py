@@ -4,13 +4,16 @@ from contextlib import ExitStack
 from copy import copy
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.recovery.holding import hold, site_of, was_cut_short
 from ralphterm.engine.workspaces.workspace import Workspace, store_of
 from ralphterm.errors import Refusal
-from ralphterm.events import Notify
 from ralphterm.vcs.checkout import Checkout
+
+if TYPE_CHECKING:
+    from ralphterm.events import Notify
 
 
 def workspace_named(caller: Checkout, workspace_id: str | None) -> Workspace | None:
@@ -26,7 +29,7 @@ def workspace_named(caller: Checkout, workspace_id: str | None) -> Workspace | N
     return workspace
 
 
-def open_to_rewind(stack: ExitStack, caller: Checkout, workspace: Workspace | None, notify: Notify) -> Site:
+def open_to_rewind(stack: ExitStack, caller: Checkout, workspace: Workspace | None, notify: "Notify") -> Site:
     """Refuses during a run, and first puts in order what a dead one left."""
     store = store_of(caller, workspace)
     cut_short = [] if store.is_held() else [work for work in store.unfinished() if work.watch]
@@ -41,7 +44,7 @@ def open_to_rewind(stack: ExitStack, caller: Checkout, workspace: Workspace | No
     return site
 
 
-def come_to_rest(caller: Checkout, workspace: Workspace | None, notify: Notify) -> bool:
+def come_to_rest(caller: Checkout, workspace: Workspace | None, notify: "Notify") -> bool:
     """Put in order what was killed, so that a preview is true. False if a run is going on."""
     store = store_of(caller, workspace)
     if store.is_held():
@@ -52,7 +55,7 @@ def come_to_rest(caller: Checkout, workspace: Workspace | None, notify: Notify) 
     return True
 
 
-def open_to_look(stack: ExitStack, caller: Checkout, workspace: Workspace | None, notify: Notify) -> Site:
+def open_to_look(stack: ExitStack, caller: Checkout, workspace: Workspace | None, notify: "Notify") -> Site:
     """With a scratch folder of its own, so that a run can go on meanwhile."""
     store = copy(store_of(caller, workspace))
     store.scratch = Path(stack.enter_context(TemporaryDirectory(prefix="ralphterm-")))
