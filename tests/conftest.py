@@ -7,6 +7,11 @@ import pytest
 from tests.support.isolation import bare_environment, link_tools
 from tests.support.project import Project
 from tests.support.terminal import Terminal
+from tests.support.warm_start import WarmStart
+
+
+def pytest_addoption(parser):
+    parser.addoption("--cold-starts", action="store_true", help="start a new Python for every command")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -17,12 +22,22 @@ def tools(tmp_path_factory):
         yield folder
 
 
+@pytest.fixture(scope="session")
+def warm_start(request, tools):
+    if request.config.getoption("--cold-starts"):
+        yield None
+        return
+    with closing(WarmStart(bare_environment(tools.parent / "warm-home", tools))) as server:
+        yield server
+
+
 @pytest.fixture
-def make_project(tmp_path, tools):
+def make_project(tmp_path, tools, warm_start):
     made = []
 
     def make(*init_options):
         made.append(Project(tmp_path.resolve() / f"p{len(made)}", tools, *init_options))
+        made[-1].warm_start = warm_start
         return made[-1]
 
     yield make

@@ -57,6 +57,7 @@ class Project:
         self.env["RALPHTERM_HOLD"] = "off"
         self.flags = {}
         self.started = []
+        self.warm_start = None
         self.git("init", "-q", "-b", "main", "--template=", *init_options)
         # A newer git does this in the background after a commit, while a test compares the folder's files.
         self.git("config", "maintenance.auto", "false")
@@ -127,13 +128,20 @@ class Project:
 
     def cli(self, *arguments, expect=0, **options):
         """Run ralphterm. The result also has `.output`: stdout, then stderr."""
-        process = self.start(*arguments, **options)
-        stdout, stderr = process.communicate()
-        result = subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
-        result.output = stdout + stderr
-        assert "Traceback" not in stderr and "crashed" not in stderr, result.output + self._crash_logs()
-        assert expect in (None, process.returncode), f"exit {process.returncode}\n{result.output}"
+        result = self._run_to_its_end(arguments, **options)
+        result.output = result.stdout + result.stderr
+        has_crashed = "Traceback" in result.stderr or "crashed" in result.stderr
+        assert not has_crashed, result.output + self._crash_logs()
+        assert expect in (None, result.returncode), f"exit {result.returncode}\n{result.output}"
         return result
+
+    def _run_to_its_end(self, arguments, cwd=None, env=None, **options):
+        whole_env = {name: str(value) for name, value in (self.env | (env or {})).items()}
+        if not options and self.warm_start and self.warm_start.serves(whole_env):
+            return self.warm_start.run(list(map(str, arguments)), cwd or self.root, whole_env)
+        process = self.start(*arguments, cwd=cwd, env=env, **options)
+        output = process.communicate()
+        return subprocess.CompletedProcess(process.args, process.returncode, *output)
 
     @property
     def agent_flags(self):
