@@ -200,3 +200,25 @@ def test_a_run_in_the_checkout_does_not_test_a_workspace_that_was_installed_edit
 
     app.agents("echo > src/app/__init__.py; echo COMPLETED")
     app.run("--validate", "python -c 'import app'", env=env)
+
+
+def test_a_tool_that_searches_the_path_itself_finds_no_deleted_module(app, python):
+    app.commit({"src/old.py": ""})
+    app.agents("rm src/old.py; echo COMPLETED")
+    found = "import pkgutil; exit('old' in [module.name for module in pkgutil.iter_modules()])"
+    app.run(*FLAGS, "--validate", f'{python} -c "{found}"')
+
+
+def test_metadata_and_modules_that_git_ignores_beside_the_package_are_found(app, python):
+    app.commit({".gitignore": app.read(".gitignore") + "*.egg-info\nbuilt.py\n"})
+    app.write({"src/app.egg-info/PKG-INFO": "Name: app\nVersion: 7\n", "src/built.py": ""})
+    app.agents()
+    check = "import built, importlib.metadata as m; assert m.version('app') == '7'"
+    app.run(*FLAGS, "--validate", f'{python} -c "{check}"')
+
+
+def test_an_editable_install_from_a_worktree_of_jobs_is_pointed_out(app, active):
+    app.agents(
+        f'echo "$PWD/src" > {next(app.root.glob(".venv/lib/*/site-packages"))}/app.pth; echo COMPLETED'
+    )
+    assert "Install it again from your checkout" in app.run("--jobs", "2", env=active).stdout

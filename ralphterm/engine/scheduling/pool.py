@@ -17,6 +17,7 @@ from ralphterm.engine.scheduling.backlog import Backlog
 from ralphterm.engine.scheduling.lane import Lane
 from ralphterm.engine.workspaces import lanes
 from ralphterm.engine.workspaces.preparation import prepare_workspace
+from ralphterm.engine.workspaces.redirection import warn_of_installs_from_lanes
 from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.errors import RalphtermError
 from ralphterm.plan.model import Task
@@ -158,6 +159,7 @@ class Pool:
             drop_stashes_of_pool(self._target)
             self._target.known_tree = None
             unfinished.give_back(self._target, self._set_aside, no_commit=False)
+        warn_of_installs_from_lanes(self._target, self._run.env)
         lanes.remove_unused(self._target, just_used=True)
 
     async def _new_lane(self, base: str, name: str | None) -> Lane:

@@ -10,6 +10,7 @@ from pathlib import Path
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.workspaces.python_hook import sitecustomize as hook
 from ralphterm.engine.workspaces.relays import installs_from, make_relays
+from ralphterm.engine.workspaces.workspace import FOLDER, LANE_PREFIX
 from ralphterm.errors import Refusal
 from ralphterm.text import one_line
 from ralphterm.vcs.checkout import OWN_FOLDER
@@ -38,6 +39,17 @@ def keeping_redirection(command: str, env: Mapping[str, str]) -> str:
     return _SETS_PYTHONPATH.sub(
         lambda found: f'{found[1]}"${_HOOK_VARIABLE}"{":" * (found[2] is None)}', command
     )
+
+
+def warn_of_installs_from_lanes(site: Site, env: Mapping[str, str]) -> None:
+    """An agent's `pip install -e .` points the user's environment at a worktree that is about to go."""
+    lanes = f"{(site.caller.root / FOLDER).resolve()}/{LANE_PREFIX}"
+    for programs in filter(os.path.isabs, dict.fromkeys(env.get("PATH", "").split(":"))):
+        if installs_from(Path(programs), lambda path: path.startswith(lanes)):
+            site.warn(
+                f"A package in {Path(programs).parent} was installed editable from a worktree of --jobs. "
+                "Install it again from your checkout."
+            )
 
 
 class Redirection:

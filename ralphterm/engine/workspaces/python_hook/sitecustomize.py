@@ -11,7 +11,8 @@ from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec, PathFinder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterable, Sequence
+    from importlib.metadata import Distribution, DistributionFinder
     from types import ModuleType
 
 FOLDER = os.path.dirname(__file__)
@@ -37,21 +38,39 @@ class WorkspaceFinder:
     def __init__(self, checkout: str, workspace: str) -> None:
         self._checkout, self._workspace = checkout, workspace
         self._ignored: tuple[str, ...] = ()
+        self._replaced: list[str] = []
 
     def redirect_search_path(self) -> None:
         twins = {entry: twin for entry in sys.path if (twin := self._twin(entry)) and os.path.exists(twin)}
-        # The checkout's entries stay at the end, for the `.egg-info` that only they have.
-        sys.path[:] = dict.fromkeys([*(twins.get(entry, entry) for entry in sys.path), *twins])
+        # The checkout's entries must go, since tools such as mypy search the path themselves.
+        sys.path[:] = dict.fromkeys(twins.get(entry, entry) for entry in sys.path)
+        self._replaced += twins
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
             if hasattr(finder, "find_spec") and (spec := finder.find_spec(name, path, target)):
-                spec = self._redirect_file(spec, by_hook=finder is not PathFinder)
-                self._redirect_folders(spec)
-                return spec
-        return None
+                return self._redirect(spec, by_hook=finder is not PathFinder)
+        # A module that git ignores may be only there.
+        spec = PathFinder.find_spec(name, self._replaced) if path is None else None
+        return spec and self._redirect(spec, by_hook=False)
+
+    def find_distributions(self, context: DistributionFinder.Context | None = None) -> Iterable[Distribution]:
+        """For the `.egg-info` that only the checkout has."""
+        from importlib.metadata import DistributionFinder, MetadataPathFinder
+
+        if context and "path" in vars(context):
+            return ()
+        name = context.name if context else None
+        return MetadataPathFinder.find_distributions(
+            DistributionFinder.Context(name=name, path=self._replaced)
+        )
+
+    def _redirect(self, spec: ModuleSpec, by_hook: bool) -> ModuleSpec:
+        spec = self._redirect_file(spec, by_hook)
+        self._redirect_folders(spec)
+        return spec
 
     def _redirect_file(self, spec: ModuleSpec, by_hook: bool) -> ModuleSpec:
         if not spec.origin or not (twin := self._twin(spec.origin)):
