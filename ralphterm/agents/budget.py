@@ -10,7 +10,7 @@ from ralphterm.errors import Held
 from ralphterm.events import Usage
 from ralphterm.text import duration
 
-_FRESH = "The work is kept, and the next run has a fresh budget."
+_FRESH = "Any work on a task is kept, and the next run has a fresh budget."
 
 
 class Budget:

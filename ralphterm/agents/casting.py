@@ -84,6 +84,10 @@ class Casting:
         )
 
     def _built_in(self, name: str, model: str | None, env: Mapping[str, str]) -> Agent:
+        if name not in BUILT_IN and name in self._settings.profiles:
+            raise Refusal(
+                f"The profile `{name}` names no built-in agent.", "Give it an `agent` or a `command`."
+            )
         if name not in BUILT_IN:
             raise Refusal(
                 f"There is no built-in agent or profile `{name}`.",

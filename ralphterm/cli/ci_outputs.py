@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 
 from ralphterm.cli.output_file import OutputFile
-from ralphterm.config.load import load_settings
+from ralphterm.config.load import as_given, load_settings
 from ralphterm.engine.runs.blueprint import Blueprint
 from ralphterm.engine.runs.order import Order
 from ralphterm.errors import RalphtermError, Refusal
@@ -99,7 +99,10 @@ class CiOutputs:
         try:
             settings = load_settings(flags, self._order.env, root)
         except Refusal:
-            return None if flags.get("dry_run") else flags.get("junit")
+            given = as_given(flags, self._order.env, root)
+            return (
+                given["junit"] if isinstance(given.get("junit"), str) and not given.get("dry_run") else None
+            )
         return None if settings.dry_run else settings.junit
 
     def _claim_junit(self, given: str, kind: str, reason: str, remedy: str) -> None:

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -72,6 +73,17 @@ def load_settings(flags: Mapping[str, Any], env: Mapping[str, str], root: Path |
     settings = Settings.model_construct(**values)
     settings._given = given_keys & {"edits"}
     return settings
+
+
+def as_given(flags: Mapping[str, Any], env: Mapping[str, str], root: Path | None) -> dict[str, Any]:
+    """Unchecked, from every place that can be read. For what must work even if the settings are refused."""
+    values: dict[str, Any] = {}
+    for path in filter(None, (user_config_path(env), root and root / CONFIG_NAME)):
+        with suppress(Refusal):
+            values |= _file(path).values
+    return (
+        values | variables_as_flags(env) | {key: value for key, value in flags.items() if value is not None}
+    )
 
 
 def _first_commands(layers: list[_Layer]) -> list[str]:

@@ -75,15 +75,16 @@ def test_a_killed_run_leaves_what_it_had_done_and_an_error(project):
     assert list(outcomes(project.read("junit.xml")).values()) == ["passed", "skipped", "error"]
 
 
-def test_a_refused_run_replaces_an_earlier_file_and_a_dry_run_does_not(project):
+@pytest.mark.parametrize("fault", ["--require-review", "--jobs=0"])
+def test_a_refused_run_replaces_an_earlier_file_and_a_dry_run_does_not(project, fault):
     project.agents(WORK, None)
     project.commit({".ralphterm.toml": 'junit = "junit.xml"'})
     project.run()
     green = project.read("junit.xml")
-    project.run("--dry-run", "--require-review", expect=2)
+    project.run("--dry-run", fault, expect=2)
     assert project.read("junit.xml") == green
 
-    project.run("--require-review", expect=2)
+    project.run(fault, expect=2)
     assert outcomes(project.read("junit.xml")) == {"The run": "error"}
 
 
