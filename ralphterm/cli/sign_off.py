@@ -17,12 +17,13 @@ app = typer.Typer(
 What = Annotated[
     str, typer.Argument(metavar="WHAT", help="`goal`, `review`, or a loop as the hold names it.")
 ]
+Diff = Annotated[str, typer.Option(metavar="ID", help="Only if this is still the diff that waits.")]
 
 
 @app.command()
-def approve(what: What, workspace_id: options.WorkspaceId = None) -> None:
+def approve(what: What, workspace_id: options.WorkspaceId = None, diff: Diff = "") -> None:
     """Let the diff be committed when its work goes on."""
-    _answer(what, workspace_id, None)
+    _answer(what, workspace_id, diff, None)
 
 
 @app.command()
@@ -30,9 +31,10 @@ def reject(
     what: What,
     reason: Annotated[str, typer.Option(metavar="TEXT", help="What the implementer should change.")],
     workspace_id: options.WorkspaceId = None,
+    diff: Diff = "",
 ) -> None:
     """Send the diff back to the implementer."""
-    _answer(what, workspace_id, reason)
+    _answer(what, workspace_id, diff, reason)
 
 
 def _is_plan(name: str, root: Path) -> bool:
@@ -44,7 +46,7 @@ def _is_plan(name: str, root: Path) -> bool:
         return False
 
 
-def _answer(what: str, workspace_id: str | None, rejection: str | None) -> None:
+def _answer(what: str, workspace_id: str | None, diff: str, rejection: str | None) -> None:
     from ralphterm.cli.planning import Planning
     from ralphterm.engine.planning.task_answers import answer_diff
     from ralphterm.words import label
@@ -57,7 +59,7 @@ def _answer(what: str, workspace_id: str | None, rejection: str | None) -> None:
             f"{what} is a plan, and `sign-off` is for a goal, a loop or a review.",
             f"Run `ralphterm plan {verb} {shlex.quote(what)} --task ID{more}`.",
         )
-    answer_diff(docket, None, rejection)
+    answer_diff(docket, None, rejection, diff=diff)
     planning.screen.say(
         f"The diff is {'signed off' if rejection is None else 'sent back'}. "
         "It takes effect when the work goes on."

@@ -71,10 +71,15 @@ class _Fixes(Errand):
         self.findings: str | None = None
 
     def claim(self, work: Work) -> Task | None:
-        """Not the fixes for another branch."""
-        return self.task if self._head.is_ancestor(work.head, self._head.read().commit) else None
+        """Not the fixes for another branch. This one may have been amended or rebased."""
+        head = self._head.read()
+        is_here = (head.branch and head.branch == work.branch) or self._head.is_ancestor(
+            work.head, head.commit
+        )
+        return self.task if is_here else None
 
     def brief(self, work: Work, is_new: bool) -> None:
+        work.branch = self._head.read().branch
         if self.findings:
             work.findings, work.reviewed = self.findings, (work.base, work.base)
             reason = "The branch as a whole failed its review."
@@ -92,6 +97,11 @@ async def _read_branch(run: Run, terms: Terms, since: str, temporary: Path) -> N
         return
     if uncommitted := undelivered(run):
         target.warn(f"Uncommitted changes are not reviewed: {listing(uncommitted)}.")
+    if accepted := target.objects.changes(target.head_tree(), delivered(run)).keys() - {run.origin.name}:
+        target.warn(
+            "The review includes work that was accepted under --no-commit, and is uncommitted: "
+            f"{listing(accepted)}."
+        )
     task = unlisted_task("review", "The review of the branch")
     async with scratch_stage(run, terms, task, since, temporary) as attempt:
         await review(attempt)

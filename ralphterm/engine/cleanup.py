@@ -67,7 +67,7 @@ def clean_up(workspace: Workspace, force: bool, dry_run: bool, notify: Callable[
         site.close()
         remove_worktree(caller, workspace.path)
         store.clear()
-        forget_sign_offs(caller, store)
+        forget_sign_offs(caller, store.key)
         for work in tasks:
             owner.delete(Work, work.key)
         said.insert(0, f"Removed {workspace.path}.")

@@ -29,6 +29,10 @@ def fingerprint(text: str) -> str:
     return digest(wording(text))
 
 
+def count_ticks(plan: bytes) -> int:
+    return plan.lower().count(b"[x]")
+
+
 def lines_of(text: str) -> list[str]:
     """Line n is at index n - 1."""
     lines = LINE_END.split(text.removeprefix("\ufeff"))

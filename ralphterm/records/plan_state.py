@@ -17,6 +17,7 @@ from ralphterm.model import Model
 from ralphterm.plan.load import PLANS_FOLDER
 from ralphterm.plan.wording import fingerprint
 from ralphterm.records.launch import Launch
+from ralphterm.records.reconciling import changed_parts, parts_of, reconciled
 from ralphterm.records.state import Document
 from ralphterm.records.store import Store
 from ralphterm.records.verdicts import Verdicts
@@ -50,6 +51,8 @@ class Approval(Model):
 
 class SignOff(Model):
     task_id: str
+    # The key of the task's work, which stays the same when the task or its plan is renamed.
+    work: str
     workspace_id: str | None
     # A digest of the patch that was shown, and the file that it is in.
     patch: str
@@ -62,6 +65,11 @@ class PlanState(Document):
     key: str
     plan: str
     changed_at: float = 0
+    # When each part was last changed.
+    stamps: dict[str, float] = {}
+    # A digest of the wording that a command last saw, by which the plan is known under a new name.
+    seen_wording: str | None = None
+    is_archived: bool = False
     request: str | None = None
     # Written or revised by a planner, or rejected, and not approved since.
     is_draft: bool = False
@@ -85,8 +93,6 @@ class PlanState(Document):
     sign_offs: dict[str, SignOff] = {}
     # Set from before a task is begun until a report on the acceptance criteria has passed.
     owes_report: bool = False
-    # A digest of the wording that it was last owed for.
-    judged_wording: str | None = None
     # A digest of each criterion in the last report that passed.
     met_criteria: list[str] = []
     # Whether a final review was begun and has not passed, and the tree that last did.
@@ -126,24 +132,32 @@ class PlanLedger:
         """Only a decision makes the state newer than another clone's."""
         with taking_turns(self._store.opened().folder / "plans.lock"):
             state = self._load()
+            earlier = parts_of(state)
             yield state
+            if self._text:
+                state.seen_wording = fingerprint(self._text)
             if is_decision:
                 state.changed_at = time.time()
+                state.stamps |= dict.fromkeys(changed_parts(earlier, parts_of(state)), state.changed_at)
             self._store.write(state)
             self._known = None
+
+    def note_text(self, text: str) -> None:
+        """The plan now reads like this."""
+        with self.editing(is_decision=False):
+            self._text = text
 
     def owe_report(self) -> None:
         if not self.read().owes_report:
             with self.editing() as state:
-                state.owes_report, state.judged_wording = True, fingerprint(self._text or "")
+                state.owes_report = True
 
     def note_met(self, criteria: Sequence[str], commit: str) -> None:
         with self.editing() as state:
             state.reports.note_passed(commit)
-            state.owes_report, state.judged_wording = False, fingerprint(self._text or "")
-            state.met_criteria, state.passed_at = list(map(digest, criteria)), now()
+            state.owes_report, state.met_criteria, state.passed_at = False, list(map(digest, criteria)), now()
 
-    def take_if_newer(self, other: PlanState) -> None:
+    def take_in(self, other: PlanState) -> None:
         """From another clone."""
         own = self.read()
         launches = own.launches | {
@@ -151,28 +165,27 @@ class PlanLedger:
             for place, launch in other.launches.items()
             if place not in own.launches or launch.at > own.launches[place].at
         }
-        newer = other if other.changed_at > own.changed_at else own
-        self._store.opened().write(
-            newer.model_copy(update={"key": self._key, "plan": self._plan, "launches": launches})
-        )
+        fields = reconciled([(parts_of(side), side.stamps) for side in (own, other)])
+        names = {"key": self._key, "plan": self._plan, "changed_at": max(own.changed_at, other.changed_at)}
+        self._store.opened().write(PlanState.model_validate(fields | names | {"launches": launches}))
 
     def forget(self) -> None:
         self._store.delete(PlanState, self._key)
 
     def _load(self) -> PlanState:
-        fresh = self._store.read(PlanState, self._key) or PlanState.model_construct(
-            key=self._key, plan=self._plan
-        )
+        stored = self._store.read(PlanState, self._key)
+        if stored and stored.is_archived and self._text and stored.seen_wording != fingerprint(self._text):
+            # A new plan has taken the name.
+            stored = None
+        fresh = stored or PlanState.model_construct(key=self._key, plan=self._plan)
         if fresh.changed_at or not self._text:
             return fresh
         # A plan that was renamed or copied is known by its wording.
         wording = fingerprint(self._text)
-        for other in self._store.read_all(PlanState, mentioning=wording):
-            if wording in (
-                other.planners_wording,
-                other.judged_wording,
-                other.approval and other.approval.wording,
-            ):
+        others = self._store.read_all(PlanState, mentioning=wording)
+        for other in sorted(others, key=lambda other: -other.changed_at):
+            known = other.planners_wording, other.seen_wording, other.approval and other.approval.wording
+            if other.changed_at and wording in known:
                 own = fresh.model_dump(include={"key", "plan", "released", "sign_offs"})
                 return other.model_copy(update={**own, "launches": fresh.launches or other.launches})
         return fresh
@@ -189,9 +202,10 @@ def plan_paths(caller: Checkout) -> list[Path]:
     return sorted(paths, key=lambda path: (-path.stat().st_mtime, path))
 
 
-def forget_sign_offs(repository: Checkout, of_checkout: Store) -> None:
-    """Its diffs are gone with it."""
+def forget_sign_offs(repository: Checkout, place: str | None, plan: str | None = None) -> None:
+    """Those in the checkout with this key, of one plan or of all."""
     for known in Store.shared(repository).read_all(PlanState):
-        if gone := [key for key in known.sign_offs if key.startswith(f"{of_checkout.key}/")]:
+        gone = [key for key in known.sign_offs if key.startswith(f"{place}/")]
+        if gone and plan in (None, known.plan):
             with PlanLedger(repository, known.plan).editing() as state:
                 state.sign_offs = {key: each for key, each in state.sign_offs.items() if key not in gone}

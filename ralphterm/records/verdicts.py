@@ -4,21 +4,21 @@ from collections.abc import Callable
 
 from ralphterm.model import Model
 
-_MOST_REMEMBERED = 20
-
 
 class Verdicts(Model):
-    not_passed_on: list[str] = []
+    # The commit that was last asked about, until it passes.
+    asked_on: str | None = None
     passed_on: str | None = None
+    # Whether some other commit was asked about and never passed.
+    has_failed: bool = False
 
     def note_asked(self, commit: str) -> None:
-        self.not_passed_on = [*filter(commit.__ne__, self.not_passed_on), commit][-_MOST_REMEMBERED:]
+        self.has_failed, self.asked_on = self.has_failed or self.asked_on not in (None, commit), commit
 
     def note_passed(self, commit: str) -> None:
-        self.not_passed_on, self.passed_on = list(filter(commit.__ne__, self.not_passed_on)), commit
+        self.note_asked(commit)
+        self.asked_on, self.passed_on = None, commit
 
     def has_lapsed(self, is_in_history: Callable[[str], bool]) -> bool:
-        """Whether this history has a commit that did not pass, and lacks the one that did."""
-        if not (self.passed_on and self.not_passed_on) or is_in_history(self.passed_on):
-            return False
-        return any(map(is_in_history, self.not_passed_on))
+        """A history that lacks the commit that passed may have the one that failed, under any id."""
+        return bool(self.has_failed and self.passed_on and not is_in_history(self.passed_on))

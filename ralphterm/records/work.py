@@ -103,6 +103,8 @@ class Work(Document):
     text: str
 
     head: str
+    # Only the fixes for a review belong to a branch.
+    branch: str | None = None
     # HEAD's tree, with the work already accepted under --no-commit.
     base: str
     # The working tree without and with the task's work, and `base` with that work.
@@ -113,6 +115,9 @@ class Work(Document):
     staged: str
     exact: Exact = {}
     users_files: UsersFiles
+
+    # The blobs of its files that were found gone, which `git stash pop` may bring back.
+    missed: dict[str, str] = {}
 
     # Taken out of the working tree, so that another task can use it.
     parked: bool = False

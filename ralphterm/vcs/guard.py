@@ -6,7 +6,7 @@ import shutil
 import stat
 import threading
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -51,6 +51,14 @@ class Guard:
         copy = self.copy_of(guarded, path)
         if not copy.exists():
             write_whole(copy, content_of(path))
+
+    def accept_changes(self, guarded: Guarded, is_meant: Callable[[str], object]) -> None:
+        """After ralphterm itself has changed the working tree."""
+        for path in filter(is_meant, self.changed(guarded)):
+            if os.path.lexists(path):
+                self.accept(guarded, path)
+            else:
+                del guarded.files[path]
 
     def copy_of(self, guarded: Guarded, path: str) -> Path:
         return self._copies / guarded.files[path][1]

@@ -1,7 +1,10 @@
 """What people do to the plan and the branch before they go on with a stopped run."""
 
+import subprocess
+
 import pytest
 
+from tests.rewind.looking import point, rewind
 from tests.support.project import PLAN, WORK, plan_text
 
 RENAMED = "docs/plans/renamed.md"
@@ -21,9 +24,9 @@ def kill_in_second_task(project):
     project.agents()
 
 
-def rename_plan(project, cwd=None):
-    project.git("mv", PLAN, RENAMED, cwd=cwd)
-    project.git("commit", "-qm", "setup", cwd=cwd)
+def rename_plan(project):
+    project.git("mv", PLAN, RENAMED)
+    project.git("commit", "-qm", "setup")
 
 
 @pytest.mark.parametrize(
@@ -91,12 +94,13 @@ def test_a_workspace_does_not_repeat_the_tasks_of_a_plan_that_is_renamed(project
     project.run("--workspace-id", "w", expect=1)
     rename_plan(project)
     project.agents()
-    assert f"under the name {PLAN}" in project.run("--workspace-id", "w", plan=RENAMED, expect=2).stderr
+    refusal = project.run("--workspace-id", "w", plan=RENAMED, expect=2).stderr
 
-    rename_plan(project, project.root / ".ralphterm/workspaces/w")
+    subprocess.run(refusal.split("`")[1], shell=True, env=project.env, check=True)
     project.run("--workspace-id", "w", plan=RENAMED)
-    assert project.task_commits("ralphterm/w") == ["task: Thing 1", "task: Thing 2"]
+    assert project.task_commits("ralphterm/w") == ["task: Thing 1", "Rename the plan", "task: Thing 2"]
     assert "half.txt" in project.committed("ralphterm/w")
+    project.git("merge", "-q", "--no-edit", "ralphterm/w")
 
 
 @pytest.mark.parametrize("jobs", ["1", "2"])
@@ -117,3 +121,82 @@ def test_a_file_of_the_task_that_the_user_renames_stays_the_tasks(project):
     project.agents()
     project.run()
     assert project.committed() == {PLAN, "better.txt", "task-1.txt"} and project.status() == ""
+
+
+def test_an_agents_tick_does_not_count_though_the_user_commits_it_after_a_kill(project):
+    project.agents(f"sed s/'\\[ ]/[x]/' {PLAN} > $OUT/new; cp $OUT/new {PLAN}; touch $OUT/waiting; sleep 600")
+    process = project.run_until("waiting")
+    process.kill()
+    process.wait()
+    project.git("switch", "-qc", "wip")
+    project.git("commit", "-qam", "setup")
+    project.agents()
+    assert "may be the agent's" in project.run(expect=1).stderr
+    project.run()
+    assert project.task_commits() == ["task: Thing 1"]
+
+
+def test_work_that_comes_back_from_a_stash_is_the_tasks_again(project):
+    project.agents(HALF)
+    project.run(expect=1)
+    project.git("stash", "-uq")
+    project.agents("echo BLOCKED: stuck")
+    project.run(expect=1)
+    project.git("stash", "pop", "-q")
+    project.agents()
+    project.run()
+    assert project.committed() == {PLAN, "half.txt", "task-1.txt"}
+
+
+def test_the_work_of_a_deleted_task_comes_back_once_a_held_task_is_through(project):
+    project.agents(HALF)
+    project.run(expect=1)
+    project.write({PLAN: "### Task 1: Other\n- [ ] Do else\n"})
+    project.agents()
+    project.run("--edits", "review", expect=3)
+    project.run("--edits", "auto")
+    assert project.status() == "?? half.txt"
+
+
+def test_work_follows_a_plan_that_is_renamed_and_slightly_reworded(project):
+    second_task_does(project, HALF)
+    project.run(expect=1)
+    project.write({PLAN: project.read(PLAN).replace("Make thing 2", "Make thing 2 well")})
+    rename_plan(project)
+    project.agents()
+    project.run(plan=RENAMED)
+    assert "half.txt" in project.committed()
+
+
+@pytest.fixture
+def ignored(project):
+    second_task_does(project, HALF)
+    project.commit({".gitignore": "docs/\n"})
+    project.git("rm", "-q", "--cached", PLAN)
+    project.git("commit", "-qm", "setup")
+    return project
+
+
+def test_a_workspace_follows_the_rename_of_an_ignored_plan(ignored):
+    ignored.run("--workspace-id", "w", expect=1)
+    (ignored.root / PLAN).rename(ignored.root / RENAMED)
+    ignored.agents()
+    ignored.run("--workspace-id", "w", plan=RENAMED)
+    assert ignored.task_commits("ralphterm/w") == ["task: Thing 1", "task: Thing 2"]
+    assert "half.txt" in ignored.committed("ralphterm/w")
+
+
+def test_a_rewind_opens_the_task_in_an_ignored_plan_that_was_renamed(ignored):
+    ignored.run(expect=1)
+    (ignored.root / PLAN).rename(ignored.root / RENAMED)
+    rewind(ignored, point(ignored, "of task 1"))
+    assert ignored.read(RENAMED) == plan_text(2)
+
+
+def test_cleanup_does_not_tick_a_task_that_was_merged_and_reverted(ignored):
+    ignored.agents()
+    ignored.run("--workspace-id", "w")
+    ignored.git("merge", "-q", "ralphterm/w")
+    ignored.git("revert", "--no-edit", "HEAD")
+    ignored.cli("workspace", "cleanup", "w")
+    assert ignored.read(PLAN) == plan_text(2).replace("[ ]", "[x]", 1)

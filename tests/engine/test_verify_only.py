@@ -106,10 +106,13 @@ def test_work_that_was_accepted_without_a_commit_is_no_fix(project):
     assert project.committed() == {"task-1.txt", PLAN}
 
 
-def test_work_for_a_task_that_no_run_began_must_be_committed_first(project):
+@pytest.mark.parametrize("is_begun", [False, True])
+def test_work_by_hand_for_a_task_that_has_none_must_be_committed_first(project, is_begun):
     project.plan(validation=["test -e by-hand.txt"])
-    project.agents()
+    project.agents("echo BLOCKED: no")
     project.write({"by-hand.txt": "done\n"})
+    if is_begun:
+        project.run(expect=1)
     assert "would be validated and then left out" in project.run("--verify-only", expect=1).stderr
     assert project.task_commits() == []
 

@@ -204,3 +204,31 @@ def test_the_final_review_sees_tasks_from_before_the_plan_was_renamed(project, i
     project.run("--final-review", plan="renamed")
     prompt = project.record("reviewer.prompt.md", "review")
     assert "+work 1" in prompt and "+work 2" in prompt and "not of the plan" not in prompt
+
+
+def test_fixes_stay_with_a_branch_that_is_amended(branch):
+    branch.agents(FIX, WANTS_FIX.format("no fix"))
+    review(branch, "--fix", "--edits", "review", expect=3)
+    branch.git("commit", "-q", "--amend", "-m", "Reworded")
+    review(branch, "--fix", "--edits", "auto")
+    assert branch.committed() == {"fixed.txt"}
+
+
+def test_a_plain_review_reads_only_commits_though_no_commit_is_set(branch):
+    branch.env["RALPHTERM_NO_COMMIT"] = "1"
+    branch.agents(FIX, 'grep -q "^+fixed" && exec echo REVIEW_PASS; echo REVIEW_FAIL')
+    review(branch, "--fix")
+    assert "accepted under --no-commit" in review(branch, "--fix").stdout
+    assert "not reviewed: fixed.txt" in review(branch, expect=1).stdout
+
+
+def test_fixes_that_a_person_rejected_are_not_committed_by_another_command(branch):
+    branch.agents(
+        f"[ $RALPHTERM_TASK_ID = fixes ] && {{ {FIX}; exit; }}; {WORK}",
+        f"[ $RALPHTERM_TASK_ID = 1 ] && exec {PASS}; {WANTS_FIX.format('no fix')}",
+    )
+    branch.run()
+    branch.run("--final-review", "--edits", "review", expect=3)
+    branch.cli("plan", "reject", PLAN, "--task", "fixes", "--reason", "Not like that")
+    review(branch, "--fix", expect=3)
+    assert "Not like that" in branch.out("asked")

@@ -158,4 +158,5 @@ def test_a_report_that_passed_on_another_branch_does_not_count(project):
     project.run()
     assert project.calls == calls
     project.git("switch", "-q", "main")
+    project.git("commit", "-q", "--amend", "-m", "Reworded")
     project.run("--archive", expect=4)

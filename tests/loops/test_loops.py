@@ -245,3 +245,14 @@ def test_a_loop_can_be_stopped_during_on_finish(project, how):
     else:
         looping.send_signal(signal.SIGINT)
     assert (looping.wait(), len(project.calls)) == (3 if how == "pause" else 130, 1)
+
+
+def test_the_command_of_a_hold_does_not_sign_off_a_later_diff(project):
+    flags = "Add", "--edits", "review", "--max-passes", "1"
+    project.agents("echo first > added.txt; echo COMPLETED")
+    held = loop(project, *flags, expect=3).stderr
+    project.git("stash", "-uq")
+    project.agents("echo second > added.txt; echo COMPLETED")
+    loop(project, *flags, expect=3)
+    command = held.split("`ralphterm ")[1].split("`")[0].split()
+    assert "Another diff has taken the place" in project.cli(*command, expect=2).stderr

@@ -34,14 +34,20 @@ def resume_with_fix(site: Site, work: Work, no_commit: bool) -> list[str]:
 
 
 def require_committed(site: Site, work: Work, no_commit: bool) -> None:
-    """For a task that no run has begun. Any uncommitted file may be what the user did for it."""
-    files = user_paths(site.objects, work) - site.accepted_uncommitted()
-    if files and not no_commit:
-        raise RalphtermError(
-            f"No run has begun task {work.task_id}, so your uncommitted work in {listing(files)} "
+    """If the task has no work of its own, any uncommitted file may be what the user did for it."""
+    if (
+        work.is_empty
+        and not no_commit
+        and (files := user_paths(site.objects, work) - site.accepted_uncommitted())
+    ):
+        error = RalphtermError(
+            f"Task {work.task_id} has no work of its own, and your uncommitted work in {listing(files)} "
             "would be validated and then left out of its commit.",
-            "Commit what belongs to the task, and stash the rest with `git stash -u`.",
+            "Commit what belongs to the task, stash the other files with `git stash -u -- PATH`, "
+            "and run it with --verify-only again.",
         )
+        error.can_continue = False
+        raise error
 
 
 def _base_with_fix(site: Site, left_as: Work, base: str, users: str) -> str:

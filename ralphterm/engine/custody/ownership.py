@@ -88,7 +88,7 @@ def rejoin(objects: Objects, work: Work, head: str, base: str, current: str, sta
     # Where nothing of the task's change is left to take out, the user has thrown it away.
     taken_out = merge(objects, work.after, current, work.before)
     own = task_paths(objects, work) & {*objects.changes(current, taken_out.tree), *taken_out.conflicts}
-    own |= _moved_task_files(objects, work, current)
+    own |= _moved_task_files(objects, work, current) | _returned_files(objects, work, current, own)
     shared = own & objects.changes(work.base, work.before).keys()
     before = objects.take_from(current, base, own - shared)
     if shared:
@@ -111,6 +111,19 @@ def _try_to_separate(objects: Objects, work: Work, tree: str) -> Separation:
     working, conflicts = merge(objects, work.base, work.before, candidate)
     in_index = merge(objects, objects.tree_of(work.head), work.staged, candidate).conflicts - {work.plan}
     return Separation(candidate, working, conflicts | in_index)
+
+
+def _returned_files(objects: Objects, work: Work, tree: str, found: set[str]) -> set[str]:
+    """The task's files that an earlier run missed, and that are back as they were. Notes those missed now."""
+    back = {
+        path
+        for path, oid in work.missed.items()
+        if (entry := objects.lookup(tree, path)) and entry.oid == oid
+    }
+    gone = task_paths(objects, work) - found - user_paths(objects, work)
+    missed = {path: entry.oid for path in gone if (entry := objects.lookup(work.after, path))}
+    work.missed = {path: oid for path, oid in (work.missed | missed).items() if path not in back}
+    return back
 
 
 def _moved_task_files(objects: Objects, work: Work, tree: str) -> set[str]:

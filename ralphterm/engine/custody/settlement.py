@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 from ralphterm.engine.custody import git_state, stashes
 from ralphterm.engine.custody.files_after_call import Ruling, leave_to_user, matcher, rule_on_writer
+from ralphterm.engine.custody.moved_head import came_with_head, doubt_commits
 from ralphterm.engine.custody.nested import nested_changes, nested_failure
 from ralphterm.engine.custody.ownership import follow_head, user_paths, with_swept_work
 from ralphterm.engine.custody.site import Site
@@ -72,36 +73,10 @@ class Settlement:
             site.warn(
                 f"Someone else moved HEAD from {work.head[:12]} to {head[:12]}. The task goes on top.", work
             )
-            if self._watched or self._has_new_commits(head):
-                self._doubt_commits(head)
+            doubt = doubt_commits(site, work, self._watch, head, self._watched)
+            self._stop = self._stop or doubt
             follow_head(self._objects, work, head)
         return undone.staged
-
-    def _has_new_commits(self, head: str) -> bool:
-        """Not so after a switch to another branch, or a reset to an earlier commit."""
-        is_same_branch = self._site.head.read().branch == self._watch.head.branch
-        return is_same_branch and not self._site.head.is_ancestor(head, self._work.head)
-
-    def _came_with_head(self) -> set[str]:
-        """After a kill, the guarded files that HEAD has changed. Their copies are out of date."""
-        if self._watched:
-            return set()
-        watch, trees = self._watch, map(self._objects.tree_of, (self._watch.head.commit, self._work.head))
-        places = tuple(f"{name}/" for name in map(self._site.inside, watch.guarded.places) if name)
-        return {path for path in self._objects.changes(*trees) if f"{path}/".startswith(places)}
-
-    def _doubt_commits(self, head: str) -> None:
-        """They could be those of an agent that does not use git's own commands."""
-        work, guarded = self._work, self._watch.guarded
-        work.progress.foreign = (work.progress.foreign or (work.head,))[0], head
-        names = {self._site.inside(path) for path in (*guarded.places, *guarded.files)}
-        changed = self._objects.changes(*map(self._objects.tree_of, (work.head, head)))
-        if rules := [path for path in changed if path in names or self._is_protected(path)]:
-            when = "during a call" if self._watched else "since the killed run began a call"
-            self._stop = self._stop or RalphtermError(
-                f"A commit that was made {when} changes {listing(rules)}, and may be the agent's.",
-                f"Check it with `git log -p {work.head[:12]}..`, and revert it if it is not yours.",
-            )
 
     def _settle_files(self, staged: str | None, settings: dict[str, bytes], guarded: list[str]) -> None:
         site, work, watch = self._site, self._work, self._watch
@@ -116,7 +91,7 @@ class Settlement:
                 if path not in theirs
             }
             tree = site.known_tree = site.snapshots.follow_tracking(changes)
-        followed = self._came_with_head()
+        followed = set() if self._watched else came_with_head(site, work, watch)
         guarded = [path for path in guarded if site.inside(path) not in followed]
         edited = followed & self._objects.changes(work.after, tree).keys()
         ruling = self._rule(tree, edited | {name for name in map(site.inside, guarded) if name})

@@ -77,8 +77,12 @@ def set_aside(site: Site, works: Iterable[Work], no_commit: bool) -> list[Work]:
 def give_back(site: Site, works: Iterable[Work], no_commit: bool) -> None:
     """Only one of them, since the working tree holds the work of one task at most."""
     first = next((work for work in works if work.parked), None)
-    if first and all(work.is_settled and not work.is_in_checkout for work in site.store.unfinished()):
+    if first and is_vacant(site):
         unpark(site, first, no_commit, with_conflicts=False)
+
+
+def is_vacant(site: Site) -> bool:
+    return all(work.is_settled and not work.is_in_checkout for work in site.store.unfinished())
 
 
 def park(site: Site, work: Work, no_commit: bool) -> bool:

@@ -1,11 +1,14 @@
 """Under the `review` edit policy, a diff that passed the gates waits for a person before its commit."""
 
+from collections.abc import Iterable
+
 from ralphterm.engine.context import Attempt, Run
 from ralphterm.errors import Held
 from ralphterm.events import GateEnded
 from ralphterm.plan.model import Task
 from ralphterm.plan.wording import fingerprint
-from ralphterm.records.plan_state import SignOff
+from ralphterm.records.plan_state import PlanLedger, PlanState, SignOff
+from ralphterm.records.store import Store
 from ralphterm.records.work import Feedback, Progress, Work
 from ralphterm.vcs.checkout import OWN_FOLDER
 
@@ -25,17 +28,41 @@ def require_sign_off(attempt: Attempt) -> None:
     path, workspace_id = attempt.folder / "diff.patch", run.settings.workspace_id
     with run.mode.ledger.editing() as state:
         state.sign_offs[_key(run, task.id)] = SignOff(
-            task_id=task.id, workspace_id=workspace_id, patch=patch, path=str(path)
+            task_id=task.id, work=attempt.work.key, workspace_id=workspace_id, patch=patch, path=str(path)
         )
     again = " Its diff has changed since it was approved." if known and known.state == "approved" else ""
     approve, reject = (run.origin.command(verb, task) for verb in ("approve", "reject"))
     shown = run.target.caller.root / OWN_FOLDER / "runs" / path.relative_to(run.records.folder.parent)
     where = f" --workspace-id {workspace_id}" if workspace_id else ""
+    if run.origin.kind == "loop":
+        # Its next pass may replace the diff while a person reads it.
+        where += f" --diff {patch[:8]}"
     raise Held(
         f"Task {task.id} has passed its gates, and waits for sign-off.{again}",
         f"Read {shown}, then run `{approve}{where}` or `{reject}{where} --reason TEXT`.",
         asks=[("sign-off", task.id)],
     )
+
+
+def follow_work(run: Run, works: Iterable[Work]) -> None:
+    """Bring their sign-offs here from under the id, or the plan, that their tasks had before."""
+    checkout, plan = run.target.checkout, run.mode.ledger.read().plan
+    strays = [
+        (work, state.plan, key, each)
+        for work in works
+        for state in Store.shared(checkout).read_all(PlanState, mentioning=work.key)
+        for key, each in state.sign_offs.items()
+        if each.work == work.key and (state.plan, key) != (plan, _key(run, work.task_id))
+    ]
+    # First under their new ids, so that a kill loses none.
+    if strays:
+        with run.mode.ledger.editing() as state:
+            for work, _, _, each in strays:
+                state.sign_offs[_key(run, work.task_id)] = each.model_copy(update={"task_id": work.task_id})
+    for work, former, key, _ in strays:
+        with PlanLedger(checkout, former).editing() as state:
+            if (there := state.sign_offs.get(key)) and there.work == work.key:
+                del state.sign_offs[key]
 
 
 def is_answered(run: Run, task_id: str) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, TextIO
 from ralphterm.config.kept import on_top, require_given, to_keep
 from ralphterm.errors import Refusal
 from ralphterm.records.goals import LONGEST_CONDITION, Goal, GoalLedger
-from ralphterm.records.plan_state import PlanLedger
+from ralphterm.records.plan_state import PlanLedger, forget_sign_offs
 from ralphterm.records.state import Holds, RunMark
 from ralphterm.records.store import Busy, Store
 from ralphterm.records.work import Work
@@ -83,7 +83,9 @@ def clear(caller: Checkout) -> Goal | None:
         goal, goals.current = goals.current, None
     ledger.presence.end()
     if goal:
-        PlanLedger(caller, GOAL).forget()
+        forget_sign_offs(caller, goal.store, GOAL)
+        if not (answers := PlanLedger(caller, GOAL)).read().sign_offs:
+            answers.forget()
         let_go_of_work(caller, goal)
     return goal
 

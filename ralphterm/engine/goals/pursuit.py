@@ -56,8 +56,8 @@ class Pursuit(Undertaking):
         try:
             await means.prepare_workspace()
             means.say_whose_changes()
-            self._terms = means.take_custody()(means.target)
             async with others_set_aside(run.target, GOAL, run.settings.no_commit):
+                self._terms = means.take_custody()(means.target)
                 await self._take_turns()
             goal.state, goal.reason = "achieved", None
         except RalphtermError as error:

@@ -9,7 +9,7 @@ from typing import Literal
 from ralphterm.config.settings import Settings
 from ralphterm.engine.planning.docket import Docket
 from ralphterm.engine.planning.holds import is_approved, why_held
-from ralphterm.errors import Refusal
+from ralphterm.errors import Ask, Refusal
 from ralphterm.files import shown, write_user_file
 from ralphterm.plan.load import read_text
 from ralphterm.plan.model import Plan
@@ -60,14 +60,7 @@ class Desk(Docket):
         return self.ledger.read().edits or self.settings.edits
 
     def mode(self) -> Mode:
-        waits = (
-            any(
-                ("plan", "") in hold.asks
-                for holds in self._holds().values()
-                if (hold := holds.plans.get(self.name))
-            )
-            and self.status != "approved"
-        )
+        waits = self.is_asked(("plan", "")) and self.status != "approved"
         return mode_of(
             waits or bool(why_held(self.settings, self.ledger.read(), self.text, self.parsed(), set())),
             self.edits,
@@ -121,6 +114,7 @@ class Desk(Docket):
         self.require_no_run()
         write_user_file(self.path, text.encode(), self._store.opened().scratch)
         self.text = text
+        self.ledger.note_text(text)
 
     def require_no_run(self) -> None:
         for state in checkout_states(self.caller):
@@ -167,6 +161,11 @@ class Desk(Docket):
             )
             state.comments, state.commented_text, state.is_draft, state.was_cancelled = [], "", False, False
         self.note_answer(("plan", ""))
+
+    def is_asked(self, ask: Ask) -> bool:
+        return any(
+            ask in hold.asks for holds in self._holds().values() if (hold := holds.plans.get(self.name))
+        )
 
     def cancel(self) -> None:
         if self.status != "approved":

@@ -18,10 +18,10 @@ class Docket:
         """Take it out of the holds, and tell the runs that go on."""
         from ralphterm.engine.signals import ANSWER_SIGNAL, send_signal
 
+        sign_offs = self.ledger.read().sign_offs.items()
+        places = {key.partition("/")[0] for key, each in sign_offs if sign_off and each.work == sign_off.work}
         for store, holds in self._holds().items():
-            hold = holds.plans.get(self.name)
-            is_meant = hold and (not sign_off or sign_off.workspace_id == hold.workspace_id)
-            if is_meant and holds.withdraw(self.name, ask):
+            if (not sign_off or store.key in places) and holds.withdraw(self.name, ask):
                 store.write(holds)
         for state in checkout_states(self.caller):
             if state.mark and state.is_running and state.mark.plan == self.name:

@@ -31,6 +31,7 @@ def launch_of(
 def note_run(ledger: PlanLedger, place: str, launch: Launch) -> None:
     with ledger.editing(is_decision=False) as state:
         state.launches.pop(DRAFTED, None)
+        state.is_archived = False
         state.launches[place] = launch.model_copy(update={"policy_changes": state.policy_changes})
 
 

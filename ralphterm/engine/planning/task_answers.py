@@ -16,9 +16,18 @@ def approve_tasks(desk: Desk, task_ids: list[str], note: str | None = None) -> l
     tasks, answered = {task.id: task for task in desk.parsed().tasks}, []
     with desk.ledger.editing() as state:
         for task_id in task_ids:
-            if sign_off := waiting_diff(desk, state, task_id):
+            task, sign_off = tasks.get(task_id), waiting_diff(desk, state, task_id)
+            is_held_before = task and task.checkpoint and fingerprint(task.text) not in state.released
+            if (
+                sign_off
+                and is_held_before
+                and (sign_off.state == "rejected" or desk.is_asked(("checkpoint", task_id)))
+            ):
+                # The task was reworded since that diff, and it is the checkpoint that waits.
+                sign_off = None
+            if sign_off:
                 sign_off.state = "approved"
-            elif not (task := tasks.get(task_id)):
+            elif not task:
                 raise Refusal(f"The plan has no task `{task_id}`.", "`ralphterm plan show` lists its tasks.")
             elif not task.checkpoint:
                 raise Refusal(
@@ -35,7 +44,11 @@ def approve_tasks(desk: Desk, task_ids: list[str], note: str | None = None) -> l
 
 
 def answer_diff(
-    docket: Docket, task_id: str | None, rejection: str | None = None, shown: SignOff | None = None
+    docket: Docket,
+    task_id: str | None,
+    rejection: str | None = None,
+    shown: SignOff | None = None,
+    diff: str = "",
 ) -> bool:
     """Sign it off, unless there is a reason to reject it. Work that has no plan needs no id.
 
@@ -48,11 +61,16 @@ def answer_diff(
         if not sign_off:
             if task_id is None:
                 raise Refusal(
-                    f"No diff of {spoken(docket.name)} waits for sign-off.", "See `ralphterm status`."
+                    f"No diff of {spoken(docket.name)} waits for sign-off in this checkout.",
+                    "See `ralphterm status`.",
                 )
             raise Refusal(
-                f"No diff of task {task_id} waits for sign-off.",
+                f"No diff of task {task_id} waits for sign-off in this checkout.",
                 "To have the plan itself done again, leave out --task.",
+            )
+        if not sign_off.patch.startswith(diff):
+            raise Refusal(
+                "Another diff has taken the place of that one.", "`ralphterm status` names the new one."
             )
         sign_off.state, sign_off.reason = "approved" if rejection is None else "rejected", rejection or ""
     docket.note_answer(("sign-off", sign_off.task_id), sign_off)
@@ -60,7 +78,7 @@ def answer_diff(
 
 
 def waiting_diff(docket: Docket, state: PlanState, task_id: str | None) -> SignOff | None:
-    """That of the workspace that was named, else of this checkout, else the only one."""
+    """That of the workspace that was named, else of this checkout, else the only one in its workspaces."""
     named, caller = docket.settings.workspace_id, docket.caller
     found = {
         key: each
@@ -71,7 +89,12 @@ def waiting_diff(docket: Docket, state: PlanState, task_id: str | None) -> SignO
     own = next((each for key, each in found.items() if key.startswith(f"{store.key}/")), None)
     if own or named:
         return own
+    found = {
+        key: each
+        for key, each in found.items()
+        if each.workspace_id and key.startswith(f"{Workspace(caller, each.workspace_id).store.key}/")
+    }
     if len(found) > 1:
-        places = listing(each.workspace_id or "another checkout" for each in found.values())
+        places = listing(each.workspace_id or "" for each in found.values())
         raise Refusal(f"Such diffs wait in several places: {places}.", "Add --workspace-id ID.")
     return next(iter(found.values()), None)

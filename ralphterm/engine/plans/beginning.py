@@ -1,12 +1,11 @@
 """The commit that a plan's work began from. An earlier run, another clone or a squash may lie between."""
 
 import math
-import re
 
 from ralphterm.engine.custody.site import Site
+from ralphterm.plan.wording import count_ticks
 from ralphterm.records.summary import Summary
 
-_TICK = re.compile(rb"\[[xX]\]")
 _OPTIONS = ("log", "-z", "--first-parent", "--no-show-signature")
 
 
@@ -24,7 +23,7 @@ def _before_first_tick(site: Site, plan: str) -> str | None:
     objects, first, later_ticks = site.objects, None, math.inf
     for row in site.git.fields(*_OPTIONS, "--format=%H %P", "--", plan):
         commit, *parents = row.split()
-        ticks = len(_TICK.findall(objects.content(objects.lookup(objects.tree_of(commit), plan))))
+        ticks = count_ticks(objects.content(objects.lookup(objects.tree_of(commit), plan)))
         # With more ticks than later, it is an older plan of the same name.
         if not 0 < ticks <= later_ticks:
             break

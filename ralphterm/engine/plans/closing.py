@@ -61,6 +61,8 @@ async def close_plan(run: Run, blueprint: PlanBlueprint, terms_for: TermsFor, te
             error.can_continue = False
             raise error
         await archive(run, terms, path)
+        with ledger.editing() as state:
+            state.is_archived = True
 
 
 def _open_tasks(run: Run, path: Path) -> set[str]:

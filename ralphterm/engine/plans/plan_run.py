@@ -3,6 +3,7 @@
 from ralphterm.engine.context import Run
 from ralphterm.engine.custody.ownership import task_paths
 from ralphterm.engine.custody.site import Site
+from ralphterm.engine.gates.sign_off import follow_work
 from ralphterm.engine.plan_file import PlanFile
 from ralphterm.engine.planning.holds import Holds, is_checkpoint
 from ralphterm.engine.plans.origin import PlanOrigin
@@ -60,7 +61,7 @@ class PlanRun(Undertaking):
             await means.prepare_workspace()
         plan_file, backlog, graph = await blocking(_take_stock, blueprint, target)
         if not graph.tasks:
-            await blocking(backlog.release_orphans)
+            await blocking(backlog.release_orphans, settings.no_commit)
             nothing = "Nothing else is pending." if settings.skip else "Nothing is pending."
             target.say(f"Task {settings.task} is already done." if settings.task else nothing)
             if blueprint.plan.criteria and "judge" not in blueprint.roles:
@@ -82,6 +83,7 @@ class PlanRun(Undertaking):
         )
         run = means.start(PlanOrigin(plan_file, holds), graph.ancestors, holds.require_released)
         if graph.tasks:
+            follow_work(run, backlog.by_task.values())
             means.say_whose_changes(in_worktrees=run.jobs > 1)
             _say_how(run, holds, graph)
             await blocking(_warn_of_uncommitted_ticks, run)
@@ -96,12 +98,12 @@ class PlanRun(Undertaking):
                 await Scheduler(run, graph, places, await blocking(places.head), means.summon).run()
             finally:
                 await blocking(places.close)
-                await blocking(backlog.release_orphans)
+                await blocking(backlog.release_orphans, settings.no_commit)
         if blueprint.plan.criteria or settings.final_review or settings.archive:
             from ralphterm.engine.plans.closing import close_plan
 
             await close_plan(run, blueprint, terms_for, means.temporary)
-        if blueprint.workspace and any(task.commit for task in run.records.summary.tasks):
+        if blueprint.workspace and not target.caller.is_ancestor(target.head.read().commit, "HEAD"):
             from ralphterm.engine.workspaces.merging import way_to_merge
 
             target.say(await blocking(way_to_merge, blueprint.workspace, blueprint.name, blueprint.order.cwd))

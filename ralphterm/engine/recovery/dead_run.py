@@ -10,7 +10,7 @@ from ralphterm.engine.custody.site import Site
 from ralphterm.engine.custody.unfinished import finish_switch
 from ralphterm.engine.failure import GateFailed
 from ralphterm.engine.landing import finish_landing
-from ralphterm.engine.origin import FIXES
+from ralphterm.engine.origin import FIXES, STAGES
 from ralphterm.engine.recording import end_records, run_patch, with_unfinished
 from ralphterm.engine.signals import send_signal
 from ralphterm.engine.workspaces.workspace import Workspace
@@ -74,6 +74,10 @@ def recover(checkout: Checkout | None, caller: Checkout, store: Store, notify: N
             amended[hooked.commit], stop = settle_hook(target, hooked)
             stops.append(stop)
         _end_records(target, mark, works, amended)
+        for work in works:
+            # No run resumes a stage, so what has changed since the kill joins nothing and is the user's.
+            if work.plan == STAGES:
+                store.delete(Work, work.key)
     store.delete(RunMark)
     for stop in stops:
         if stop and not isinstance(stop, GateFailed):

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from ralphterm.engine.custody.site import Site
@@ -12,6 +13,8 @@ from ralphterm.plan.load import archived, read_text
 from ralphterm.plan.model import ADDED_STEP, Plan, Task
 from ralphterm.plan.parse import parse_plan
 from ralphterm.plan.tick import ADDED_LINE, match_task, tick
+from ralphterm.plan.wording import wording
+from ralphterm.records.plan_state import plan_paths
 from ralphterm.records.rewind_state import AcceptedTask
 from ralphterm.words import is_label
 
@@ -30,6 +33,7 @@ def retick(site: Site, to_open: list[AcceptedTask], to_tick: list[AcceptedTask])
         try:
             if opening and not os.path.lexists(path):
                 _take_out_of_archive(site, path, opening[0])
+                path = path if path.exists() else _renamed(site, opening[0]) or path
             elif not path.exists():
                 continue
             text = read_text(path, name)
@@ -52,6 +56,16 @@ def _take_out_of_archive(site: Site, path: Path, task: AcceptedTask) -> None:
         plan = parse_plan(read_text(found, str(found)), task.tasks_by, str(found))
         if match_task(plan, task.task_id, task.title, task.text):
             found.rename(path)
+
+
+def _renamed(site: Site, accepted: AcceptedTask) -> Path | None:
+    """The one plan that has this task word for word, if its own plan is gone."""
+    found = []
+    for path in plan_paths(site.checkout):
+        with suppress(Refusal):
+            plan = parse_plan(read_text(path, str(path)), accepted.tasks_by, str(path))
+            found += [path] * any(wording(task.text) == wording(accepted.text) for task in plan.tasks)
+    return found[0] if len(found) == 1 else None
 
 
 def _opened(site: Site, plan: Plan, tasks: list[AcceptedTask]) -> str:

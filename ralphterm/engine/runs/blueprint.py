@@ -32,6 +32,8 @@ class Blueprint:
         """Unless the run `writes`, it has no implementer that a reviewer must differ from."""
         self.order, self.caller, self.name = order, caller, order.plan
         flags = {**order.flags, **(_ONLY_FOR_PLANS if is_label(order.plan) else {})}
+        if not writes:
+            flags["no_commit"] = False
         self.settings = settings = load_settings(flags, order.env, caller.root)
         casting = Casting(settings, order.cwd, order.env)
         self.implementer, self.reviewers = casting.roles(independent=writes)

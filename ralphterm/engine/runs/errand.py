@@ -5,6 +5,7 @@ from dataclasses import replace
 from ralphterm.engine.context import Run
 from ralphterm.engine.custody.keeper import Terms
 from ralphterm.engine.gates.completion import IMPLEMENTER
+from ralphterm.engine.gates.sign_off import follow_work
 from ralphterm.engine.origin import Kind, Origin
 from ralphterm.engine.queueing.graph import Graph
 from ralphterm.engine.reworks import Reworks
@@ -44,6 +45,7 @@ class Errand(Origin):
         run, task = replace(run, origin=self, reworks=Reworks(run.target.store, self.name, None)), self.task
         run.records.emit(TaskAdded(task_id=task.id, title=task.title, is_stage=False))
         backlog = await blocking(Backlog, run.target, self.name, self.claim)
+        follow_work(run, backlog.by_task.values())
         places = InPlace(run, terms, backlog)
         try:
             await Scheduler(run, Graph((task,), (task,)), places, await blocking(places.head)).run()

@@ -26,9 +26,7 @@ class TermsFor:
         self._plan = None if is_label(blueprint.name) else blueprint.name
         self._companions = companions(blueprint.caller.root / self._plan) if self._plan else []
         # Work with no plan of its own has no task's gates, so it may tick none.
-        self._other_plans = (
-            [] if self._plan else list(filter(None, map(self._caller.inside, plan_paths(self._caller))))
-        )
+        self._other_plans = [] if self._plan else _plans_of_user(target)
         self._missing_said: tuple[str, ...] = ()
         # Saved once, before any agent runs, since every worktree shares them.
         places = [target.checkout.common_dir / name for name in ("config", "info/exclude", "info/attributes")]
@@ -79,6 +77,13 @@ class TermsFor:
         return Guarded(
             places=[*guarded.places, *self._shared.places], files=guarded.files | self._shared.files
         )
+
+
+def _plans_of_user(site: Site) -> list[str]:
+    """Not the files that unfinished work has added, which must stay free to be put right."""
+    changes = (site.objects.changes(work.base, work.candidate) for work in site.store.unfinished())
+    added = {path for each in changes for path, change in each.items() if not change.old}
+    return [name for name in map(site.caller.inside, plan_paths(site.caller)) if name and name not in added]
 
 
 def _with_targets(places: Iterable[Path]) -> list[Path]:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from ralphterm.engine.custody.ownership import task_paths
 from ralphterm.engine.custody.site import Site
+from ralphterm.engine.custody.unfinished import give_back, is_vacant
 from ralphterm.engine.origin import STAGES
 from ralphterm.engine.workspaces import lanes
 from ralphterm.plan.model import Task
@@ -18,7 +19,12 @@ class Backlog:
         self._others: list[Work] = []
         for work in site.store.unfinished():
             task = task_of(work) if work.plan == name or self._has_lost_its_plan(work) else None
-            if task and work.plan != name and task.pending and task.text == work.text:
+            if (
+                task
+                and work.plan != name
+                and task.pending
+                and (task.text == work.text or self._was_renamed(work))
+            ):
                 work.plan = name
             if work.plan not in (name, STAGES):
                 self._take_plan_from(work)
@@ -26,7 +32,7 @@ class Backlog:
             elif task and task.pending and task.id not in self.by_task:
                 work.task_id, work.title, work.text = task.id, task.title, task.text
                 self.by_task[task.id] = work
-            elif not (task or is_label(work.plan)) and work.is_in_checkout:
+            elif not (task or is_label(work.plan)) and not (work.lane or work.is_empty):
                 # Left where it is, rejected work could make another task's validation pass.
                 work.is_orphan = True
                 self._others.append(work)
@@ -37,16 +43,26 @@ class Backlog:
     def everything(self) -> list[Work]:
         return [*self.by_task.values(), *self._others]
 
-    def release_orphans(self) -> None:
-        """Once the run's tasks are through."""
-        for work in self._others:
-            if work.is_orphan and work.is_settled and self._site.checkout.exists:
+    def release_orphans(self, no_commit: bool) -> None:
+        """Once the run's tasks are through. If one still has the working tree, a later run does it."""
+        site = self._site
+        for work in [
+            work for work in self._others if work.is_orphan and work.is_settled and site.checkout.exists
+        ]:
+            give_back(site, [work], no_commit)
+            if work.is_in_checkout or is_vacant(site):
                 self._release(work)
-        self._others = [work for work in self._others if not work.is_orphan]
+                self._others.remove(work)
 
     def _has_lost_its_plan(self, work: Work) -> bool:
         """This plan may then be the same one under a new name."""
-        return not (is_label(work.plan) or is_label(self._name) or (self._site.root / work.plan).exists())
+        return not (
+            is_label(work.plan) or is_label(self._name) or (self._site.caller.root / work.plan).exists()
+        )
+
+    def _was_renamed(self, work: Work) -> bool:
+        site = self._site
+        return site.objects.renames(work.before, site.current_tree()).get(self._name) == work.plan
 
     def _take_plan_from(self, work: Work) -> None:
         """A plan that is being run must not be set aside, though it may have been taken for a task's file."""

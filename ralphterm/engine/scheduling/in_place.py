@@ -24,7 +24,10 @@ class InPlace:
         return self._site.head.read().commit
 
     async def occupy(self, task: Task, base: str) -> Post:
-        return Post(self._site, await blocking(self._bring_in, task), self._terms)
+        work = await blocking(self._bring_in, task)
+        if self._run.settings.verify_only:
+            await blocking(require_committed, self._site, work, self._no_commit)
+        return Post(self._site, work, self._terms)
 
     def move(self, post: Post, base: str, with_conflicts: bool) -> bool:
         """Nothing is ever queued ahead, and the work follows HEAD by being in its working tree."""
@@ -46,11 +49,11 @@ class InPlace:
 
     def _bring_in(self, task: Task) -> Work:
         site, work = self._site, self._backlog.by_task.pop(task.id, None)
-        self._set_aside += unfinished.set_aside(site, self._backlog.everything, self._no_commit)
+        if parked := unfinished.set_aside(site, self._backlog.everything, self._no_commit):
+            self._set_aside += parked
+            site.guard.accept_changes(self._terms.guarded, site.inside)
         if not work:
             work = unfinished.begin(site, self._run.origin.name, task, self._no_commit)
-            if self._run.settings.verify_only:
-                require_committed(site, work, self._no_commit)
             self._run.origin.brief(work, is_new=True)
             return work
         self._run.origin.brief(work, is_new=False)

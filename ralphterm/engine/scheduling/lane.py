@@ -1,6 +1,5 @@
 """One pooled worktree. Its HEAD is detached at the task's base, with the work uncommitted on top."""
 
-import os
 from dataclasses import dataclass
 
 from ralphterm.engine.custody.keeper import Terms
@@ -37,12 +36,7 @@ class Lane:
             site.head.advance(was, head)
         site.staging.move(site.staged_tree(), base)
         site.known_tree = after
-        own = [path for path in site.guard.changed(self.terms.guarded) if site.inside(path)]
-        for path in own:
-            if os.path.lexists(path):
-                site.guard.accept(self.terms.guarded, path)
-            else:
-                del self.terms.guarded.files[path]
+        site.guard.accept_changes(self.terms.guarded, site.inside)
         work.head, work.base, work.before, work.after, work.candidate = head, base, before, after, candidate
         work.staged, work.exact, work.parked, work.lane = base, {}, False, self.workspace.id
         site.store.write(work)

@@ -48,7 +48,7 @@ def import_state(caller: Checkout, path: Path, notify: Notify) -> int:
         for carried in checkouts:
             _bring_in(caller, carried, manifest, lineage, notify)
         for state in manifest.plan_states:
-            PlanLedger(caller, state.plan).take_if_newer(state)
+            PlanLedger(caller, state.plan).take_in(state)
         # Last, since they are what says that this import has been made.
         return receive_runs(archive, manifest, caller)
 

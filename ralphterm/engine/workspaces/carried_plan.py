@@ -1,5 +1,6 @@
 """The caller's plan as one workspace has it."""
 
+import shlex
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -27,8 +28,8 @@ class CarriedPlan:
         workspace, own = self._workspace, self._own()
         if own and workspace.exists and self._state.carried.get(self._name) == digest(self._callers.text):
             return own
-        if not own and workspace.exists and not self._path.exists():
-            self._refuse_if_renamed()
+        if not own and (former := self._former_name()):
+            own = self._under_former_name(former)
         # Here, so that listing plans does not pay for importing it.
         from ralphterm.engine.workspaces.ticks import CarriedTicks
 
@@ -37,6 +38,7 @@ class CarriedPlan:
 
     def carry(self, site: "Site") -> Plan:
         plan, path, name, state = self.as_carried(), self._path, self._name, self._state
+        former = self._former_name()
         present, content = path.read_bytes() if path.exists() else None, plan.text.encode()
         if present != content:
             committed = site.objects.content(site.objects.lookup(site.head_tree(), name))
@@ -49,6 +51,10 @@ class CarriedPlan:
         done = {task.id for task in self._callers.tasks if not task.pending}
         if opened := [task.id for task in plan.tasks if task.pending and task.id in done]:
             site.say(f"Ticked in your checkout, but still open in this workspace: task {listing(opened)}.")
+        if former:
+            _save_wording(site, former, (site.root / former).read_bytes())
+            (site.root / former).unlink()
+            del state.carried[former]
         state.carried[name] = digest(self._callers.text)
         self._workspace.save()
         return plan
@@ -70,18 +76,25 @@ class CarriedPlan:
             return plan_from(state.ignored_plans[name], self._tasks_by, name)
         return None
 
-    def _refuse_if_renamed(self) -> None:
-        """Under a new name its ticks would be missing, and finished tasks would be done again."""
+    def _former_name(self) -> str | None:
+        """What the workspace still calls this plan, if the caller has renamed it."""
         workspace = self._workspace
-        for name in self._state.carried:
+        for name in self._state.carried if workspace.exists and not self._path.exists() else ():
             if (workspace.path / name).exists() and not (workspace.caller.root / name).exists():
                 earlier = read_plan(workspace.path / name, self._tasks_by)
-                if any(new.pending and not old.pending for old, new in same_work(earlier, self._callers)):
-                    raise Refusal(
-                        f"Workspace {workspace.id} has done tasks of this plan under the name {name}.",
-                        f"Give it the new name there too, in {workspace.path}, "
-                        "or choose another --workspace-id.",
-                    )
+                if 2 * len(list(same_work(earlier, self._callers))) > len(earlier.tasks):
+                    return name
+        return None
+
+    def _under_former_name(self, name: str) -> Plan:
+        workspace = self._workspace
+        if workspace.caller.git("ls-tree", "--name-only", workspace.branch, "--", name):
+            git, names = shlex.join(["git", "-C", str(workspace.path)]), shlex.join([name, self._name])
+            raise Refusal(
+                f"Workspace {workspace.id} has this plan under the name {name}, so its merge would conflict.",
+                f"Rename it there too, with `{git} mv {names} && {git} commit -m 'Rename the plan' {names}`.",
+            )
+        return read_plan(workspace.path / name, self._tasks_by)
 
     def _is_edited(self) -> bool:
         if self._name in self._state.disposable:

@@ -43,8 +43,11 @@ class ReturnedTicks:
         return said
 
     def _is_in_head(self, accepted: AcceptedTask) -> bool:
-        """The commit itself, or its patch after a rebase."""
+        """The commit itself, or its patch after a rebase, unless it was reverted."""
         if not (commit := accepted.commit):
             return False
-        code, found = self._workspace.caller.git.attempt("cherry", "HEAD", commit, f"{commit}^", ok=(0, 128))
-        return not code and not found.startswith(b"+")
+        git = self._workspace.caller.git
+        code, found = git.attempt("cherry", "HEAD", commit, f"{commit}^", ok=(0, 128))
+        if code or found.startswith(b"+"):
+            return False
+        return not git("rev-list", "-1", f"--grep=^This reverts commit {commit}", f"{commit}..HEAD")

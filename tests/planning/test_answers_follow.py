@@ -1,0 +1,113 @@
+"""An answer or a hold stays with what it was given for, and counts for nothing else."""
+
+import pytest
+
+from tests.support.clones import clone, publish
+from tests.support.project import PASS, PLAN, WORK, plan_text
+
+RENAMED = "docs/plans/renamed.md"
+REVIEWED = ("--edits", "review")
+
+
+def answer(project, verb, task="1", **options):
+    reason = ["--reason", "Not like that"] * (verb == "reject")
+    return project.cli("plan", verb, PLAN, "--task", task, *reason, **options)
+
+
+def rename(project):
+    project.git("mv", PLAN, RENAMED)
+    project.git("commit", "-qm", "setup")
+
+
+@pytest.mark.parametrize("change", ["rename", "renumber"])
+def test_a_rejection_follows_its_work(project, change):
+    project.run(*REVIEWED, expect=3)
+    answer(project, "reject")
+    if change == "rename":
+        rename(project)
+        project.run(plan=RENAMED, expect=3)
+    else:
+        project.commit(
+            {PLAN: plan_text().replace("### Task 1", "### Task 1: Other\n- [ ] Else\n\n### Task 2")}
+        )
+        project.agents("echo work > work-$RALPHTERM_TASK_ID.txt; echo COMPLETED")
+        project.run(expect=3)
+        assert "Not like that" not in project.record("implementer.prompt.md", "1")
+
+    assert "Not like that" in project.record("implementer.prompt.md", "1" if change == "rename" else "2")
+    assert "task: Thing 1" not in project.task_commits()
+
+
+def test_a_hold_and_the_edit_policy_follow_a_plan_that_was_edited_and_then_renamed(project):
+    project.cli("plan", "approve", PLAN, *REVIEWED)
+    project.cli("plan", "step", "add", PLAN, "7", "One more")
+    rename(project)
+    assert "edited since its approval" in project.run(plan=RENAMED, expect=3).stderr
+    assert "waits for sign-off" in project.run("--hold", "off", plan=RENAMED, expect=3).stderr
+
+
+def test_a_failed_final_review_follows_a_renamed_plan(project):
+    project.agents(reviewer=f"[ $RALPHTERM_TASK_ID = 1 ] && exec {PASS}; echo REVIEW_FAIL")
+    project.run()
+    project.run("--final-review", "--verify-only", expect=1)
+    rename(project)
+    assert "final review has not passed" in project.run("--archive", plan=RENAMED, expect=1).stderr
+
+
+def test_a_new_plan_inherits_nothing_from_the_archived_one_of_its_name(project):
+    project.cli("plan", "approve", PLAN, "--note", "An old note")
+    project.run("--archive")
+    project.commit({PLAN: "### Task 5: New\n- [ ] New\n"})
+    project.run()
+    assert "An old note" not in project.record("implementer.prompt.md", "5")
+
+
+def test_releasing_a_reworded_checkpoint_does_not_sign_off_its_rejected_diff(project):
+    project.commit({PLAN: plan_text().replace("Thing 1", "Thing 1 [checkpoint]")})
+    flags = (*REVIEWED, "--hold", "off")
+    answer(project, "approve")
+    project.run(*flags, expect=3)
+    answer(project, "reject")
+    project.write({PLAN: project.read(PLAN).replace("Make thing 1", "Make thing 1 well")})
+    project.run(*flags, expect=3)
+    assert "may go ahead" in answer(project, "approve").stdout
+    assert "waits for sign-off" in project.run(*flags, expect=3).stderr
+
+
+def test_a_diff_is_not_answered_from_another_worktree(project):
+    other = project.outside / "other"
+    project.git("worktree", "add", "-q", other)
+    project.run(*REVIEWED, expect=3)
+    answer(project, "approve", cwd=other, expect=2)
+    project.run(*REVIEWED, cwd=other, expect=3)
+    answer(project, "approve", cwd=other)
+
+    assert "Held" in project.cli("status").stdout
+    project.run(expect=3)
+
+
+def test_a_hold_outlasts_a_run_on_a_branch_without_its_plan(project):
+    project.run("--hold", "always", expect=3)
+    project.git("rm", "-q", PLAN)
+    project.commit({"docs/plans/other.md": "### Task 1: Other\n- [ ] Other\n"})
+    project.run("--hold", "off", plan="other")
+    assert "Held" in project.cli("status").stdout
+
+
+def test_an_import_joins_what_each_side_has_decided(project):
+    project.agents(WORK, PASS)
+    publish(project)
+    other, file = clone(project), project.outside / "state.zip"
+    other.run(*REVIEWED, expect=3)
+    other.cli("plan", "comment", PLAN, "1", "From there")
+    other.cli("state", "export", file)
+    project.write({PLAN: "A first line.\n\n" + project.read(PLAN)})
+    project.cli("plan", "comment", PLAN, "1", "From here")
+    project.cli("state", "import", file)
+
+    assert "waits for sign-off" in project.run(expect=3).stderr
+    project.cli("plan", "approve", PLAN, "--comments", "notes")
+    answer(project, "reject")
+    project.run(expect=3)
+    prompt = project.record("implementer.prompt.md")
+    assert '"# A plan": From there' in prompt and '"A first line.": From here' in prompt
