@@ -14,7 +14,7 @@ from ralphterm.clock import now
 from ralphterm.files import Signature, signature
 from ralphterm.locks import taking_turns
 from ralphterm.model import Model
-from ralphterm.plan.load import PLANS_FOLDER
+from ralphterm.plan.load import PLANS_FOLDER, archived
 from ralphterm.plan.wording import fingerprint
 from ralphterm.records.launch import Launch
 from ralphterm.records.reconciling import changed_parts, parts_of, reconciled
@@ -23,7 +23,7 @@ from ralphterm.records.store import Store
 from ralphterm.records.verdicts import Verdicts
 from ralphterm.text import digest
 from ralphterm.vcs.checkout import Checkout
-from ralphterm.words import EditPolicy
+from ralphterm.words import EditPolicy, is_label
 
 StartingContext = Literal["clean", "planning"]
 
@@ -117,7 +117,12 @@ class PlanLedger:
     """
 
     def __init__(self, repository: Checkout, plan: str, text: str | None = None) -> None:
-        self._store, self._plan, self._text = Store.shared(repository), plan, text
+        self._repository, self._store, self._plan, self._text = (
+            repository,
+            Store.shared(repository),
+            plan,
+            text,
+        )
         self._key = hashlib.sha256(os.fsencode(plan)).hexdigest()[:16]
         self._known: tuple[Signature, PlanState] | None = None
 
@@ -133,6 +138,7 @@ class PlanLedger:
         with taking_turns(self._store.opened().folder / "plans.lock"):
             state = self._load()
             earlier = parts_of(state)
+            state.is_archived &= not is_decision
             yield state
             if self._text:
                 state.seen_wording = fingerprint(self._text)
@@ -175,8 +181,8 @@ class PlanLedger:
     def _load(self) -> PlanState:
         stored = self._store.read(PlanState, self._key)
         if stored and stored.is_archived and self._text and stored.seen_wording != fingerprint(self._text):
-            # A new plan has taken the name.
-            stored = None
+            # Unless the archiving was undone, or is on another branch, a new plan has taken the name.
+            stored = None if archived(self._repository.root / self._plan).exists() else stored
         fresh = stored or PlanState.model_construct(key=self._key, plan=self._plan)
         if fresh.changed_at or not self._text:
             return fresh
@@ -185,10 +191,16 @@ class PlanLedger:
         others = self._store.read_all(PlanState, mentioning=wording)
         for other in sorted(others, key=lambda other: -other.changed_at):
             known = other.planners_wording, other.seen_wording, other.approval and other.approval.wording
-            if other.changed_at and wording in known:
+            if other.changed_at and wording in known and not other.is_archived:
                 own = fresh.model_dump(include={"key", "plan", "released", "sign_offs"})
                 return other.model_copy(update={**own, "launches": fresh.launches or other.launches})
         return fresh
+
+
+def was_renamed(caller: Checkout, name: str, text: str) -> bool:
+    """Whether the plan of this name is gone, and last read as `text` does. Alike tasks are not enough."""
+    is_gone = not (is_label(name) or (caller.root / name).exists())
+    return is_gone and PlanLedger(caller, name).read().seen_wording == fingerprint(text)
 
 
 def plan_paths(caller: Checkout) -> list[Path]:

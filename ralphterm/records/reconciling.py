@@ -6,6 +6,8 @@ from ralphterm.model import Model
 from ralphterm.plan.wording import follow_lines
 
 _BOOKKEEPING = {"version", "key", "plan", "changed_at", "stamps", "launches"}
+# One decision: to reject a draft changes only its rounds, and still outranks an older approval.
+_STANDING = {"approval", "is_draft", "was_cancelled", "planners_wording", "versions", "exchange"}
 
 
 def parts_of(state: Model) -> dict[str, Any]:
@@ -16,7 +18,8 @@ def parts_of(state: Model) -> dict[str, Any]:
 
 
 def changed_parts(old: dict[str, Any], new: dict[str, Any]) -> set[str]:
-    return {name for name in old.keys() | new.keys() if old.get(name) != new.get(name)}
+    changed = {name for name in old.keys() | new.keys() if old.get(name) != new.get(name)}
+    return changed | _STANDING if changed & _STANDING else changed
 
 
 def reconciled(sides: list[tuple[dict[str, Any], dict[str, float]]]) -> dict[str, Any]:

@@ -114,13 +114,16 @@ def test_the_work_of_a_task_that_left_the_plan_passes_no_validation_and_is_then_
     assert "unfinished" not in project.run().stdout
 
 
-def test_a_file_of_the_task_that_the_user_renames_stays_the_tasks(project):
+@pytest.mark.parametrize(("name", "status"), [("better.txt", ""), ("half.txt.bak", "?? half.txt.bak")])
+def test_a_file_of_the_task_that_the_user_renames_stays_the_tasks_unless_it_is_a_backup(
+    project, name, status
+):
     project.agents(HALF)
     project.run(expect=1)
-    (project.root / "half.txt").rename(project.root / "better.txt")
+    (project.root / "half.txt").rename(project.root / name)
     project.agents()
     project.run()
-    assert project.committed() == {PLAN, "better.txt", "task-1.txt"} and project.status() == ""
+    assert project.status() == status and (name in project.committed()) != bool(status)
 
 
 def test_an_agents_tick_does_not_count_though_the_user_commits_it_after_a_kill(project):
@@ -158,14 +161,14 @@ def test_the_work_of_a_deleted_task_comes_back_once_a_held_task_is_through(proje
     assert project.status() == "?? half.txt"
 
 
-def test_work_follows_a_plan_that_is_renamed_and_slightly_reworded(project):
-    second_task_does(project, HALF)
+def test_another_plan_from_the_same_template_does_not_take_the_work(project):
+    project.agents(HALF)
     project.run(expect=1)
-    project.write({PLAN: project.read(PLAN).replace("Make thing 2", "Make thing 2 well")})
-    rename_plan(project)
+    project.git("rm", "-q", PLAN)
+    project.commit({RENAMED: plan_text().replace("# A plan", "# Another")})
     project.agents()
-    project.run(plan=RENAMED)
-    assert "half.txt" in project.committed()
+    assert "if a plan of that name is run again" in project.run(plan=RENAMED).stdout
+    assert "half.txt" not in project.committed()
 
 
 @pytest.fixture
@@ -191,6 +194,24 @@ def test_a_rewind_opens_the_task_in_an_ignored_plan_that_was_renamed(ignored):
     (ignored.root / PLAN).rename(ignored.root / RENAMED)
     rewind(ignored, point(ignored, "of task 1"))
     assert ignored.read(RENAMED) == plan_text(2)
+
+
+def test_a_rewind_does_not_open_the_tasks_of_a_copy_of_a_deleted_plan(ignored):
+    ignored.write({RENAMED: plan_text(2)})
+    ignored.agents("echo more >> work.txt; echo COMPLETED")
+    ignored.run(plan=RENAMED)
+    ignored.run()
+    (ignored.root / PLAN).unlink()
+    rewind(ignored, point(ignored, "of task 1"))
+    assert "[ ]" not in ignored.read(RENAMED)
+
+
+def test_a_workspace_runs_a_copy_of_a_plan_that_it_has_finished(ignored):
+    ignored.agents("echo more >> work.txt; echo COMPLETED")
+    ignored.run("--workspace-id", "w")
+    (ignored.root / PLAN).rename(ignored.root / RENAMED)
+    ignored.run("--workspace-id", "w", plan=RENAMED)
+    assert len(ignored.task_commits("ralphterm/w")) == 4
 
 
 def test_cleanup_does_not_tick_a_task_that_was_merged_and_reverted(ignored):

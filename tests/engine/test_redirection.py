@@ -211,9 +211,11 @@ def test_a_tool_that_searches_the_path_itself_finds_no_deleted_module(app, pytho
 
 def test_metadata_and_modules_that_git_ignores_beside_the_package_are_found(app, python):
     app.commit({".gitignore": app.read(".gitignore") + "*.egg-info\nbuilt.py\n"})
-    app.write({"src/app.egg-info/PKG-INFO": "Name: app\nVersion: 7\n", "src/built.py": ""})
+    app.write(
+        {"src/app.egg-info/PKG-INFO": "Name: app\nVersion: 7\n", "src/built.py": "", "src/app/built.py": ""}
+    )
     app.agents()
-    check = "import built, importlib.metadata as m; assert m.version('app') == '7'"
+    check = "import built, app.built, importlib.metadata as m; assert m.version('app') == '7'"
     app.run(*FLAGS, "--validate", f'{python} -c "{check}"')
 
 

@@ -188,7 +188,8 @@ def test_a_final_review_that_passed_on_another_branch_lets_nothing_be_archived(p
     project.run("--final-review")
     project.git("switch", "-q", "main")
     assert "final review has not passed" in project.run("--archive", expect=1).stderr
-    project.git("merge", "-q", "try")
+    project.git("merge", "-q", "--squash", "try")
+    project.git("commit", "-qm", "setup")
     project.run("--archive")
 
 

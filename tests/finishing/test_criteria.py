@@ -160,3 +160,11 @@ def test_a_report_that_passed_on_another_branch_does_not_count(project):
     project.git("switch", "-q", "main")
     project.git("commit", "-q", "--amend", "-m", "Reworded")
     project.run("--archive", expect=4)
+
+
+def test_a_judge_that_reads_a_copy_still_finds_ignored_files(project):
+    project.commit({".gitignore": ".env\ntools/\n"})
+    project.write({".env": "", "tools/helper": "", "notes.txt": "mine\n"})
+    judged_by(project, f"cat .env tools/helper && [ ! -e notes.txt ] || exit 1; {BOTH_MET}")
+    project.run()
+    assert (project.root / "tools/helper").exists()

@@ -62,6 +62,37 @@ def test_a_new_plan_inherits_nothing_from_the_archived_one_of_its_name(project):
     assert "An old note" not in project.record("implementer.prompt.md", "5")
 
 
+@pytest.mark.parametrize("again", ["copied", "moved back"])
+def test_a_plan_that_goes_on_after_an_archive_keeps_its_hold_when_it_is_edited(project, again):
+    project.cli("plan", "approve", PLAN)
+    project.run("--archive")
+    if again == "copied":
+        project.commit({PLAN: plan_text()})
+        project.cli("plan", "approve", PLAN)
+    else:
+        project.git("revert", "--no-edit", "HEAD")
+    project.commit({PLAN: plan_text(2)})
+    assert "edited since its approval" in project.run(expect=3).stderr
+
+
+def test_an_import_brings_an_answer_but_no_approval_that_is_older_than_a_rejection(project):
+    project.run(*REVIEWED, expect=3)
+    publish(project)
+    other, file = clone(project), project.outside / "state.zip"
+    planner = "--agent-command", project.agent("planner", f"cat {PLAN}")
+    project.cli("plan", "reject", PLAN, "--reason", "No", *planner)
+    project.cli("state", "export", file)
+    other.cli("state", "import", file)
+    other.cli("plan", "approve", PLAN)
+    answer(other, "approve")
+    other.cli("state", "export", file)
+    project.cli("plan", "reject", PLAN, "--reason", "Still no", *planner)
+    project.cli("state", "import", file)
+
+    assert "Held" not in project.cli("status").stdout
+    assert "it is a draft" in project.run(expect=3).stderr
+
+
 def test_releasing_a_reworded_checkpoint_does_not_sign_off_its_rejected_diff(project):
     project.commit({PLAN: plan_text().replace("Thing 1", "Thing 1 [checkpoint]")})
     flags = (*REVIEWED, "--hold", "off")

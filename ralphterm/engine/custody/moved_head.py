@@ -13,9 +13,10 @@ from ralphterm.vcs.objects import Change
 
 def doubt_commits(site: Site, work: Work, watch: Watch, head: str, watched: bool) -> RalphtermError | None:
     """They could be those of an agent that does not use git's own commands."""
-    if not (watched or _has_new_commits(site, watch, head)):
+    if watched:
+        work.progress.foreign = (work.progress.foreign or (work.head,))[0], head
+    elif not _has_new_commits(site, watch, head):
         return None
-    work.progress.foreign = (work.progress.foreign or (work.head,))[0], head
     is_protected = matcher(tuple(watch.protect))
     changed = _changes(site, work.head, head)
     if not (rules := [path for path in changed if _is_guarded(site, watch, path) or is_protected(path)]):

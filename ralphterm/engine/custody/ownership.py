@@ -1,5 +1,6 @@
 """Tells the task's changes from the user's. It computes trees and touches no file."""
 
+from os.path import splitext
 from typing import NamedTuple
 
 from ralphterm.records.work import AcceptedUncommitted, UsersFiles, Work
@@ -127,11 +128,15 @@ def _returned_files(objects: Objects, work: Work, tree: str, found: set[str]) ->
 
 
 def _moved_task_files(objects: Objects, work: Work, tree: str) -> set[str]:
-    """New files that are the task's under another name."""
+    """New files that are the task's under another name. One such as `a.py.bak` is a backup."""
     changes = objects.changes(work.after, tree)
     gone = {path for path in task_paths(objects, work) & changes.keys() if not changes[path].new}
     moved = objects.renames(work.after, tree) if gone else {}
-    return {new for new, old in moved.items() if old in gone and objects.content(changes[old].old)}
+    return {
+        new
+        for new, old in moved.items()
+        if old in gone and splitext(new)[1] == splitext(old)[1] and objects.content(changes[old].old)
+    }
 
 
 def _moved_user_files(objects: Objects, work: Work, tree: str) -> frozenset[str]:

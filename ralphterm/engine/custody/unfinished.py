@@ -11,7 +11,7 @@ from ralphterm.records.rewind_state import Facts
 from ralphterm.records.work import AcceptedUncommitted, Feedback, Progress, Work
 from ralphterm.text import listing
 from ralphterm.vcs.merge import merge, merge_or_ours
-from ralphterm.words import spoken
+from ralphterm.words import is_label, spoken
 
 
 def begin(site: Site, plan: str, task: Task, no_commit: bool) -> Work:
@@ -95,6 +95,8 @@ def park(site: Site, work: Work, no_commit: bool) -> bool:
     work.parked = True
     _switch(site, work, work.before)
     fate = "while other tasks are checked" if work.is_orphan else "and comes back with that task"
+    if not (is_label(work.plan) or (site.caller.root / work.plan).exists()):
+        fate += ", if a plan of that name is run again"
     site.say(
         f"The unfinished work of task {work.task_id} of {spoken(work.plan)} is set aside as {point}, {fate}."
     )

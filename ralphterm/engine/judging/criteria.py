@@ -32,7 +32,10 @@ async def report_on_criteria(
 ) -> None:
     task = unlisted_task("criteria", "The report on the acceptance criteria")
     if uncommitted := undelivered(run):
-        run.target.warn(f"Uncommitted changes are not judged: {listing(uncommitted)}.")
+        run.target.warn(
+            f"Uncommitted changes are not judged: {listing(uncommitted)}. "
+            "The judge runs in a copy without them."
+        )
         place = scratch_stage(run, terms, task, since, temporary, _files_of_judge(run, terms))
     else:
         place = stage(run, run.target, terms, task, since)

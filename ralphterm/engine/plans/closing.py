@@ -41,7 +41,7 @@ async def close_plan(run: Run, blueprint: PlanBlueprint, terms_for: TermsFor, te
     terms = await blocking(terms_for, target)
     since = cache(partial(before_first_task, target, run.records.summary))
     is_archived = archived(path) == path and settings.archive
-    is_reviewed = settings.final_review and ledger.read().reviewed_tree == delivered(run)
+    is_reviewed = ledger.read().reviewed_tree == delivered(run)
     if settings.final_review and not (is_archived or is_reviewed):
         await _final_review(run, terms, await blocking(since), temporary, bool(criteria))
     if criteria and blueprint.is_report_due(ledger.read()):

@@ -115,7 +115,7 @@ def _take_stock(blueprint: PlanBlueprint, target: Site) -> tuple[PlanFile, Backl
     entry = target.objects.lookup(target.current_tree(), name) if blueprint.tasks else None
     plan_file = PlanFile(target, name, blueprint.plan, settings.tasks_by, entry)
     backlog, graph = (
-        Backlog(target, name, plan_file.task_of),
+        Backlog(target, name, plan_file.task_of, blueprint.was_called),
         Graph(blueprint.plan.tasks, blueprint.tasks),
     )
     if settings.verify_only:

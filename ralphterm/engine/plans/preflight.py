@@ -13,7 +13,7 @@ from ralphterm.files import shown
 from ralphterm.plan.dependencies import open_dependencies
 from ralphterm.plan.load import archived, find_plan, read_plan
 from ralphterm.plan.model import Plan, Task
-from ralphterm.records.plan_state import PlanLedger, PlanState
+from ralphterm.records.plan_state import PlanLedger, PlanState, was_renamed
 from ralphterm.vcs.checkout import Checkout
 from ralphterm.words import Role
 
@@ -61,6 +61,9 @@ class PlanBlueprint(Blueprint):
     def name_to_type(self) -> str:
         """For a command that may be typed in another folder."""
         return self.order.plan if self.order.cwd == self.caller.root else str(self.caller.root / self.name)
+
+    def was_called(self, name: str) -> bool:
+        return was_renamed(self.caller, name, self.callers_plan.text)
 
     def is_report_due(self, state: PlanState) -> bool:
         return state.is_report_due(self.plan.criteria) or state.reports.has_lapsed(self.is_in_history)

@@ -13,9 +13,9 @@ from ralphterm.plan.load import archived, read_text
 from ralphterm.plan.model import ADDED_STEP, Plan, Task
 from ralphterm.plan.parse import parse_plan
 from ralphterm.plan.tick import ADDED_LINE, match_task, tick
-from ralphterm.plan.wording import wording
-from ralphterm.records.plan_state import plan_paths
+from ralphterm.records.plan_state import plan_paths, was_renamed
 from ralphterm.records.rewind_state import AcceptedTask
+from ralphterm.records.trail import Trail
 from ralphterm.words import is_label
 
 _BOX = re.compile(r"\[(.)\]([^\r\n]*)")
@@ -59,13 +59,15 @@ def _take_out_of_archive(site: Site, path: Path, task: AcceptedTask) -> None:
 
 
 def _renamed(site: Site, accepted: AcceptedTask) -> Path | None:
-    """The one plan that has this task word for word, if its own plan is gone."""
-    found = []
+    """Not a copy of the plan that has done this task for itself."""
+    copies = {each.plan for each in Trail(site.store).accepted if each.task_id == accepted.task_id}
     for path in plan_paths(site.checkout):
         with suppress(Refusal):
-            plan = parse_plan(read_text(path, str(path)), accepted.tasks_by, str(path))
-            found += [path] * any(wording(task.text) == wording(accepted.text) for task in plan.tasks)
-    return found[0] if len(found) == 1 else None
+            if site.inside(path) not in copies and was_renamed(
+                site.checkout, accepted.plan, read_text(path, str(path))
+            ):
+                return path
+    return None
 
 
 def _opened(site: Site, plan: Plan, tasks: list[AcceptedTask]) -> str:

@@ -24,7 +24,6 @@ from ralphterm.errors import TO_CONTINUE, Held, Interrupted, RalphtermError, Unm
 from ralphterm.events import Notice, PlannedTask, RunStarted
 from ralphterm.files import shown
 from ralphterm.process.supervisor import Supervisor
-from ralphterm.records.plan_state import PlanLedger
 from ralphterm.records.run_records import Observer, RunRecords, new_run_id
 from ralphterm.records.state import Hold, Holds, RunMark
 from ralphterm.records.summary import Summary
@@ -127,18 +126,14 @@ class Runner:
     def _note_hold(self, site: Site, hold: Hold | None) -> None:
         holds, plan = site.store.read(Holds) or Holds(), self._blueprint.name
         answered = [
-            holds.plans.pop(name) for name in list(holds.plans) if name == plan or self._was_called(name)
+            holds.plans.pop(name)
+            for name in list(holds.plans)
+            if name == plan or self._blueprint.was_called(name)
         ]
         if hold:
             holds.plans[plan] = hold
         if hold or answered:
             site.store.write(holds)
-
-    def _was_called(self, name: str) -> bool:
-        """Whether the plan is one that has been renamed from this."""
-        caller, wording = self._blueprint.caller, self._blueprint.mode.ledger.read().seen_wording
-        is_gone = not (caller.root / name).exists()
-        return bool(is_gone and wording and wording == PlanLedger(caller, name).read().seen_wording)
 
     def _start_records(self, site: Site, records: RunRecords, tasks: list[PlannedTask]) -> None:
         blueprint, head = self._blueprint, site.head.read()

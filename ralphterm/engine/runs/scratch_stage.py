@@ -1,5 +1,6 @@
 """A stage on a scratch copy, whose readers see what the run delivers while the user goes on editing."""
 
+import os
 import shutil
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager, closing
@@ -13,7 +14,7 @@ from ralphterm.engine.runs.stage import stage
 from ralphterm.plan.model import Task
 from ralphterm.records.store import Store
 from ralphterm.threads import blocking
-from ralphterm.vcs.checkout import Checkout
+from ralphterm.vcs.checkout import OWN_FOLDER, Checkout
 from ralphterm.vcs.scratch_copy import scratch_copy
 
 
@@ -31,7 +32,7 @@ def undelivered(run: Run) -> set[str]:
 async def scratch_stage(
     run: Run, terms: Terms, task: Task, since: str, temporary: Path, needed: Collection[str] | None = None
 ) -> AsyncIterator[Attempt]:
-    """The copy also has the `needed` files as they stand, or else every untracked file."""
+    """The copy also has the `needed` files and links to ignored ones, or else every untracked file."""
     target, tree = run.target, delivered(run)
     with scratch_copy(target.checkout, temporary) as root:
         copy = Checkout.around(root, target.git.env)
@@ -49,6 +50,11 @@ def _lay_out(site: Site, tree: str, source: Site, needed: Collection[str] | None
     changes = site.objects.changes(tree, current)
     going = [path for path, change in changes.items() if change.old or needed is not None]
     site.snapshots.switch(site.objects.take_from(current, tree, going))
+    for name in source.snapshots.ignored if needed is not None else ():
+        path = site.root / name
+        if path.parent.resolve() == path.parent and not (os.path.lexists(path) or path.name == OWN_FOLDER):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.symlink_to(source.root / name)
     for name in needed or ():
         # A link may lead back to the user's files.
         if (path := site.root / name).resolve() == path:

@@ -13,19 +13,19 @@ from ralphterm.words import is_label
 
 
 class Backlog:
-    def __init__(self, site: Site, name: str, task_of: Callable[[Work], Task | None]) -> None:
+    def __init__(
+        self,
+        site: Site,
+        name: str,
+        task_of: Callable[[Work], Task | None],
+        was_called: Callable[[str], bool] = lambda _: False,
+    ) -> None:
         self._site, self._name = site, name
         self.by_task: dict[str, Work] = {}
         self._others: list[Work] = []
         for work in site.store.unfinished():
-            task = task_of(work) if work.plan == name or self._has_lost_its_plan(work) else None
-            if (
-                task
-                and work.plan != name
-                and task.pending
-                and (task.text == work.text or self._was_renamed(work))
-            ):
-                work.plan = name
+            work.plan = name if was_called(work.plan) else work.plan
+            task = task_of(work) if work.plan == name else None
             if work.plan not in (name, STAGES):
                 self._take_plan_from(work)
                 self._others.append(work)
@@ -53,16 +53,6 @@ class Backlog:
             if work.is_in_checkout or is_vacant(site):
                 self._release(work)
                 self._others.remove(work)
-
-    def _has_lost_its_plan(self, work: Work) -> bool:
-        """This plan may then be the same one under a new name."""
-        return not (
-            is_label(work.plan) or is_label(self._name) or (self._site.caller.root / work.plan).exists()
-        )
-
-    def _was_renamed(self, work: Work) -> bool:
-        site = self._site
-        return site.objects.renames(work.before, site.current_tree()).get(self._name) == work.plan
 
     def _take_plan_from(self, work: Work) -> None:
         """A plan that is being run must not be set aside, though it may have been taken for a task's file."""

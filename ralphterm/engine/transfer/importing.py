@@ -18,6 +18,8 @@ from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.errors import Refusal
 from ralphterm.events import Notify
 from ralphterm.records.plan_state import PlanLedger
+from ralphterm.records.state import Holds
+from ralphterm.records.store import Store
 from ralphterm.vcs.checkout import Checkout
 from ralphterm.vcs.git import GitFailed
 from ralphterm.vcs.merge import prefixes
@@ -49,8 +51,20 @@ def import_state(caller: Checkout, path: Path, notify: Notify) -> int:
             _bring_in(caller, carried, manifest, lineage, notify)
         for state in manifest.plan_states:
             PlanLedger(caller, state.plan).take_in(state)
+            _withdraw_answered(caller, state.plan)
         # Last, since they are what says that this import has been made.
         return receive_runs(archive, manifest, caller)
+
+
+def _withdraw_answered(caller: Checkout, plan: str) -> None:
+    answers = [
+        each for each in PlanLedger(caller, plan).read().sign_offs.items() if each[1].state != "waiting"
+    ]
+    for store in Store.all_of(caller) if answers else ():
+        holds = store.read(Holds) or Holds()
+        for key, answer in answers:
+            if key.startswith(f"{store.key}/") and holds.withdraw(plan, ("sign-off", answer.task_id)):
+                store.write(holds)
 
 
 def _workspace(caller: Checkout, carried: CarriedCheckout) -> Workspace | None:

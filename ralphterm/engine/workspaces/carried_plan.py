@@ -10,6 +10,7 @@ from ralphterm.files import write_user_file
 from ralphterm.plan.load import archived, plan_from, read_plan
 from ralphterm.plan.matching import same_work
 from ralphterm.plan.model import Plan, TasksBy
+from ralphterm.records.plan_state import was_renamed
 from ralphterm.text import digest, listing
 from ralphterm.vcs.git import Git
 from ralphterm.vcs.objects import FILE, Entry
@@ -77,13 +78,16 @@ class CarriedPlan:
         return None
 
     def _former_name(self) -> str | None:
-        """What the workspace still calls this plan, if the caller has renamed it."""
+        """What the workspace calls this plan, if the caller has renamed it before it was finished there."""
         workspace = self._workspace
         for name in self._state.carried if workspace.exists and not self._path.exists() else ():
-            if (workspace.path / name).exists() and not (workspace.caller.root / name).exists():
-                earlier = read_plan(workspace.path / name, self._tasks_by)
-                if 2 * len(list(same_work(earlier, self._callers))) > len(earlier.tasks):
-                    return name
+            is_renamed = (workspace.path / name).exists() and was_renamed(
+                workspace.caller, name, self._callers.text
+            )
+            if is_renamed and any(
+                task.pending for task in read_plan(workspace.path / name, self._tasks_by).tasks
+            ):
+                return name
         return None
 
     def _under_former_name(self, name: str) -> Plan:

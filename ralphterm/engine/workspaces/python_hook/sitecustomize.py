@@ -52,8 +52,10 @@ class WorkspaceFinder:
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
             if hasattr(finder, "find_spec") and (spec := finder.find_spec(name, path, target)):
                 return self._redirect(spec, by_hook=finder is not PathFinder)
-        # A module that git ignores may be only there.
-        spec = PathFinder.find_spec(name, self._replaced) if path is None else None
+        # A module that git ignores, such as a generated `_version.py`, may be only in the checkout.
+        own = [folder for folder in path or () if f"{folder}".startswith(f"{self._workspace}/")]
+        folders = [self._checkout + folder[len(self._workspace) :] for folder in own]
+        spec = PathFinder.find_spec(name, self._replaced if path is None else folders)
         return spec and self._redirect(spec, by_hook=False)
 
     def find_distributions(self, context: DistributionFinder.Context | None = None) -> Iterable[Distribution]:
