@@ -17,8 +17,9 @@ from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.errors import Refusal
 from ralphterm.files import shown
 from ralphterm.records.checkouts import checkout_states
+from ralphterm.records.holds import Holds
 from ralphterm.records.launch import DRAFTED, Launch
-from ralphterm.records.state import Holds, RunMark
+from ralphterm.records.state import RunMark
 from ralphterm.records.store import Store
 from ralphterm.ui.screen import Screen
 

@@ -2,7 +2,8 @@
 
 import signal
 
-from ralphterm.records.state import PauseAsked, RunMark
+from ralphterm.records.holds import PauseAsked
+from ralphterm.records.state import RunMark
 from ralphterm.records.store import Store
 
 PAUSE_SIGNAL = signal.SIGUSR1

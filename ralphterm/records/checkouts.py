@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from ralphterm.records.state import Holds, RunMark
+from ralphterm.records.holds import Holds
+from ralphterm.records.state import RunMark
 from ralphterm.records.store import Store
 from ralphterm.vcs.checkout import Checkout
 

@@ -10,11 +10,13 @@ from ralphterm.errors import TO_CONTINUE, only_way_to_continue
 from ralphterm.events import RunEnded, RunStarted
 from ralphterm.records.activity import Activity, ActivityFold
 from ralphterm.records.checkouts import checkout_states
+from ralphterm.records.holds import Hold, PauseAsked
+from ralphterm.records.last_rewind import LastRewind
 from ralphterm.records.loops import Loops
 from ralphterm.records.mode import Mode, RunMode, mode_of
 from ralphterm.records.plan_state import PlanLedger
 from ralphterm.records.run_reader import RunReader, latest_run
-from ralphterm.records.state import Hold, LastRewind, PauseAsked, RunMark, RunPolicy
+from ralphterm.records.state import RunMark, RunPolicy
 from ralphterm.records.store import Store
 from ralphterm.records.summary import Summary, SummaryFold
 from ralphterm.vcs.checkout import Checkout

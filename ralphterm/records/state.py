@@ -2,7 +2,6 @@
 
 from typing import ClassVar, Literal
 
-from ralphterm.errors import Ask, subject_of
 from ralphterm.model import Model
 from ralphterm.words import EditPolicy
 
@@ -37,62 +36,6 @@ class RunMark(Document):
     temporary_folder: str
     # The caller's root and the common git directory, since both may be moved or copied after a kill.
     roots: tuple[str, str]
-
-
-class PauseAsked(Document):
-    # Of the run that was asked.
-    token: str
-
-
-class HookedCommit(Document):
-    """Exists while the post-commit hook runs on a task's commit."""
-
-    task_id: str
-    commit: str
-    # The index before the hook, since an amend takes in what the user staged.
-    staged: str
-    # What the hook's git commands write in the reflog.
-    mark: str
-
-
-class LastRewind(Document):
-    at: float
-    directory: str
-    # The ids of the tasks whose boxes it changed.
-    opened: list[str]
-    ticked: list[str]
-
-
-class Hold(Model):
-    run_id: str
-    workspace_id: str | None
-    workspace: str | None = None
-    since: float
-    reason: str
-    remedy: str
-    # What a person can answer, and has not yet.
-    asks: list[Ask]
-    policy: RunPolicy
-
-
-class Holds(Document):
-    """The plans that wait for a person. Running a plan again is the answer."""
-
-    plans: dict[str, Hold] = {}
-
-    def withdraw(self, plan: str, ask: Ask) -> bool:
-        """A hold stays until all that it asks is answered. False if it did not ask this."""
-        if not ((hold := self.plans.get(plan)) and ask in hold.asks):
-            return False
-        hold.asks.remove(ask)
-        about = f"{subject_of(ask)} ", f"{subject_of(ask)}: "
-        hold.reason, hold.remedy = (
-            "\n".join(line for line in text.split("\n") if not line.startswith(about))
-            for text in (hold.reason, hold.remedy)
-        )
-        if not hold.asks:
-            del self.plans[plan]
-        return True
 
 
 class Doubted(Document):

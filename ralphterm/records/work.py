@@ -180,3 +180,14 @@ class AcceptedUncommitted(Document):
 
 class ReworkCounts(Document):
     plans: dict[str, dict[str, int]] = {}
+
+
+class HookedCommit(Document):
+    """Exists while the post-commit hook runs on a task's commit."""
+
+    task_id: str
+    commit: str
+    # The index before the hook, since an amend takes in what the user staged.
+    staged: str
+    # What the hook's git commands write in the reflog.
+    mark: str

@@ -4,8 +4,8 @@ import time
 from pathlib import Path
 
 from ralphterm.records.activity import Activity
+from ralphterm.records.last_rewind import LastRewind
 from ralphterm.records.overview import LastRun, OpenRun, Overview
-from ralphterm.records.state import LastRewind
 from ralphterm.records.summary import Summary
 from ralphterm.records.summary_markdown import spent
 from ralphterm.text import counted, duration, listing, one_line

@@ -107,11 +107,13 @@ class Checkout:
 
     def has_identity(self, env: Mapping[str, str]) -> bool:
         """Whether the user has told git who they are. A guess from the host name does not count."""
-        for role in _ROLES:
+        for role, identity in self._identities.items():
             places = (env.get(f"GIT_{role.upper()}_EMAIL"), env.get("EMAIL"))
-            if not any((*places, self.config.get(f"{role}.email"), self.config.get("user.email"))):
+            if not (
+                identity and any((*places, self.config.get(f"{role}.email"), self.config.get("user.email")))
+            ):
                 return False
-        return all(self._identities.values())
+        return True
 
     def identity(self, role: str, env: Mapping[str, str] = {}) -> str:
         """The name and address that git gives the author or the committer."""
@@ -122,6 +124,8 @@ class Checkout:
     def _identities(self) -> dict[str, str]:
         """Empty for a role that git knows nobody for."""
         asked = {role: self.git.begin("var", f"GIT_{role.upper()}_IDENT") for role in _ROLES}
+        # Wanted next, and read while those two start.
+        _ = self.config
         return {role: os.fsdecode(answer.finish(ok=(0, 1, 128))[1]) for role, answer in asked.items()}
 
     def exclude(self, pattern: str) -> None:

@@ -4,8 +4,8 @@ import os
 
 from ralphterm.engine.custody.site import Site
 from ralphterm.errors import RalphtermError
-from ralphterm.records.state import HookedCommit
 from ralphterm.records.trail import Trail
+from ralphterm.records.work import HookedCommit
 from ralphterm.text import listing
 from ralphterm.vcs.history import Commit, commits_between, move_head, pushed
 from ralphterm.vcs.merge import merge_or_ours

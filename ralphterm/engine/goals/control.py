@@ -7,8 +7,9 @@ from typing import Any, TextIO
 from ralphterm.config.kept import on_top, require_given, to_keep
 from ralphterm.errors import Refusal
 from ralphterm.records.goals import LONGEST_CONDITION, Goal, GoalLedger
+from ralphterm.records.holds import Holds
 from ralphterm.records.plan_state import PlanLedger, forget_sign_offs
-from ralphterm.records.state import Holds, RunMark
+from ralphterm.records.state import RunMark
 from ralphterm.records.store import Busy, Store
 from ralphterm.records.work import Work
 from ralphterm.secrets import Secrets

@@ -3,8 +3,8 @@
 from ralphterm.config.settings import Settings
 from ralphterm.errors import Ask
 from ralphterm.records.checkouts import checkout_states
+from ralphterm.records.holds import Holds
 from ralphterm.records.plan_state import PlanLedger, SignOff
-from ralphterm.records.state import Holds
 from ralphterm.records.store import Store
 from ralphterm.vcs.checkout import Checkout
 

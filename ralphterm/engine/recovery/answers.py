@@ -1,9 +1,9 @@
 """No answer about some work outlasts its rewind, be it a person's, a final review's or the judge's."""
 
 from ralphterm.engine.custody.site import Site
+from ralphterm.records.holds import Holds
 from ralphterm.records.plan_state import PlanLedger, PlanState
 from ralphterm.records.rewind_state import Rewinding
-from ralphterm.records.state import Holds
 from ralphterm.records.store import Store
 from ralphterm.records.trail import Trail
 

@@ -19,9 +19,9 @@ from ralphterm.events import KILLED, Notice, Notify, RunEnded, TaskEnded
 from ralphterm.process.leftovers import end_dead_run
 from ralphterm.records.rewind_state import Rewinding
 from ralphterm.records.run_records import RunRecords
-from ralphterm.records.state import HookedCommit, RunMark
+from ralphterm.records.state import RunMark
 from ralphterm.records.store import Store
-from ralphterm.records.work import IgnoredAtStart, Work
+from ralphterm.records.work import HookedCommit, IgnoredAtStart, Work
 from ralphterm.secrets import Secrets
 from ralphterm.vcs.checkout import Checkout
 from ralphterm.vcs.locks import clear_stale_locks

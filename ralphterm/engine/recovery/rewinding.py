@@ -12,8 +12,8 @@ from ralphterm.errors import RalphtermError, explain
 from ralphterm.events import Notice
 from ralphterm.process.leftovers import end_dead_run
 from ralphterm.records.goals import GoalLedger, Goals
+from ralphterm.records.last_rewind import LastRewind
 from ralphterm.records.rewind_state import Rewinding
-from ralphterm.records.state import LastRewind
 from ralphterm.records.store import Store
 from ralphterm.records.trail import Trail
 from ralphterm.records.work import AcceptedUncommitted, Work

@@ -24,8 +24,9 @@ from ralphterm.errors import TO_CONTINUE, Held, Interrupted, RalphtermError, Unm
 from ralphterm.events import Notice, PlannedTask, RunStarted
 from ralphterm.files import shown
 from ralphterm.process.supervisor import Supervisor
+from ralphterm.records.holds import Hold, Holds
 from ralphterm.records.run_records import Observer, RunRecords, new_run_id
-from ralphterm.records.state import Hold, Holds, RunMark
+from ralphterm.records.state import RunMark
 from ralphterm.records.summary import Summary
 from ralphterm.secrets import Secrets
 from ralphterm.threads import blocking, provide_for

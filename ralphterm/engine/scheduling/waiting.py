@@ -9,7 +9,7 @@ from ralphterm.engine.gates.sign_off import is_answered
 from ralphterm.engine.signals import ANSWER_SIGNAL
 from ralphterm.errors import Ask, Held, only_way_to_continue
 from ralphterm.plan.model import Task
-from ralphterm.records.state import Holds
+from ralphterm.records.holds import Holds
 from ralphterm.records.store import Store
 
 # Tells a person what waits for them.

@@ -13,8 +13,8 @@ from ralphterm.engine.workspaces import lanes
 from ralphterm.engine.workspaces.standing import as_it_stands, is_without_commits, parked
 from ralphterm.errors import Refusal
 from ralphterm.files import write_user_file
+from ralphterm.records.holds import Hold, Holds
 from ralphterm.records.rewind_state import Facts
-from ralphterm.records.state import Hold, Holds
 from ralphterm.records.work import AcceptedUncommitted, Feedback, ReworkCounts, UsersFiles, Work
 from ralphterm.vcs.merge import merge_or_ours, prefixes
 from ralphterm.words import is_label, spoken

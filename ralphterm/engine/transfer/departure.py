@@ -8,7 +8,7 @@ from ralphterm.engine.transfer.manifest import CarriedCheckout, is_carriable_pla
 from ralphterm.engine.transfer.run_folders import within_runs
 from ralphterm.engine.workspaces.standing import as_it_stands, parked
 from ralphterm.engine.workspaces.workspace import Workspace
-from ralphterm.records.state import Holds
+from ralphterm.records.holds import Holds
 from ralphterm.records.work import AcceptedUncommitted, Feedback, Progress, ReworkCounts, UsersFiles, Work
 from ralphterm.secrets import Secrets
 from ralphterm.text import listing

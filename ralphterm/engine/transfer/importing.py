@@ -17,8 +17,8 @@ from ralphterm.engine.transfer.run_folders import known_runs, receive_runs
 from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.errors import Refusal
 from ralphterm.events import Notify
+from ralphterm.records.holds import Holds
 from ralphterm.records.plan_state import PlanLedger
-from ralphterm.records.state import Holds
 from ralphterm.records.store import Store
 from ralphterm.vcs.checkout import Checkout
 from ralphterm.vcs.git import GitFailed

@@ -5,8 +5,8 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from ralphterm.model import Model
+from ralphterm.records.holds import Hold
 from ralphterm.records.plan_state import PlanState
-from ralphterm.records.state import Hold
 from ralphterm.records.work import Work
 from ralphterm.vcs.checkout import OWN_FOLDER
 
