@@ -61,3 +61,8 @@ def as_on_disk(path: Path) -> Path:
 def shown(path: Path, base: Path) -> str:
     """The path as short as it can be said from `base` without climbing."""
     return str(path.relative_to(base) if path.is_relative_to(base) else path)
+
+
+def root_above(folder: Path) -> Path | None:
+    """Of the working tree that has this folder, found without git."""
+    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)

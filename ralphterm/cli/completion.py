@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from ralphterm.files import root_above
+
 
 def plans(incomplete: str) -> list[str]:
     """With no match the shell offers files, so a path completes as usual."""
@@ -21,8 +23,7 @@ def workspace_ids_to_run_in(incomplete: str) -> list[str]:
 
 
 def _root() -> Path:
-    cwd = Path.cwd()
-    return next((folder for folder in (cwd, *cwd.parents) if (folder / ".git").exists()), cwd)
+    return root_above(Path.cwd()) or Path.cwd()
 
 
 def _names(folder: Path) -> list[str]:

@@ -26,12 +26,13 @@ def doctor(
     from ralphterm.config.load import load_settings
     from ralphterm.engine.checkup.finding import Finding, fault
     from ralphterm.errors import Refusal
+    from ralphterm.files import root_above
     from ralphterm.process.tags import new_token
     from ralphterm.ui.doctor_view import show_conclusion, show_finding
     from ralphterm.ui.screen import Screen
 
     cwd, token, findings = Path.cwd(), new_token(), list[Finding]()
-    root = next((folder for folder in (cwd, *cwd.parents) if (folder / ".git").exists()), None)
+    root = root_above(cwd)
     as_json = bool(json)
     # A broken config is one of the findings.
     for place in (None, root):

@@ -58,13 +58,13 @@ def list_(flags: dict[str, Any], json: options.Json = None) -> int:
 def show(plan: options.Plan, tasks_by: options.TasksBy = None, json: options.Json = None) -> None:
     """Show how a plan is read: tasks, state, dependencies, validation and criteria."""
     from ralphterm.config.load import load_settings
-    from ralphterm.files import shown
+    from ralphterm.files import root_above, shown
     from ralphterm.plan.load import find_plan, read_plan
     from ralphterm.ui.plan_view import plan_json, plan_lines
     from ralphterm.ui.screen import Screen
 
     cwd = Path.cwd()
-    root = next((folder for folder in (cwd, *cwd.parents) if (folder / ".git").exists()), None)
+    root = root_above(cwd)
     settings = load_settings({"tasks_by": tasks_by, "json": json}, os.environ, root)
     path = find_plan(plan, cwd, root)
     read = read_plan(path, settings.tasks_by, shown(path, cwd))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ralphterm.errors import TO_CONTINUE, only_way_to_continue
 from ralphterm.events import RunEnded, RunStarted
+from ralphterm.files import root_above
 from ralphterm.records.activity import Activity, ActivityFold
 from ralphterm.records.checkouts import checkout_states
 from ralphterm.records.holds import Hold, PauseAsked
@@ -113,10 +114,7 @@ def _from_here(repository: Checkout, plan: str, remedy: str, place: str | None =
     if not launch:
         return remedy
     folder = Path(os.path.normpath(repository.common_dir / launch.folder))
-    if (
-        next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
-        == repository.root
-    ):
+    if not folder.is_dir() or root_above(folder) == repository.root:
         return remedy
     return remedy.replace(
         f"{TO_CONTINUE}ralphterm", f"{TO_CONTINUE}cd {shlex.quote(str(folder))} && ralphterm"

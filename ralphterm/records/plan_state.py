@@ -117,12 +117,8 @@ class PlanLedger:
     """
 
     def __init__(self, repository: Checkout, plan: str, text: str | None = None) -> None:
-        self._repository, self._store, self._plan, self._text = (
-            repository,
-            Store.shared(repository),
-            plan,
-            text,
-        )
+        self._store, self._plan, self._text = Store.shared(repository), plan, text
+        self._root = repository.root
         self._key = hashlib.sha256(os.fsencode(plan)).hexdigest()[:16]
         self._known: tuple[Signature, PlanState] | None = None
 
@@ -182,7 +178,7 @@ class PlanLedger:
         stored = self._store.read(PlanState, self._key)
         if stored and stored.is_archived and self._text and stored.seen_wording != fingerprint(self._text):
             # Unless the archiving was undone, or is on another branch, a new plan has taken the name.
-            stored = None if archived(self._repository.root / self._plan).exists() else stored
+            stored = None if archived(self._root / self._plan).exists() else stored
         fresh = stored or PlanState.model_construct(key=self._key, plan=self._plan)
         if fresh.changed_at or not self._text:
             return fresh

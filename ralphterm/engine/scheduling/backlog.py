@@ -46,9 +46,8 @@ class Backlog:
     def release_orphans(self, no_commit: bool) -> None:
         """Once the run's tasks are through. If one still has the working tree, a later run does it."""
         site = self._site
-        for work in [
-            work for work in self._others if work.is_orphan and work.is_settled and site.checkout.exists
-        ]:
+        orphans = [work for work in self._others if work.is_orphan and work.is_settled]
+        for work in orphans if site.checkout.exists else ():
             give_back(site, [work], no_commit)
             if work.is_in_checkout or is_vacant(site):
                 self._release(work)

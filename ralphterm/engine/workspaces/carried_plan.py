@@ -81,12 +81,10 @@ class CarriedPlan:
         """What the workspace calls this plan, if the caller has renamed it before it was finished there."""
         workspace = self._workspace
         for name in self._state.carried if workspace.exists and not self._path.exists() else ():
-            is_renamed = (workspace.path / name).exists() and was_renamed(
-                workspace.caller, name, self._callers.text
-            )
-            if is_renamed and any(
-                task.pending for task in read_plan(workspace.path / name, self._tasks_by).tasks
-            ):
+            path = workspace.path / name
+            if not (path.exists() and was_renamed(workspace.caller, name, self._callers.text)):
+                continue
+            if any(task.pending for task in read_plan(path, self._tasks_by).tasks):
                 return name
         return None
 

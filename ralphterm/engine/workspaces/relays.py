@@ -36,7 +36,7 @@ _BECOME_REAL = (
 
 def installs_from(programs: Path, is_wrong_place: Callable[[str], object]) -> bool:
     """Whether the environment with this `bin` folder takes a package from such a place."""
-    for packages in programs.parent.glob("lib/*/*-packages"):
+    for packages in programs.parent.glob("lib/py*/*-packages"):
         for record in (*packages.glob("*.pth"), *packages.glob("*.dist-info/direct_url.json")):
             text = os.fsdecode(record.read_bytes()) if os.access(record, os.R_OK) else ""
             urls = map(unquote, re.findall(r'"file://([^"]+)"', text))
@@ -78,7 +78,7 @@ def _make_isolated(programs: Path, isolated: Path, pythons: list[str]) -> None:
     config = programs.parent / "pyvenv.cfg"
     as_base = os.fsencode(f"home = {programs}\ninclude-system-site-packages = true\n")
     (isolated / config.name).write_bytes(config.read_bytes() if config.exists() else as_base)
-    for packages in programs.parent.glob("lib/*/site-packages"):
+    for packages in programs.parent.glob("lib/py*/site-packages"):
         own = isolated / packages.relative_to(programs.parent)
         own.mkdir(parents=True)
         (own / "redirect.pth").write_text(
