@@ -269,6 +269,23 @@ def test_a_tick_does_not_come_into_a_workspace_without_its_work(project, how):
     assert (worktree(project) / "new.md").read_text() == project.read("new.md").replace("[ ]", "[x]")
 
 
+@pytest.mark.parametrize("is_committed", [False, True])
+def test_a_merged_task_that_is_opened_again_is_named_with_the_way_to_redo_it(project, is_committed):
+    project.plan(2)
+    project.agents(reviewer=None)
+    project.run(*IN_W)
+    assert "Opened again" not in project.run(*IN_W).stdout
+    project.git("merge", "ralphterm/w")
+    (project.commit if is_committed else project.write)({PLAN: project.read(PLAN).replace("[x]", "[ ]", 1)})
+
+    warned = project.run(*IN_W).stdout
+    assert "still done in this workspace: task 1." in warned
+    assert "`ralphterm workspace cleanup w`" in warned
+    project.cli("workspace", "cleanup", "w")
+    project.run(*IN_W)
+    assert statuses(project) == ["accepted", "already_done"]
+
+
 @pytest.mark.parametrize("committed_by_hand", [False, True])
 def test_a_tick_that_another_tasks_commit_carries_holds_only_with_its_work(project, committed_by_hand):
     project.plan(2)

@@ -17,6 +17,7 @@ from ralphterm.vcs.objects import FILE, Entry
 
 if TYPE_CHECKING:
     from ralphterm.engine.custody.site import Site
+    from ralphterm.engine.workspaces.ticks import CarriedTicks
 
 
 class CarriedPlan:
@@ -31,11 +32,7 @@ class CarriedPlan:
             return own
         if not own and (former := self._former_name()):
             own = self._under_former_name(former)
-        # Here, so that listing plans does not pay for importing it.
-        from ralphterm.engine.workspaces.ticks import CarriedTicks
-
-        ticks = CarriedTicks(workspace.caller, self._name, self._tasks_by, workspace.tip() or "HEAD")
-        return ticks.merged(self._callers, own)
+        return self._ticks().merged(self._callers, own)
 
     def carry(self, site: "Site") -> Plan:
         plan, path, name, state = self.as_carried(), self._path, self._name, self._state
@@ -49,9 +46,7 @@ class CarriedPlan:
             write_user_file(path, content, site.scratch, mode)
             state.disposable[name] = site.git("hash-object", "--", name)
             site.known_tree = None
-        done = {task.id for task in self._callers.tasks if not task.pending}
-        if opened := [task.id for task in plan.tasks if task.pending and task.id in done]:
-            site.say(f"Ticked in your checkout, but still open in this workspace: task {listing(opened)}.")
+        self._say_where_ticks_differ(site, plan)
         if former:
             _save_wording(site, former, (site.root / former).read_bytes())
             (site.root / former).unlink()
@@ -67,6 +62,24 @@ class CarriedPlan:
             if own := self._own() or (read_plan(finished, self._tasks_by) if finished.exists() else None):
                 return sum(new.pending and not old.pending for old, new in same_work(own, self._callers))
         return 0
+
+    def _ticks(self) -> "CarriedTicks":
+        # Here, so that listing plans does not pay for importing it.
+        from ralphterm.engine.workspaces.ticks import CarriedTicks
+
+        workspace = self._workspace
+        return CarriedTicks(workspace.caller, self._name, self._tasks_by, workspace.tip() or "HEAD")
+
+    def _say_where_ticks_differ(self, site: "Site", plan: Plan) -> None:
+        done = {task.id for task in self._callers.tasks if not task.pending}
+        if opened := [task.id for task in plan.tasks if task.pending and task.id in done]:
+            site.say(f"Ticked in your checkout, but still open in this workspace: task {listing(opened)}.")
+        ahead = {task.id for task in plan.tasks if not task.pending} - done
+        if ahead and (reopened := ahead & self._ticks().reopened(self._callers)):
+            site.warn(
+                f"Opened again in your checkout, but still done in this workspace: task {listing(reopened)}. "
+                f"To have it done again, first run `ralphterm workspace cleanup {self._workspace.id}`."
+            )
 
     def _own(self) -> Plan | None:
         """The plan as the workspace has it, unless that is only what its branch has."""

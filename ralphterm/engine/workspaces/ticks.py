@@ -4,6 +4,7 @@ from functools import cached_property
 
 from ralphterm.errors import Refusal
 from ralphterm.plan.load import plan_from
+from ralphterm.plan.matching import same_work
 from ralphterm.plan.model import Plan, Task, TasksBy
 from ralphterm.plan.tick import carry_ticks, match_task, untick
 from ralphterm.records.rewind_state import AcceptedTask
@@ -35,6 +36,12 @@ class CarriedTicks:
         if held and is_own:
             plan = self._reread(plan, carry_ticks(held, plan))
         return plan if own else self._without(plan, self._committed_without_work(plan))
+
+    def reopened(self, callers: Plan) -> set[str]:
+        """Open in the caller's plan, although the caller has the workspace's commits that ticked them."""
+        merged = self._read(self._tip) if self._caller.is_ancestor(self._tip, "HEAD") else None
+        pairs = same_work(merged, callers) if merged else ()
+        return {new.id for old, new in pairs if new.pending and not old.pending}
 
     @cached_property
     def _committed(self) -> Plan | None:
