@@ -1,5 +1,7 @@
 """Every command, on small inputs and on ten times the usual size."""
 
+from typing import NamedTuple
+
 from scripts.benchmarks.bench import Bench, Result
 from scripts.benchmarks.commands.scene import Scene, Size
 from scripts.benchmarks.commands.steps import Step
@@ -10,6 +12,11 @@ from scripts.benchmarks.sandbox import RunFailed
 
 AT_ONCE = 3
 SMALL = "Small"
+
+
+class Timed(NamedTuple):
+    own: Result
+    beside: Result
 
 
 def commands(bench: Bench) -> Outcome:
@@ -24,35 +31,45 @@ def commands(bench: Bench) -> Outcome:
         history: Size(runs=runs, workspaces=workspaces),
         f"{megabytes} MB diff": Size(diff_bytes=megabytes * 10**6),
     }
-    rounds = dict.fromkeys((SMALL, history), bench.sized(3, least=1))
+    rounds = dict.fromkeys((SMALL, history), bench.sized(15, least=1))
     results = {name: tour(bench, size, rounds.get(name, 1)) for name, size in sizes.items()}
     lines = []
     for step in TOUR:
         targets: dict[str, float | None] = {SMALL: AT_ONCE} if step.only_shows else {}
         for name, found in results.items():
-            line = Line(found[step].time, found[VERSION].time, targets.get(name), column=name)
+            own, beside = found[step]
+            line = Line(own.time, beside.time, targets.get(name), column=name)
             if name == SMALL and step.only_shows and not step.shows_history and line.ratio:
                 targets[history] = FLAT * line.ratio
             lines.append(line)
-    version = results[SMALL][VERSION].time.value or 0
+    version = results[SMALL][VERSION].own.time.value or 0
     work = f"The time of every command, as a multiple of `--version`, which took {version * 1000:.0f} ms"
     note = (
         f"A command that only shows something should stay within {AT_ONCE}\N{MULTIPLICATION SIGN} on small "
-        f"inputs, and within {FLAT:g}\N{MULTIPLICATION SIGN} of that with a long history. A miss is in bold."
+        f"inputs, and within {FLAT:g}\N{MULTIPLICATION SIGN} of that with a long history. Those cells are "
+        f"medians of {rounds[SMALL] * bench.repeat}, taken in turns with `--version`. A miss is in bold."
     )
     return Outcome(work, lines, note)
 
 
-def tour(bench: Bench, size: Size, rounds: int) -> dict[Step, Result]:
+def tour(bench: Bench, size: Size, rounds: int) -> dict[Step, Timed]:
     """A command that only shows something is typed `rounds` times, each time beside `--version`."""
-    results = {step: Result(f"`{step.command}`") for step in (VERSION, *TOUR)}
+    version = Result(f"`{VERSION.command}`")
+    results = {VERSION: Timed(version, version)}
+    for step in TOUR:
+        # A machine's speed drifts during a tour, so a short command has a baseline of its own.
+        beside = Result(version.name) if step.only_shows else version
+        results[step] = Timed(Result(f"`{step.command}`"), beside)
     for _ in range(bench.repeat):
         with bench.sandbox() as sandbox:
             scene = Scene(sandbox, size)
             for each in TOUR:
-                for step in (VERSION, each) * rounds if each.only_shows else (each,):
+                own, beside = results[each]
+                turns = ((VERSION, beside), (each, own)) * rounds if each.only_shows else ((each, own),)
+                for step, result in turns:
                     try:
-                        results[step].samples.append(step.take(scene))
+                        result.samples.append(step.take(scene))
                     except RunFailed as failure:
-                        bench.note_failure(results[step], failure)
+                        bench.note_failure(result, failure)
+    version.samples = [sample for step in TOUR if step.only_shows for sample in results[step].beside.samples]
     return results

@@ -21,12 +21,12 @@ class Cost:
     startup: Figure
 
 
-def costs(bench: Bench, runs: dict[str, tuple[Contender, int, Origin]]) -> list[Cost]:
+def costs(bench: Bench, runs: dict[str, tuple[Contender, int, Origin]], rounds: int = 1) -> list[Cost]:
     trials = {}
     for name, (contender, tasks, origin) in runs.items():
         trials[f"{name}, one task"] = trial(contender, instant(1), origin)
         trials[name] = trial(contender, instant(tasks), origin)
-    results = bench.race(trials)
+    results = bench.race(trials, rounds=rounds)
     found = []
     for name, (_, tasks, _) in runs.items():
         whole, one = results[name].time, results[f"{name}, one task"].time
@@ -68,7 +68,7 @@ def large(bench: Bench) -> Outcome:
 
 def long_plan(bench: Bench) -> Outcome:
     """The cost of a task in a plan of 500, beside one of 20."""
-    few, many = bench.sized(20), bench.sized(500, least=3)
+    few, many, rounds = bench.sized(20), bench.sized(500, least=3), bench.sized(3, least=1)
     short, long, short_loop, long_loop = costs(
         bench,
         {
@@ -76,13 +76,14 @@ def long_plan(bench: Bench) -> Outcome:
             for contender in (Ralphterm(), ShellLoop())
             for tasks in (few, many)
         },
+        rounds,
     )
     lines = [
         Line(long.further_task, short.further_task.named(f"{few} tasks"), FLAT),
         Line(long_loop.further_task, short_loop.further_task.named(f"{few} tasks")),
         Line(long.whole, long_loop.whole),
     ]
-    note = "The shell loop shows how much of any growth is git's."
+    note = f"Medians of {rounds * bench.repeat} runs. The shell loop shows how much of any growth is git's."
     return Outcome(f"{few} and {many} reviewed tasks with instant agents", lines, note)
 
 
