@@ -5,6 +5,8 @@ import venv
 
 import pytest
 
+from tests.support.project import PLAN, plan_text
+
 BREAK = "echo 'raise SystemExit(1)' > src/app/__init__.py; echo 'exit 1' > bin/check; echo COMPLETED"
 FLAGS = ("--workspace-id", "w", "--max-fix-retries", "0")
 
@@ -144,7 +146,34 @@ def test_an_inactive_environment_under_several_jobs(app, python):
 def test_a_package_that_the_task_deleted_is_not_taken_from_the_checkout(app, python, deleted):
     app.agents(f"rm -r {deleted}; echo COMPLETED")
     app.run(*FLAGS, "--validate", f"{python} -c 'import app'", expect=1)
-    assert "No module named 'app' in this workspace" in app.record("validation.log")
+    assert "No module named 'app'" in app.record("validation.log")
+
+
+def test_a_module_that_the_task_deleted_can_be_asked_for(app, python):
+    app.commit({"src/app/old.py": ""})
+    app.agents("rm src/app/old.py; echo COMPLETED")
+    check = 'from importlib.util import find_spec; exit(bool(find_spec("app.old")))'
+    app.run(*FLAGS, "--validate", f"{python} -c '{check}'")
+
+
+@pytest.mark.parametrize("start", ["python", "python -I"])
+@pytest.mark.parametrize("place", [(), ("--workspace-id", "w")])
+def test_a_judge_on_a_copy_imports_what_was_delivered(app, active, start, place):
+    app.commit({PLAN: plan_text() + "## Acceptance Criteria\n- The app has a fix\n"})
+    verdict = 'echo "CRITERION 1 MET: it ran" || echo "CRITERION 1 UNMET: no fix"'
+    judge = f"{start} -c 'import app; app.fix' 2> $OUT/error && {verdict}"
+    app.agents(reviewer=f"[ $RALPHTERM_ROLE = judge ] || exec echo REVIEW_PASS\n{judge}")
+    app.run(*place, env=active, expect=4)
+    root = app.root / ".ralphterm/workspaces/w" if place else app.root
+    app.write({root / "src/app/__init__.py": "fix = True\n"})
+    app.run(*place, env=active, expect=4)
+    assert "has no attribute 'fix'" in app.out("error")
+
+
+def test_a_reviewer_of_a_branch_imports_what_was_committed(app, active):
+    app.write({"src/app/__init__.py": "fix = True\n"})
+    app.agents(reviewer="python -c 'import app; exit(hasattr(app, \"fix\"))' && echo REVIEW_PASS")
+    app.cli("review", "--base", "HEAD~1", *app.agent_flags, env=active)
 
 
 def test_new_modules_dependencies_and_the_users_sitecustomize_all_work(app):

@@ -11,6 +11,7 @@ from ralphterm.engine.context import Attempt, Run
 from ralphterm.engine.custody.keeper import Terms
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.runs.stage import stage
+from ralphterm.engine.workspaces.redirection import Redirection
 from ralphterm.plan.model import Task
 from ralphterm.records.store import Store
 from ralphterm.threads import blocking
@@ -73,6 +74,7 @@ def _moved(terms: Terms, source: Site, site: Site) -> Terms:
         site.guard.capture([site.checkout.git_dir / "config"]),
     )
     plan = there(terms.plan_path) if terms.plan_path else None
-    return replace(
-        terms, cwd=cwd, guarded=guarded, plan_path=plan, companions=tuple(map(there, terms.companions))
-    )
+    # A reader that runs the code would otherwise get the user's files, through an editable install.
+    env = Redirection(site, away_from=source.caller.root).for_validation(terms.env, ())
+    companions = tuple(map(there, terms.companions))
+    return replace(terms, cwd=cwd, env=env, guarded=guarded, plan_path=plan, companions=companions)

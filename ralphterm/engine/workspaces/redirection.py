@@ -53,8 +53,8 @@ def warn_of_installs_from_lanes(site: Site, env: Mapping[str, str]) -> None:
 
 
 class Redirection:
-    def __init__(self, site: Site) -> None:
-        self._caller, self._worktree = site.caller.root, site.root
+    def __init__(self, site: Site, away_from: Path | None = None) -> None:
+        self._caller, self._worktree = away_from or site.caller.root, site.root
         self._places = {
             hook.CHECKOUT_VARIABLE: str(self._caller),
             hook.WORKSPACE_VARIABLE: str(self._worktree),

@@ -28,7 +28,8 @@ exec {programs}/"${{0##*/}}" "$@"
 _BECOME_REAL = (
     "import os, site, sys; "
     "sys.executable = os.path.join({programs!a}, os.path.basename(sys.executable)); "
-    "sys.prefix = sys.exec_prefix = os.path.dirname({programs!a}); "
+    "site.PREFIXES[:] = [{prefix!a} if each == sys.prefix else each for each in site.PREFIXES]; "
+    "sys.prefix = sys.exec_prefix = {prefix!a}; "
     "sys.path[:] = [{hook!a}, *filter({own_packages!a}.__ne__, sys.path)]; "
     "site.addsitedir({packages!a})\n"
 )
@@ -83,6 +84,10 @@ def _make_isolated(programs: Path, isolated: Path, pythons: list[str]) -> None:
         own.mkdir(parents=True)
         (own / "redirect.pth").write_text(
             _BECOME_REAL.format(
-                programs=str(programs), hook=hook.FOLDER, own_packages=str(own), packages=str(packages)
+                programs=str(programs),
+                prefix=str(programs.parent),
+                hook=hook.FOLDER,
+                own_packages=str(own),
+                packages=str(packages),
             )
         )

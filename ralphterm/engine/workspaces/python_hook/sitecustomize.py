@@ -56,7 +56,11 @@ class WorkspaceFinder:
         own = [folder for folder in path or () if f"{folder}".startswith(f"{self._workspace}/")]
         folders = [self._checkout + folder[len(self._workspace) :] for folder in own]
         spec = PathFinder.find_spec(name, self._replaced if path is None else folders)
-        return spec and self._redirect(spec, by_hook=False)
+        try:
+            return spec and self._redirect(spec, by_hook=False)
+        except ModuleNotFoundError:
+            # No other finder has it, so there is none to stop, and `importlib.util.find_spec` must not raise.
+            return None
 
     def find_distributions(self, context: DistributionFinder.Context | None = None) -> Iterable[Distribution]:
         """For the `.egg-info` that only the checkout has."""
