@@ -133,11 +133,13 @@ def revise(
     """Send the pending comments to the planner, and take its new version."""
     from ralphterm.cli.planning import Planning
     from ralphterm.engine.planning import drafting
+    from ralphterm.text import counted
 
     planning = Planning(flags | {"json": json})
     desk = planning.desk(plan)
     drafting.revise(planning.planner, desk, text)
-    return planning.offer_review(desk, f"round {desk.round} · {len(desk.changed_lines())} lines changed in")
+    changed = counted(len(desk.changed_lines()), "line")
+    return planning.offer_review(desk, f"round {desk.round} · {changed} changed in")
 
 
 @app.command()

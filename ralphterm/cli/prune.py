@@ -26,13 +26,15 @@ def prune(
     from ralphterm.config.load import load_settings
     from ralphterm.engine.rewind.pruning import prune_points
     from ralphterm.engine.workspaces.ignored_files import prune_ignored_files
+    from ralphterm.records.lost_holds import prune_lost_holds
     from ralphterm.records.pruning import prune_records
     from ralphterm.ui.prune_view import show_pruned
     from ralphterm.ui.screen import Screen
 
     before, caller = time.time() - seconds_of("--older-than", older_than), callers_checkout()
     settings = load_settings({"dry_run": dry_run, "json": json}, os.environ, caller.root)
+    holds = prune_lost_holds(caller, settings.dry_run)
     folders = prune_records(caller.data_dir, before, settings.dry_run)
     old_points = prune_points(caller, before, settings.dry_run) if points else []
     ignored = prune_ignored_files(caller.data_dir, before, settings.dry_run) if points else []
-    show_pruned(folders, old_points, ignored, settings.dry_run, Screen(os.environ, settings.as_json))
+    show_pruned(folders, old_points, ignored, holds, settings.dry_run, Screen(os.environ, settings.as_json))

@@ -14,6 +14,7 @@ from ralphterm.records.checkouts import checkout_states
 from ralphterm.records.holds import Hold, PauseAsked
 from ralphterm.records.last_rewind import LastRewind
 from ralphterm.records.loops import Loops
+from ralphterm.records.lost_holds import explain_lost_holds
 from ralphterm.records.mode import Mode, RunMode, mode_of
 from ralphterm.records.plan_state import PlanLedger
 from ralphterm.records.run_reader import RunReader, latest_run
@@ -67,6 +68,7 @@ def take_overview(repository: Checkout) -> Overview:
     loops = Loops(repository)
     overview = Overview(loops=[loop.key for loop in loops.all() if loops.presence(loop).is_kept])
     for state in checkout_states(repository):
+        explain_lost_holds(repository, state.store, state.holds)
         for plan, hold in state.holds.plans.items():
             hold.remedy = _from_here(repository, plan, hold.remedy, state.store.key)
             overview.holds.append(

@@ -15,7 +15,7 @@ from ralphterm.files import Signature, signature
 from ralphterm.locks import taking_turns
 from ralphterm.model import Model
 from ralphterm.plan.load import PLANS_FOLDER, archived
-from ralphterm.plan.wording import fingerprint
+from ralphterm.plan.wording import count_ticks, fingerprint
 from ralphterm.records.launch import Launch
 from ralphterm.records.reconciling import changed_parts, parts_of, reconciled
 from ralphterm.records.state import Document
@@ -69,7 +69,10 @@ class PlanState(Document):
     stamps: dict[str, float] = {}
     # A digest of the wording that a command last saw, by which the plan is known under a new name.
     seen_wording: str | None = None
+    is_finished: bool = False
     is_archived: bool = False
+    # Whether the plan went on under another name, and may have changed there.
+    was_renamed: bool = False
     request: str | None = None
     # Written or revised by a planner, or rejected, and not approved since.
     is_draft: bool = False
@@ -109,6 +112,12 @@ class PlanState(Document):
         has_new = bool(self.met_criteria) and not {*map(digest, criteria)} <= {*self.met_criteria}
         return self.owes_report or has_new
 
+    def as_copy_of(self, original: "PlanState") -> "PlanState":
+        """A copy gets past no hold and no sign-off, but what was allowed or noted was for the original."""
+        draft = ("is_draft", "planners_wording", "request") if original.is_draft else ()
+        edits = "review" if original.edits == "review" else self.edits
+        return self.model_copy(update={name: getattr(original, name) for name in draft} | {"edits": edits})
+
 
 class PlanLedger:
     """One plan's state. All checkouts share it, so that no hold is lost by changing folder.
@@ -118,21 +127,23 @@ class PlanLedger:
 
     def __init__(self, repository: Checkout, plan: str, text: str | None = None) -> None:
         self._store, self._plan, self._text = Store.shared(repository), plan, text
-        self._root = repository.root
+        self._repository, self._root = repository, repository.root
         self._key = hashlib.sha256(os.fsencode(plan)).hexdigest()[:16]
         self._known: tuple[Signature, PlanState] | None = None
 
     def read(self) -> PlanState:
         found = signature(self._store.path_of(PlanState, self._key))
         if not self._known or self._known[0] != found:
-            self._known = found, self._load()
+            self._known = found, self._load()[0]
         return self._known[1]
 
     @contextmanager
     def editing(self, is_decision: bool = True) -> Iterator[PlanState]:
         """Only a decision makes the state newer than another clone's."""
         with taking_turns(self._store.opened().folder / "plans.lock"):
-            state = self._load()
+            state, former = self._load()
+            if former:
+                self._store.write(former.model_copy(update={"was_renamed": True}))
             earlier = parts_of(state)
             state.is_archived &= not is_decision
             yield state
@@ -156,7 +167,7 @@ class PlanLedger:
 
     def note_met(self, criteria: Sequence[str], commit: str) -> None:
         with self.editing() as state:
-            state.reports.note_passed(commit)
+            state.reports.note_passed(commit, self._repository.is_ancestor)
             state.owes_report, state.met_criteria, state.passed_at = False, list(map(digest, criteria)), now()
 
     def take_in(self, other: PlanState) -> None:
@@ -174,23 +185,51 @@ class PlanLedger:
     def forget(self) -> None:
         self._store.delete(PlanState, self._key)
 
-    def _load(self) -> PlanState:
+    def _load(self) -> tuple[PlanState, PlanState | None]:
+        """Also the state that it has taken over, if the plan was renamed."""
         stored = self._store.read(PlanState, self._key)
-        if stored and stored.is_archived and self._text and stored.seen_wording != fingerprint(self._text):
-            # Unless the archiving was undone, or is on another branch, a new plan has taken the name.
-            stored = None if archived(self._root / self._plan).exists() else stored
-        fresh = stored or PlanState.model_construct(key=self._key, plan=self._plan)
-        if fresh.changed_at or not self._text:
-            return fresh
-        # A plan that was renamed or copied is known by its wording.
+        if stored and stored.is_archived and self._text and self._has_taken_name_of(stored):
+            stored = None
+        own = stored or PlanState.model_construct(key=self._key, plan=self._plan)
+        if not self._text or (own.changed_at and not own.was_renamed):
+            return own, None
         wording = fingerprint(self._text)
-        others = self._store.read_all(PlanState, mentioning=wording)
-        for other in sorted(others, key=lambda other: -other.changed_at):
-            known = other.planners_wording, other.seen_wording, other.approval and other.approval.wording
-            if other.changed_at and wording in known and not other.is_archived:
-                own = fresh.model_dump(include={"key", "plan", "released", "sign_offs"})
-                return other.model_copy(update={**own, "launches": fresh.launches or other.launches})
-        return fresh
+        alike = self._read_alike(wording, since=own.changed_at)
+        # A plan that was already run under this name, as it reads now, is not the other one.
+        is_known = own.seen_wording == wording and not own.was_renamed
+        if not is_known and (former := next(filter(self._could_have_been, alike), None)):
+            kept = own.model_dump(include={"key", "plan", "released", "sign_offs"})
+            kept |= {"launches": own.launches or former.launches, "was_renamed": False}
+            return former.model_copy(update=kept), former
+        return own.as_copy_of(alike[0]) if alike and not own.changed_at else own, None
+
+    def _read_alike(self, wording: str, since: float) -> list[PlanState]:
+        """The plans with this wording that were decided on since then, the latest first."""
+        alike = [
+            each
+            for each in self._store.read_all(PlanState, mentioning=wording)
+            if wording in (each.planners_wording, each.seen_wording, each.approval and each.approval.wording)
+            and each.changed_at > since
+            and not each.is_archived
+        ]
+        return sorted(alike, key=lambda each: -each.changed_at)
+
+    def _could_have_been(self, other: PlanState) -> bool:
+        """A plan with no tick is new, though it comes from the same template as one that was finished."""
+        is_new = other.is_finished and not count_ticks((self._text or "").encode())
+        return not (is_new or (self._root / other.plan).exists())
+
+    def _has_taken_name_of(self, old: PlanState) -> bool:
+        """Not if the archiving was undone, or is on another branch."""
+        path = self._root / self._plan
+        return path.exists() and (
+            archived(path).exists()
+            or any(
+                fingerprint(each.read_text("utf-8", "replace")) == old.seen_wording
+                for each in archived(path).parent.glob(f"*{path.suffix}")
+                if each.is_file()
+            )
+        )
 
 
 def was_renamed(caller: Checkout, name: str, text: str) -> bool:

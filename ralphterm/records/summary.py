@@ -72,6 +72,10 @@ class Summary(Model):
     def tasks_and_stages(self) -> list[TaskSummary]:
         return [*self.tasks, *self.stages]
 
+    @property
+    def open_tasks(self) -> set[str]:
+        return {task.id for task in self.tasks if task.status not in ("accepted", "already_done")}
+
     def is_stage(self, task_id: str) -> bool:
         return any(stage.id == task_id for stage in reversed(self.stages))
 

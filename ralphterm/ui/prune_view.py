@@ -9,7 +9,12 @@ from ralphterm.vcs.saved_points import SavedPoint
 
 
 def show_pruned(
-    folders: list[OldFolder], points: list[SavedPoint], ignored: list[Path], dry_run: bool, screen: Screen
+    folders: list[OldFolder],
+    points: list[SavedPoint],
+    ignored: list[Path],
+    holds: list[str],
+    dry_run: bool,
+    screen: Screen,
 ) -> None:
     gone = [folder for folder in folders if not folder.kept_because]
     kept = [folder for folder in folders if folder.kept_because]
@@ -24,6 +29,7 @@ def show_pruned(
                 "bytes": size,
                 "points": [{"id": p.id, "title": p.title, "kept": not p.is_routine} for p in points],
                 "ignored": list(map(str, ignored)),
+                "holds": holds,
                 "kept": [{"id": folder.id, "reason": folder.kept_because} for folder in kept],
             }
         )
@@ -37,6 +43,8 @@ def show_pruned(
             screen.say(f"{verb} {point.ref}, which may hold an only copy: {one_line(point.title)}", "warning")
     for path in ignored:
         screen.say(f"{verb} {path}, which may hold an only copy of files that git ignores.", "warning")
+    for plan in holds:
+        screen.say(f"{verb} the hold of {one_line(plan)}, which is no longer there.")
     things = f"{counted(len(runs), 'run')} and {counted(len(calls), 'planner call')} ({byte_size(size)})"
     also = f", and {counted(len(points), 'restore point')}" if points else ""
-    screen.say(f"{verb} {things}{also}." if gone or points or ignored else "Nothing is removed.")
+    screen.say(f"{verb} {things}{also}." if gone or points or ignored or holds else "Nothing is removed.")

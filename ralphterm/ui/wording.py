@@ -14,7 +14,7 @@ def clock(seconds: float) -> str:
 
 
 def tasks_done(summary: Summary) -> int:
-    return sum(task.status in ("accepted", "already_done") for task in summary.tasks)
+    return len(summary.tasks) - len(summary.open_tasks)
 
 
 def stage(task: Activity, now: float) -> str:

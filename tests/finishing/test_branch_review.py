@@ -233,3 +233,15 @@ def test_fixes_that_a_person_rejected_are_not_committed_by_another_command(branc
     branch.cli("plan", "reject", PLAN, "--task", "fixes", "--reason", "Not like that")
     review(branch, "--fix", expect=3)
     assert "Not like that" in branch.out("asked")
+
+
+def test_a_final_review_that_passes_on_an_ancestor_lets_nothing_later_be_archived(project):
+    project.agents(reviewer=f"[ -e broken.txt ] || exec {PASS}; echo REVIEW_FAIL")
+    project.run()
+    project.git("switch", "-qc", "more")
+    project.commit({"broken.txt": "broken\n"})
+    project.run("--final-review", "--verify-only", expect=1)
+    project.git("switch", "-q", "main")
+    project.run("--final-review")
+    project.git("switch", "-q", "more")
+    assert "final review has not passed" in project.run("--archive", expect=1).stderr

@@ -168,3 +168,18 @@ def test_a_judge_that_reads_a_copy_still_finds_ignored_files(project):
     judged_by(project, f"cat .env tools/helper && [ ! -e notes.txt ] || exit 1; {BOTH_MET}")
     project.run()
     assert (project.root / "tools/helper").exists()
+
+
+def test_a_report_that_passes_on_an_ancestor_does_not_answer_one_that_failed(project):
+    unmet = 'echo "CRITERION 1 MET: task-1.txt:1"; echo "CRITERION 2 UNMET: broken"'
+    judged_by(project, f"[ -e task-2.txt ] || {{ {BOTH_MET}; exit; }}; {unmet}", tasks=1)
+    project.run()
+    project.git("switch", "-qc", "more")
+    project.commit({PLAN: project.read(PLAN).replace("## Acc", "### Task 2: More\n- [ ] More\n\n## Acc")})
+    project.run(expect=4)
+    project.git("switch", "-q", "main")
+    project.run()
+    assert "met in an earlier run" in project.run().stdout
+    project.git("switch", "-q", "more")
+    project.git("commit", "-q", "--amend", "-m", "Reworded")
+    project.run("--archive", expect=4)

@@ -54,12 +54,99 @@ def test_a_failed_final_review_follows_a_renamed_plan(project):
     assert "final review has not passed" in project.run("--archive", plan=RENAMED, expect=1).stderr
 
 
-def test_a_new_plan_inherits_nothing_from_the_archived_one_of_its_name(project):
-    project.cli("plan", "approve", PLAN, "--note", "An old note")
+@pytest.mark.parametrize("is_archive_renamed", [False, True])
+@pytest.mark.parametrize("text", [plan_text(), "### Task 1: New\n- [ ] New\n"], ids=["alike", "other"])
+def test_a_new_plan_inherits_nothing_from_the_archived_one_of_its_name(project, text, is_archive_renamed):
+    project.cli("plan", "approve", PLAN, "--note", "An old note", "--edits", "auto")
     project.run("--archive")
-    project.commit({PLAN: "### Task 5: New\n- [ ] New\n"})
+    if is_archive_renamed:
+        (old,) = project.root.glob("docs/plans/completed/*")
+        project.git("mv", old, old.with_name("older.md"))
+        project.git("commit", "-qm", "setup")
+    project.commit({PLAN: text, ".ralphterm.toml": 'edits = "review"\n'})
+    project.agents("echo again > again.txt; echo COMPLETED")
+    assert "waits for sign-off" in project.run(expect=3).stderr
+    assert "An old note" not in project.record("implementer.prompt.md")
+
+
+@pytest.mark.parametrize("is_original_deleted", [False, True])
+def test_a_copy_gets_no_approval_note_or_freedom_from_its_original(project, is_original_deleted):
+    project.commit({".ralphterm.toml": 'edits = "review"\nhold = "always"\n'})
+    project.cli("plan", "approve", PLAN, "--note", "For the original", "--edits", "auto")
+    text = project.read(PLAN)
+    if is_original_deleted:
+        project.run()
+        project.git("rm", "-q", PLAN, "task-1.txt")
+        project.git("commit", "-qm", "setup")
+    project.commit({RENAMED: text})
+    assert "the hold is `always`" in project.run(plan=RENAMED, expect=3).stderr
+    project.cli("plan", "approve", RENAMED)
+    assert "waits for sign-off" in project.run(plan=RENAMED, expect=3).stderr
+    assert "For the original" not in project.record("implementer.prompt.md")
+
+
+def test_a_copy_that_was_begun_does_not_become_its_deleted_original(project):
+    project.plan(2)
+    project.cli("plan", "approve", PLAN, "--note", "For the original")
     project.run()
-    assert "An old note" not in project.record("implementer.prompt.md", "5")
+    project.git("rm", "-q", PLAN, "task-1.txt", "task-2.txt")
+    project.git("commit", "-qm", "setup")
+    project.commit({RENAMED: plan_text(2)})
+    project.run("--task", "1", plan=RENAMED)
+    project.run(plan=RENAMED)
+    assert "For the original" not in project.record("implementer.prompt.md", "2")
+
+
+def test_a_copy_gets_past_neither_a_rejection_nor_sign_off(project):
+    project.cli("plan", "approve", PLAN, *REVIEWED)
+    planner = "--agent-command", project.agent("planner", f"cat {PLAN}")
+    project.cli("plan", "reject", PLAN, "--reason", "No", *planner)
+    project.commit({RENAMED: project.read(PLAN)})
+    assert "it is a draft" in project.run(plan=RENAMED, expect=3).stderr
+    project.cli("plan", "approve", RENAMED)
+    assert "waits for sign-off" in project.run(plan=RENAMED, expect=3).stderr
+
+
+def test_a_plan_that_is_renamed_back_keeps_what_was_decided_meanwhile(project):
+    project.cli("plan", "approve", PLAN)
+    rename(project)
+    project.cli("plan", "approve", RENAMED, *REVIEWED)
+    project.git("mv", RENAMED, PLAN)
+    project.git("commit", "-qm", "setup")
+    assert "waits for sign-off" in project.run(expect=3).stderr
+
+
+def test_an_approval_under_the_new_name_ends_the_hold_of_the_old(project):
+    project.run("--hold", "always", expect=3)
+    rename(project)
+    project.cli("plan", "approve", RENAMED)
+    assert "Held" not in project.cli("status").stdout
+
+
+def test_a_diff_that_waits_under_the_old_name_says_how_to_answer_it(project):
+    project.run(*REVIEWED, expect=3)
+    rename(project)
+    assert (
+        "under its new name first" in project.cli("plan", "approve", RENAMED, "--task", "1", expect=2).stderr
+    )
+    project.run(plan=RENAMED, expect=3)
+    project.cli("plan", "approve", RENAMED, "--task", "1")
+    project.run(plan=RENAMED)
+    assert len(project.calls) == 2
+
+
+def test_only_the_hold_of_a_plan_that_is_gone_is_pruned(project):
+    other = project.outside / "other"
+    project.git("worktree", "add", "-q", other)
+    project.run("--hold", "always", cwd=other, expect=3)
+    project.run("--hold", "always", expect=3)
+    project.git("rm", "-q", PLAN)
+    assert project.cli("status").stdout.count("Held") == 2
+    assert "`ralphterm prune --older-than 30d` drops this hold" in project.cli("status").stdout
+
+    project.cli("prune", "--older-than", "30d", "--dry-run")
+    assert project.cli("prune", "--older-than", "30d").stdout.count(f"Removed the hold of {PLAN}") == 1
+    assert project.cli("status").stdout.count("Held") == 1
 
 
 @pytest.mark.parametrize("again", ["copied", "moved back"])

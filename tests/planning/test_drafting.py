@@ -76,7 +76,7 @@ def test_comments_follow_their_line_and_go_to_the_planner_in_one_prompt(project)
     assert listed(project)[PLAN]["comments"] == 2
     revised = "Preface.\n" + plan_text(2).replace("Make thing 2", "Make thing 2 exactly")
     assert (
-        "round 2 · 1 lines changed"
+        "round 2 · 1 line changed"
         in project.cli("plan", "revise", PLAN, "And hurry.", *planner(project, revised)).stdout
     )
 

@@ -8,6 +8,7 @@ from ralphterm.engine.workspaces.listing import list_workspaces
 from ralphterm.process.leftovers import family, tags_of
 from ralphterm.process.tags import git_tag, run_prefix
 from ralphterm.records.checkouts import checkout_states
+from ralphterm.records.lost_holds import explain_lost_holds
 from ralphterm.records.state import RunMark
 from ralphterm.text import listing
 from ralphterm.vcs.checkout import Checkout
@@ -36,6 +37,7 @@ def _runs(caller: Checkout) -> Iterator[Finding]:
             if pids := _processes(mark):
                 text = f"Run {mark.run_id} left processes running: {listing(pids)}."
                 yield Finding("processes", "fault", text, f"{again} It ends them first.")
+        explain_lost_holds(caller, state.store, state.holds)
         for plan, hold in state.holds.plans.items():
             yield Finding("runs", "warning", f"{spoken(plan)} is held: {hold.reason}", hold.remedy)
 

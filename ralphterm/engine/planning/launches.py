@@ -31,7 +31,7 @@ def launch_of(
 def note_run(ledger: PlanLedger, place: str, launch: Launch) -> None:
     with ledger.editing(is_decision=False) as state:
         state.launches.pop(DRAFTED, None)
-        state.is_archived = False
+        state.is_archived = state.is_finished = False
         state.launches[place] = launch.model_copy(update={"policy_changes": state.policy_changes})
 
 
@@ -46,6 +46,7 @@ def note_draft(ledger: PlanLedger, launch: Launch) -> None:
         state.launches[DRAFTED] = launch
 
 
-def forget_run(ledger: PlanLedger, place: str) -> None:
+def note_pass(ledger: PlanLedger, place: str, is_all_done: bool) -> None:
     with ledger.editing(is_decision=False) as state:
+        state.is_finished = is_all_done and not state.owes_review
         state.launches.pop(place, None)

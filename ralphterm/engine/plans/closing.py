@@ -53,7 +53,7 @@ async def close_plan(run: Run, blueprint: PlanBlueprint, terms_for: TermsFor, te
         ledger.note_met(criteria, head)
     if settings.archive and not is_archived:
         state = ledger.read()
-        if not is_reviewed and (state.owes_review or state.reviews.has_lapsed(blueprint.is_in_history)):
+        if not is_reviewed and (state.owes_review or blueprint.has_lapsed(state.reviews)):
             error = RalphtermError(
                 "The plan's final review has not passed, so it is not archived.",
                 "Run it again with --final-review added.",
@@ -67,10 +67,8 @@ async def close_plan(run: Run, blueprint: PlanBlueprint, terms_for: TermsFor, te
 
 def _open_tasks(run: Run, path: Path) -> set[str]:
     """As the run knows them, and as the file has them, since the user may have added one."""
-    unfinished = {
-        task.id for task in run.records.summary.tasks if task.status not in ("accepted", "already_done")
-    }
-    return unfinished | {task.id for task in read_plan(path, run.settings.tasks_by).tasks if task.pending}
+    tasks = read_plan(path, run.settings.tasks_by).tasks
+    return run.records.summary.open_tasks | {task.id for task in tasks if task.pending}
 
 
 async def _final_review(run: Run, terms: Terms, since: str, temporary: Path, has_criteria: bool) -> None:
@@ -89,4 +87,4 @@ async def _final_review(run: Run, terms: Terms, since: str, temporary: Path, has
     await review_branch(run, terms, since, temporary, fix=not run.settings.verify_only)
     with ledger.editing() as state:
         state.reviewed_tree, state.owes_review, state.passed_at = delivered(run), False, now()
-        state.reviews.note_passed(run.target.head.read().commit)
+        state.reviews.note_passed(run.target.head.read().commit, run.target.caller.is_ancestor)

@@ -14,6 +14,7 @@ from ralphterm.plan.dependencies import open_dependencies
 from ralphterm.plan.load import archived, find_plan, read_plan
 from ralphterm.plan.model import Plan, Task
 from ralphterm.records.plan_state import PlanLedger, PlanState, was_renamed
+from ralphterm.records.verdicts import Verdicts
 from ralphterm.vcs.checkout import Checkout
 from ralphterm.words import Role
 
@@ -66,10 +67,12 @@ class PlanBlueprint(Blueprint):
         return was_renamed(self.caller, name, self.callers_plan.text)
 
     def is_report_due(self, state: PlanState) -> bool:
-        return state.is_report_due(self.plan.criteria) or state.reports.has_lapsed(self.is_in_history)
+        return state.is_report_due(self.plan.criteria) or self.has_lapsed(state.reports)
 
-    def is_in_history(self, commit: str) -> bool:
-        return self.caller.is_ancestor(commit, (self.workspace and self.workspace.tip()) or "HEAD")
+    def has_lapsed(self, verdicts: Verdicts) -> bool:
+        return verdicts.has_lapsed(
+            (self.workspace and self.workspace.tip()) or "HEAD", self.caller.is_ancestor
+        )
 
     def carried_in(self, workspace: Workspace) -> "CarriedPlan":
         from ralphterm.engine.workspaces.carried_plan import CarriedPlan

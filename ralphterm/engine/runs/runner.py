@@ -15,7 +15,7 @@ from ralphterm.engine.custody.git_state import keep_deleted_branches
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.opening import open_site
 from ralphterm.engine.pause import Pause
-from ralphterm.engine.planning.launches import forget_run, launch_of, note_run
+from ralphterm.engine.planning.launches import launch_of, note_pass, note_run
 from ralphterm.engine.recording import end_records, run_patch, with_unfinished
 from ralphterm.engine.runs.messenger import Ring, announce_wait
 from ralphterm.engine.runs.undertaking import Means, Undertaking
@@ -201,7 +201,7 @@ class Runner:
             self._note_hold(site, hold)
             withdraw_late_answers(site.store, blueprint.name, held)
         if not (error or is_label(blueprint.name)):
-            forget_run(blueprint.mode.ledger, site.store.key)
+            note_pass(blueprint.mode.ledger, site.store.key, is_all_done=not records.summary.open_tasks)
         if all(work.is_settled for work in works):
             site.store.clear_scratch()
             site.store.delete(RunMark)
