@@ -214,6 +214,38 @@ def test_a_workspace_runs_a_copy_of_a_plan_that_it_has_finished(ignored):
     assert len(ignored.task_commits("ralphterm/w")) == 4
 
 
+@pytest.mark.parametrize("name", [RENAMED, "docs/plans/completed/plan.md"])
+def test_cleanup_ticks_an_ignored_plan_that_was_renamed_after_the_merge(ignored, name):
+    ignored.agents()
+    ignored.run("--workspace-id", "w")
+    ignored.git("merge", "-q", "ralphterm/w")
+    (ignored.root / name).parent.mkdir(exist_ok=True)
+    (ignored.root / PLAN).rename(ignored.root / name)
+    assert f"Ticked task 1, 2 in your {name}" in ignored.cli("workspace", "cleanup", "w").stdout
+    assert ignored.read(name) == plan_text(2).replace("[ ]", "[x]")
+
+
+def test_cleanup_brings_the_ticks_from_before_and_after_a_rename(ignored):
+    ignored.run("--workspace-id", "w", expect=1)
+    (ignored.root / PLAN).rename(ignored.root / RENAMED)
+    ignored.agents()
+    ignored.run("--workspace-id", "w", plan=RENAMED)
+    ignored.git("merge", "-q", "ralphterm/w")
+    ignored.cli("workspace", "cleanup", "w")
+    assert "[ ]" not in ignored.read(RENAMED)
+
+
+def test_cleanup_says_that_a_plan_is_gone_and_ticks_neither_its_template_nor_a_new_copy(ignored):
+    ignored.write({"docs/plans/template.md": plan_text(2)})
+    ignored.agents()
+    ignored.run("--workspace-id", "w")
+    ignored.git("merge", "-q", "ralphterm/w")
+    (ignored.root / PLAN).unlink()
+    ignored.write({RENAMED: plan_text(2)})
+    assert f"Your {PLAN} is gone, so task 1, 2 " in ignored.cli("workspace", "cleanup", "w").stdout
+    assert ignored.read(RENAMED) == ignored.read("docs/plans/template.md") == plan_text(2)
+
+
 def test_cleanup_does_not_tick_a_task_that_was_merged_and_reverted(ignored):
     ignored.agents()
     ignored.run("--workspace-id", "w")
