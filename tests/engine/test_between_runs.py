@@ -214,6 +214,22 @@ def test_a_workspace_runs_a_copy_of_a_plan_that_it_has_finished(ignored):
     assert len(ignored.task_commits("ralphterm/w")) == 4
 
 
+@pytest.mark.parametrize("old_plan", ["renamed", "archived", "kept"])
+def test_a_workspace_warns_before_it_repeats_a_finished_plan_under_a_new_name(project, old_plan):
+    old = "docs/plans/old.md"
+    project.write({old: plan_text()})
+    project.agents()
+    project.run("--workspace-id", "w", plan=old)
+    project.write({RENAMED: plan_text()})
+    if old_plan == "archived":
+        project.write({"docs/plans/completed/old.md": plan_text()})
+    if old_plan != "kept":
+        (project.root / old).unlink()
+    said = project.run("--workspace-id", "w", plan=RENAMED).stdout.partition("Task 1: Thing 1")[0]
+    assert (f"has finished {old}, which read the same" in said) == (old_plan == "renamed")
+    assert len(project.task_commits("ralphterm/w")) == 2
+
+
 @pytest.mark.parametrize("name", [RENAMED, "docs/plans/completed/plan.md"])
 def test_cleanup_ticks_an_ignored_plan_that_was_renamed_after_the_merge(ignored, name):
     ignored.agents()

@@ -37,6 +37,8 @@ class CarriedPlan:
     def carry(self, site: "Site") -> Plan:
         plan, path, name, state = self.as_carried(), self._path, self._name, self._state
         former = self._former_name()
+        if not former and any(task.pending for task in plan.tasks):
+            self._warn_of_repeat(site)
         present, content = path.read_bytes() if path.exists() else None, plan.text.encode()
         if present != content:
             committed = site.objects.content(site.objects.lookup(site.head_tree(), name))
@@ -92,14 +94,30 @@ class CarriedPlan:
 
     def _former_name(self) -> str | None:
         """What the workspace calls this plan, if the caller has renamed it before it was finished there."""
-        workspace = self._workspace
-        for name in self._state.carried if workspace.exists and not self._path.exists() else ():
-            path = workspace.path / name
-            if not (path.exists() and was_renamed(workspace.caller, name, self._callers.text)):
-                continue
-            if any(task.pending for task in read_plan(path, self._tasks_by).tasks):
+        for name in self._gone_with_same_wording():
+            if any(task.pending for task in read_plan(self._workspace.path / name, self._tasks_by).tasks):
                 return name
         return None
+
+    def _warn_of_repeat(self, site: "Site") -> None:
+        """A finished plan that was renamed looks just like a new one from the same template."""
+        root = self._workspace.caller.root
+        if names := [name for name in self._gone_with_same_wording() if not archived(root / name).exists()]:
+            site.warn(
+                f"This workspace has finished {names[-1]}, which read the same. {self._name} is taken for a "
+                "new plan, so its open tasks are done again. If you only renamed it, stop this run, "
+                f"give it its old name until you have merged {self._workspace.branch}, and then rename it."
+            )
+
+    def _gone_with_same_wording(self) -> list[str]:
+        """The plans that the workspace has, and that this one may be under a new name."""
+        workspace, text = self._workspace, self._callers.text
+        names = self._state.carried if workspace.exists and not self._path.exists() else ()
+        return [
+            name
+            for name in names
+            if (workspace.path / name).exists() and was_renamed(workspace.caller, name, text)
+        ]
 
     def _under_former_name(self, name: str) -> Plan:
         workspace = self._workspace
