@@ -151,6 +151,21 @@ def test_work_that_comes_back_from_a_stash_is_the_tasks_again(project):
     assert project.committed() == {PLAN, "half.txt", "task-1.txt"}
 
 
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_work_that_comes_back_from_a_stash_holds_the_plan_only_if_it_was_edited(project, is_edited):
+    project.commit({"docs/plans/other.md": plan_text().replace("hing", "rinket")})
+    project.agents("echo half >> README.md; echo BLOCKED: stuck")
+    project.run(expect=1)
+    project.git("stash", "-q")
+    project.agents()
+    project.run(plan="docs/plans/other.md")
+    project.git("stash", "pop", "-q")
+    if is_edited:
+        project.write({"README.md": "mine\n"})
+    project.run("--hold", "ask", expect=3 if is_edited else 0)
+    assert ("README.md" in project.committed()) != is_edited
+
+
 def test_the_work_of_a_deleted_task_comes_back_once_a_held_task_is_through(project):
     project.agents(HALF)
     project.run(expect=1)

@@ -27,6 +27,15 @@ def user_paths(objects: Objects, work: Work) -> set[str]:
     return {*objects.changes(work.base, work.before), *staged} - {work.plan}
 
 
+def back_again(objects: Objects, work: Work, tree: str) -> set[str]:
+    """The task's files that an earlier run missed, and that `tree` has as they were."""
+    return {
+        path
+        for path, oid in work.missed.items()
+        if (entry := objects.lookup(tree, path)) and entry.oid == oid
+    }
+
+
 def with_accepted(objects: Objects, head: str, accepted: AcceptedUncommitted, working: str) -> str:
     """The tree `head` with the work that was accepted under --no-commit, where `working` still has it."""
     dirty = objects.changes(head, working)
@@ -115,12 +124,8 @@ def _try_to_separate(objects: Objects, work: Work, tree: str) -> Separation:
 
 
 def _returned_files(objects: Objects, work: Work, tree: str, found: set[str]) -> set[str]:
-    """The task's files that an earlier run missed, and that are back as they were. Notes those missed now."""
-    back = {
-        path
-        for path, oid in work.missed.items()
-        if (entry := objects.lookup(tree, path)) and entry.oid == oid
-    }
+    """The task's files that are back again. Notes those missed now."""
+    back = back_again(objects, work, tree)
     gone = task_paths(objects, work) - found - user_paths(objects, work)
     missed = {path: entry.oid for path in gone if (entry := objects.lookup(work.after, path))}
     work.missed = {path: oid for path, oid in (work.missed | missed).items() if path not in back}

@@ -1,7 +1,7 @@
 """Hands a plan's pending tasks to the scheduler, with the places to do them in."""
 
 from ralphterm.engine.context import Run
-from ralphterm.engine.custody.ownership import task_paths
+from ralphterm.engine.custody.ownership import back_again, task_paths
 from ralphterm.engine.custody.site import Site
 from ralphterm.engine.gates.sign_off import follow_work
 from ralphterm.engine.plan_file import PlanFile
@@ -136,6 +136,9 @@ def _users_tracked_changes(blueprint: PlanBlueprint, target: Site, backlog: Back
     changed -= {
         path for work in backlog.everything if work.is_in_checkout for path in task_paths(objects, work)
     }
+    for task in blueprint.tasks:
+        if (work := backlog.by_task.get(task.id)) and not work.parked:
+            changed -= back_again(objects, work, current)
     return changed - {
         blueprint.name,
         *(blueprint.workspace.state.disposable if blueprint.workspace else ()),
