@@ -81,6 +81,26 @@ def test_unfinished_work_follows_a_plan_that_is_renamed(project, jobs):
     assert project.committed() == {RENAMED, "half.txt", "task-2.txt"}
 
 
+def test_an_uncommitted_rename_of_the_plan_is_no_hold_and_the_run_says_how_to_commit_it(project):
+    project.plan(2)
+    project.agents()
+    project.run("--task", "1")
+    project.git("mv", PLAN, RENAMED)
+    said = project.run("--hold", "ask", plan=RENAMED).stdout
+    command = said.partition("was renamed")[2].split("`")[1]
+    subprocess.run(command, shell=True, env=project.env, check=True)
+    assert project.git("ls-tree", "-r", "--name-only", "HEAD", "docs") == RENAMED
+    assert project.status() == ""
+
+
+def test_the_uncommitted_removal_of_another_plan_is_a_hold(project):
+    project.agents()
+    project.run("--hold", "always", expect=3)
+    project.git("rm", "-q", PLAN)
+    project.write({RENAMED: plan_text().replace("# A plan", "# Another")})
+    assert f"changes to {PLAN}" in project.run("--hold", "ask", plan=RENAMED, expect=3).stderr
+
+
 def test_the_hold_of_a_plan_that_was_renamed_goes_with_the_next_run(project):
     project.agents()
     project.run("--hold", "always", expect=3)

@@ -1,5 +1,7 @@
 """Hands a plan's pending tasks to the scheduler, with the places to do them in."""
 
+import shlex
+
 from ralphterm.engine.context import Run
 from ralphterm.engine.custody.ownership import back_again, task_paths
 from ralphterm.engine.custody.site import Site
@@ -73,6 +75,9 @@ class PlanRun(Undertaking):
             if not has_work:
                 return
         changed = await blocking(_users_tracked_changes, blueprint, target, backlog)
+        if former_names := {path for path in changed if blueprint.was_called(path)}:
+            changed -= former_names
+            _warn_of_rename(target, former_names)
         holds = Holds(
             settings,
             blueprint.mode,
@@ -143,6 +148,17 @@ def _users_tracked_changes(blueprint: PlanBlueprint, target: Site, backlog: Back
         blueprint.name,
         *(blueprint.workspace.state.disposable if blueprint.workspace else ()),
     }
+
+
+def _warn_of_rename(target: Site, former_names: set[str]) -> None:
+    """The removal is the user's, so no task's commit has it."""
+    if not any(target.objects.lookup(target.head_tree(), name) for name in former_names):
+        return
+    commit = ["git", "-C", str(target.root), "commit", "-m", "Rename the plan", "--", *sorted(former_names)]
+    target.warn(
+        f"The plan was renamed, and a task's commit adds the new name but keeps {listing(former_names)}. "
+        f"After this run, commit its removal with `{shlex.join(commit)}`."
+    )
 
 
 def _places(run: Run, plan: PlanFile, terms_for: TermsFor, backlog: Backlog, graph: Graph) -> Places:
