@@ -196,6 +196,18 @@ def test_the_work_of_a_deleted_task_comes_back_once_a_held_task_is_through(proje
     assert project.status() == "?? half.txt"
 
 
+def test_the_point_named_for_a_deleted_task_has_the_edits_made_in_its_workspace(project):
+    second_task_does(project, HALF)
+    project.run("--jobs", "2", expect=1)
+    (kept,) = project.root.glob(".ralphterm/workspaces/*/half.txt")
+    kept.write_text("half\nmine\n")
+    project.write({PLAN: project.read(PLAN).partition("### Task 2")[0]})
+    said = project.run("--jobs", "2").stdout
+    command = said.partition("Your edits to half.txt")[2].split("`")[1]
+    project.git(*command.replace("PATH", "half.txt").split()[1:])
+    assert project.read("half.txt") == "half\nmine\n"
+
+
 def test_another_plan_from_the_same_template_does_not_take_the_work(project):
     project.agents(HALF)
     project.run(expect=1)

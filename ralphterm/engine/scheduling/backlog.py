@@ -7,8 +7,10 @@ from ralphterm.engine.custody.site import Site
 from ralphterm.engine.custody.unfinished import give_back, is_vacant
 from ralphterm.engine.origin import STAGES
 from ralphterm.engine.workspaces import lanes
+from ralphterm.engine.workspaces.standing import parked
 from ralphterm.plan.model import Task
 from ralphterm.records.work import Work
+from ralphterm.text import listing
 from ralphterm.words import is_label
 
 
@@ -65,6 +67,8 @@ class Backlog:
         site, is_in_checkout = self._site, work.is_in_checkout
         if work.lane:
             lanes.take_work_from(site, work)
+            # The point shows `after`, which lacks what the user did in that worktree.
+            work = parked(work, work.head)
         if not work.is_empty and work.plan == self._name:
             point = site.save_point(f"Task {work.task_id} left the plan unfinished", work)
             gone = (
@@ -72,4 +76,10 @@ class Backlog:
             )
             fate = "is yours, and is saved" if is_in_checkout else "is not in the working tree, but is saved"
             site.warn(f"Task {work.task_id} was unfinished, and {gone}. Its work {fate} as {point}.")
+            edited = site.objects.changes(work.base, work.candidate).keys() & set(work.joined)
+            if edited and not is_in_checkout:
+                site.warn(
+                    f"Your edits to {listing(edited)} had joined it, and are saved with it. "
+                    f"`git restore --source {point} -- PATH` takes a file from there."
+                )
         site.store.delete(Work, work.key)
