@@ -40,6 +40,18 @@ def test_a_kill_does_not_bring_back_the_tick_of_a_commit_that_was_left_behind(pr
     assert project.git("show", "HEAD:task-1.txt") == "work 1"
 
 
+def test_an_edit_to_the_plan_after_a_kill_in_the_judges_call_can_be_had_back(project):
+    project.commit({PLAN: plan_text() + "## Acceptance Criteria\n- It works\n"})
+    judge = "[ -e $OUT/began ] || { touch $OUT/began; sleep 600; }; echo CRITERION 1 MET: task-1.txt"
+    project.agents(reviewer=f"[ $RALPHTERM_ROLE = judge ] || {{ echo REVIEW_PASS; exit; }}; {judge}")
+    process = project.run_until("began")
+    process.kill()
+    process.wait()
+    project.write({PLAN: project.read(PLAN) + "- It is quick\n"})
+    command = project.run().stdout.partition("If that was you")[2].split("`")[1]
+    assert project.git(*command.split()[1:]) == project.read(PLAN) + "- It is quick"
+
+
 def test_a_plan_and_config_that_were_committed_after_a_kill_stay_and_are_pointed_out_once(project):
     kill_in_second_task(project)
     project.commit(

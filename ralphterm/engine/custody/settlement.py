@@ -1,6 +1,7 @@
 """After a call: keeps what it was entitled to change, and saves and undoes the rest."""
 
 import os
+import shlex
 from contextlib import ExitStack
 
 from ralphterm.engine.custody import git_state, stashes
@@ -105,6 +106,10 @@ class Settlement:
             )
             ruling.off_limits |= {site.inside(path) or path for path in (*guarded, *settings)}
             self._report(ruling, set(self._objects.changes(tree, ruling.working)), point, sorted(files))
+            if not self._watched:
+                self._offer_back(
+                    point, [path for path in ruling.off_limits if path in changes and changes[path].new]
+                )
             # A voided reply is on record before the evidence goes.
             site.store.write(work)
             site.switch(ruling.working, work)
@@ -178,6 +183,16 @@ class Settlement:
                 "so the task's changes to these files must be made again.",
                 budget=None,
                 remedy="Commit or stash your changes to those files.",
+            )
+
+    def _offer_back(self, point: str, paths: list[str]) -> None:
+        """Not with `git restore`, which would take back the ticks that this run goes on to make."""
+        if paths:
+            commands = [f"`git show {shlex.quote(f'{point}:{path}')}`" for path in sorted(paths)]
+            self._site.warn(
+                "If that was you, this run goes on without your change. "
+                f"Afterwards, copy it back from {listing(commands, 3)}, and run again.",
+                self._work,
             )
 
     def _way_to_read(self, point: str, loose: list[str]) -> str:
