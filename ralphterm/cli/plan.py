@@ -83,7 +83,7 @@ def review(
 ) -> int:
     """Read a plan full screen, comment on its lines, and approve it."""
     from ralphterm.cli.planning import Planning
-    from ralphterm.records.plan_state import plan_paths
+    from ralphterm.records.plan_ledger import plan_paths
 
     planning = Planning(flags)
     plan = plan or next(map(str, plan_paths(planning.caller)), None)

@@ -12,7 +12,7 @@ from ralphterm.engine.workspaces.workspace import LANE_PREFIX, Workspace
 from ralphterm.errors import Refusal
 from ralphterm.events import Notice
 from ralphterm.plan.load import archived
-from ralphterm.records.plan_state import forget_sign_offs
+from ralphterm.records.plan_ledger import forget_sign_offs
 from ralphterm.records.state import WorkspaceState
 from ralphterm.records.store import Store
 from ralphterm.records.trail import Trail

@@ -2,7 +2,7 @@
 
 from ralphterm.files import root_above
 from ralphterm.records.holds import Holds
-from ralphterm.records.plan_state import PlanLedger
+from ralphterm.records.plan_ledger import PlanLedger
 from ralphterm.records.store import Store
 from ralphterm.vcs.checkout import Checkout
 from ralphterm.words import is_label

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from ralphterm.records.plan_state import PlanLedger
+from ralphterm.records.plan_ledger import PlanLedger
 from ralphterm.records.state import RunPolicy
 from ralphterm.words import EditPolicy
 

@@ -16,7 +16,7 @@ from ralphterm.records.last_rewind import LastRewind
 from ralphterm.records.loops import Loops
 from ralphterm.records.lost_holds import explain_lost_holds
 from ralphterm.records.mode import Mode, RunMode, mode_of
-from ralphterm.records.plan_state import PlanLedger
+from ralphterm.records.plan_ledger import PlanLedger
 from ralphterm.records.run_reader import RunReader, latest_run
 from ralphterm.records.state import RunMark, RunPolicy
 from ralphterm.records.store import Store

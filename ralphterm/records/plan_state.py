@@ -1,29 +1,17 @@
 """What people have said and decided about a plan. It is kept outside the plan's text."""
 
-import hashlib
 import os
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Literal
 
 from pydantic import Field
 
-from ralphterm.clock import now
-from ralphterm.files import Signature, signature
-from ralphterm.locks import taking_turns
 from ralphterm.model import Model
-from ralphterm.plan.load import PLANS_FOLDER, archived
-from ralphterm.plan.wording import count_ticks, fingerprint
 from ralphterm.records.launch import Launch
-from ralphterm.records.reconciling import changed_parts, parts_of, reconciled
 from ralphterm.records.state import Document
-from ralphterm.records.store import Store
 from ralphterm.records.verdicts import Verdicts
 from ralphterm.text import digest
-from ralphterm.vcs.checkout import Checkout
-from ralphterm.words import EditPolicy, is_label
+from ralphterm.words import EditPolicy
 
 StartingContext = Literal["clean", "planning"]
 
@@ -117,142 +105,3 @@ class PlanState(Document):
         draft = ("is_draft", "planners_wording", "request") if original.is_draft else ()
         edits = "review" if original.edits == "review" else self.edits
         return self.model_copy(update={name: getattr(original, name) for name in draft} | {"edits": edits})
-
-
-class PlanLedger:
-    """One plan's state. All checkouts share it, so that no hold is lost by changing folder.
-
-    Commands change it while a run reads it, so it has a lock of its own.
-    """
-
-    def __init__(self, repository: Checkout, plan: str, text: str | None = None) -> None:
-        self._store, self._plan, self._text = Store.shared(repository), plan, text
-        self._repository, self._root = repository, repository.root
-        self._key = hashlib.sha256(os.fsencode(plan)).hexdigest()[:16]
-        self._known: tuple[Signature, PlanState] | None = None
-
-    def read(self) -> PlanState:
-        found = signature(self._store.path_of(PlanState, self._key))
-        if not self._known or self._known[0] != found:
-            self._known = found, self._load()[0]
-        return self._known[1]
-
-    @contextmanager
-    def editing(self, is_decision: bool = True) -> Iterator[PlanState]:
-        """Only a decision makes the state newer than another clone's."""
-        with taking_turns(self._store.opened().folder / "plans.lock"):
-            state, former = self._load()
-            if former:
-                self._store.write(former.model_copy(update={"was_renamed": True}))
-            earlier = parts_of(state)
-            state.is_archived &= not is_decision
-            yield state
-            if self._text:
-                state.seen_wording = fingerprint(self._text)
-            if is_decision:
-                state.changed_at = time.time()
-                state.stamps |= dict.fromkeys(changed_parts(earlier, parts_of(state)), state.changed_at)
-            self._store.write(state)
-            self._known = None
-
-    def note_text(self, text: str) -> None:
-        """The plan now reads like this."""
-        with self.editing(is_decision=False):
-            self._text = text
-
-    def owe_report(self) -> None:
-        if not self.read().owes_report:
-            with self.editing() as state:
-                state.owes_report = True
-
-    def note_met(self, criteria: Sequence[str], commit: str) -> None:
-        with self.editing() as state:
-            state.reports.note_passed(commit, self._repository.is_ancestor)
-            state.owes_report, state.met_criteria, state.passed_at = False, list(map(digest, criteria)), now()
-
-    def take_in(self, other: PlanState) -> None:
-        """From another clone."""
-        own = self.read()
-        launches = own.launches | {
-            place: launch.as_imported()
-            for place, launch in other.launches.items()
-            if place not in own.launches or launch.at > own.launches[place].at
-        }
-        fields = reconciled([(parts_of(side), side.stamps) for side in (own, other)])
-        names = {"key": self._key, "plan": self._plan, "changed_at": max(own.changed_at, other.changed_at)}
-        self._store.opened().write(PlanState.model_validate(fields | names | {"launches": launches}))
-
-    def forget(self) -> None:
-        self._store.delete(PlanState, self._key)
-
-    def _load(self) -> tuple[PlanState, PlanState | None]:
-        """Also the state that it has taken over, if the plan was renamed."""
-        stored = self._store.read(PlanState, self._key)
-        if stored and stored.is_archived and self._text and self._has_taken_name_of(stored):
-            stored = None
-        own = stored or PlanState.model_construct(key=self._key, plan=self._plan)
-        if not self._text or (own.changed_at and not own.was_renamed):
-            return own, None
-        wording = fingerprint(self._text)
-        alike = self._read_alike(wording, since=own.changed_at)
-        # A plan that was already run under this name, as it reads now, is not the other one.
-        is_known = own.seen_wording == wording and not own.was_renamed
-        if not is_known and (former := next(filter(self._could_have_been, alike), None)):
-            kept = own.model_dump(include={"key", "plan", "released", "sign_offs"})
-            kept |= {"launches": own.launches or former.launches, "was_renamed": False}
-            return former.model_copy(update=kept), former
-        return own.as_copy_of(alike[0]) if alike and not own.changed_at else own, None
-
-    def _read_alike(self, wording: str, since: float) -> list[PlanState]:
-        """The plans with this wording that were decided on since then, the latest first."""
-        alike = [
-            each
-            for each in self._store.read_all(PlanState, mentioning=wording)
-            if wording in (each.planners_wording, each.seen_wording, each.approval and each.approval.wording)
-            and each.changed_at > since
-            and not each.is_archived
-        ]
-        return sorted(alike, key=lambda each: -each.changed_at)
-
-    def _could_have_been(self, other: PlanState) -> bool:
-        """A plan with no tick is new, though it comes from the same template as one that was finished."""
-        is_new = other.is_finished and not count_ticks((self._text or "").encode())
-        return not (is_new or (self._root / other.plan).exists())
-
-    def _has_taken_name_of(self, old: PlanState) -> bool:
-        """Not if the archiving was undone, or is on another branch."""
-        path = self._root / self._plan
-        return path.exists() and (
-            archived(path).exists()
-            or any(
-                fingerprint(each.read_text("utf-8", "replace")) == old.seen_wording
-                for each in archived(path).parent.glob(f"*{path.suffix}")
-                if each.is_file()
-            )
-        )
-
-
-def was_renamed(caller: Checkout, name: str, text: str) -> bool:
-    """Whether the plan of this name is gone, and last read as `text` does. Alike tasks are not enough."""
-    is_gone = not (is_label(name) or (caller.root / name).exists())
-    return is_gone and PlanLedger(caller, name).read().seen_wording == fingerprint(text)
-
-
-def plan_paths(caller: Checkout) -> list[Path]:
-    """Those in docs/plans/ and any other that has been reviewed, newest first."""
-    known = [
-        caller.root / state.plan for state in Store.shared(caller).read_all(PlanState) if state.changed_at
-    ]
-    paths = {
-        path.resolve() for path in (*(caller.root / PLANS_FOLDER).glob("*.md"), *known) if path.is_file()
-    }
-    return sorted(paths, key=lambda path: (-path.stat().st_mtime, path))
-
-
-def forget_sign_offs(repository: Checkout, place: str | None, plan: str | None = None) -> None:
-    """Those in the checkout with this key, of one plan or of all."""
-    for known in Store.shared(repository).read_all(PlanState):
-        gone = [key for key in known.sign_offs if key.startswith(f"{place}/")]
-        if gone and plan in (None, known.plan):
-            with PlanLedger(repository, known.plan).editing() as state:
-                state.sign_offs = {key: each for key, each in state.sign_offs.items() if key not in gone}

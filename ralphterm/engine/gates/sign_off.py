@@ -7,7 +7,8 @@ from ralphterm.errors import Held
 from ralphterm.events import GateEnded
 from ralphterm.plan.model import Task
 from ralphterm.plan.wording import fingerprint
-from ralphterm.records.plan_state import PlanLedger, PlanState, SignOff
+from ralphterm.records.plan_ledger import PlanLedger
+from ralphterm.records.plan_state import PlanState, SignOff
 from ralphterm.records.store import Store
 from ralphterm.records.work import Feedback, Progress, Work
 from ralphterm.vcs.checkout import OWN_FOLDER

@@ -8,7 +8,7 @@ from ralphterm.config.kept import on_top, require_given, to_keep
 from ralphterm.errors import Refusal
 from ralphterm.records.goals import LONGEST_CONDITION, Goal, GoalLedger
 from ralphterm.records.holds import Holds
-from ralphterm.records.plan_state import PlanLedger, forget_sign_offs
+from ralphterm.records.plan_ledger import PlanLedger, forget_sign_offs
 from ralphterm.records.state import RunMark
 from ralphterm.records.store import Busy, Store
 from ralphterm.records.work import Work

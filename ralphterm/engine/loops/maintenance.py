@@ -13,7 +13,7 @@ from ralphterm.engine.runs.blueprint import Blueprint
 from ralphterm.engine.runs.order import Order, command_line
 from ralphterm.errors import Refusal
 from ralphterm.files import shown
-from ralphterm.records.plan_state import plan_paths
+from ralphterm.records.plan_ledger import plan_paths
 from ralphterm.vcs.checkout import Checkout
 from ralphterm.words import is_label
 

@@ -8,7 +8,7 @@ from ralphterm.engine.planning.desk import Desk, Status
 from ralphterm.engine.workspaces.listing import named_workspaces
 from ralphterm.errors import Refusal
 from ralphterm.plan.wording import lines_of
-from ralphterm.records.plan_state import plan_paths
+from ralphterm.records.plan_ledger import plan_paths
 from ralphterm.vcs.checkout import Checkout
 
 

@@ -4,7 +4,8 @@ from ralphterm.config.settings import Settings
 from ralphterm.errors import Ask
 from ralphterm.records.checkouts import checkout_states
 from ralphterm.records.holds import Holds
-from ralphterm.records.plan_state import PlanLedger, SignOff, was_renamed
+from ralphterm.records.plan_ledger import PlanLedger, was_renamed
+from ralphterm.records.plan_state import SignOff
 from ralphterm.records.store import Store
 from ralphterm.vcs.checkout import Checkout
 

@@ -14,7 +14,8 @@ from ralphterm.plan.load import PLANS_FOLDER
 from ralphterm.plan.parse import parse_plan
 from ralphterm.plan.tick import carry_ticks
 from ralphterm.plan.wording import fingerprint, unticked
-from ralphterm.records.plan_state import PlanLedger, Remark
+from ralphterm.records.plan_ledger import PlanLedger
+from ralphterm.records.plan_state import Remark
 from ralphterm.secrets import Secrets
 from ralphterm.vcs.checkout import Checkout
 

@@ -9,7 +9,7 @@ from typing import Any
 from ralphterm.config.kept import on_top, still_lacking, to_keep
 from ralphterm.config.load import setting_variables
 from ralphterm.records.launch import DRAFTED, Launch
-from ralphterm.records.plan_state import PlanLedger
+from ralphterm.records.plan_ledger import PlanLedger
 from ralphterm.secrets import Secrets
 from ralphterm.vcs.checkout import Checkout
 

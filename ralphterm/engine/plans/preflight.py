@@ -13,7 +13,8 @@ from ralphterm.files import shown
 from ralphterm.plan.dependencies import open_dependencies
 from ralphterm.plan.load import archived, find_plan, read_plan
 from ralphterm.plan.model import Plan, Task
-from ralphterm.records.plan_state import PlanLedger, PlanState, was_renamed
+from ralphterm.records.plan_ledger import PlanLedger, was_renamed
+from ralphterm.records.plan_state import PlanState
 from ralphterm.records.verdicts import Verdicts
 from ralphterm.vcs.checkout import Checkout
 from ralphterm.words import Role

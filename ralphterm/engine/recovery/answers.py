@@ -2,7 +2,8 @@
 
 from ralphterm.engine.custody.site import Site
 from ralphterm.records.holds import Holds
-from ralphterm.records.plan_state import PlanLedger, PlanState
+from ralphterm.records.plan_ledger import PlanLedger
+from ralphterm.records.plan_state import PlanState
 from ralphterm.records.rewind_state import Rewinding
 from ralphterm.records.store import Store
 from ralphterm.records.trail import Trail

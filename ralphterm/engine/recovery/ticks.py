@@ -13,7 +13,7 @@ from ralphterm.plan.load import archived, read_text
 from ralphterm.plan.model import ADDED_STEP, Plan, Task
 from ralphterm.plan.parse import parse_plan
 from ralphterm.plan.tick import ADDED_LINE, match_task, tick
-from ralphterm.records.plan_state import plan_paths, was_renamed
+from ralphterm.records.plan_ledger import plan_paths, was_renamed
 from ralphterm.records.rewind_state import AcceptedTask
 from ralphterm.records.trail import Trail
 from ralphterm.words import is_label

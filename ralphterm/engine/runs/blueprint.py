@@ -14,7 +14,7 @@ from ralphterm.errors import Refusal
 from ralphterm.files import signature
 from ralphterm.process.environment import find_program
 from ralphterm.records.mode import RunMode
-from ralphterm.records.plan_state import PlanLedger
+from ralphterm.records.plan_ledger import PlanLedger
 from ralphterm.records.state import Doubted, RunMark, RunPolicy
 from ralphterm.records.store import Store
 from ralphterm.text import listing

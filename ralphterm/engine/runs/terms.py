@@ -15,7 +15,7 @@ from ralphterm.engine.workspaces.redirection import Redirection
 from ralphterm.engine.workspaces.workspace import FOLDER
 from ralphterm.plan.load import companions
 from ralphterm.process.environment import unattended
-from ralphterm.records.plan_state import plan_paths
+from ralphterm.records.plan_ledger import plan_paths
 from ralphterm.vcs.guard import Guarded
 from ralphterm.words import is_label
 

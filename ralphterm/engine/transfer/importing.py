@@ -18,7 +18,7 @@ from ralphterm.engine.workspaces.workspace import Workspace
 from ralphterm.errors import Refusal
 from ralphterm.events import Notify
 from ralphterm.records.holds import Holds
-from ralphterm.records.plan_state import PlanLedger
+from ralphterm.records.plan_ledger import PlanLedger
 from ralphterm.records.store import Store
 from ralphterm.vcs.checkout import Checkout
 from ralphterm.vcs.git import GitFailed

@@ -10,7 +10,7 @@ from ralphterm.files import write_user_file
 from ralphterm.plan.load import archived, plan_from, read_plan
 from ralphterm.plan.matching import same_work
 from ralphterm.plan.model import Plan, TasksBy
-from ralphterm.records.plan_state import was_renamed
+from ralphterm.records.plan_ledger import was_renamed
 from ralphterm.text import digest, listing
 from ralphterm.vcs.git import Git
 from ralphterm.vcs.objects import FILE, Entry

@@ -7,7 +7,7 @@ from ralphterm.files import shown, write_user_file
 from ralphterm.plan.load import archived, plan_from, read_plan
 from ralphterm.plan.matching import match_task, same_work
 from ralphterm.plan.tick import tick
-from ralphterm.records.plan_state import plan_paths, was_renamed
+from ralphterm.records.plan_ledger import plan_paths, was_renamed
 from ralphterm.records.rewind_state import AcceptedTask
 from ralphterm.records.trail import Trail
 from ralphterm.text import listing
