@@ -14,6 +14,7 @@ class Hold(Model):
     run_id: str
     workspace_id: str | None
     workspace: str | None = None
+    branch: str | None = None
     since: float
     reason: str
     remedy: str

@@ -34,6 +34,11 @@ def _lost(repository: Checkout, store: Store, holds: Holds) -> list[str]:
     def is_there(plan: str) -> bool:
         launch = PlanLedger(repository, plan).read().launches.get(store.key)
         root = launch and root_above((repository.common_dir / launch.folder).resolve())
-        return ((root or repository.root) / plan).exists()
+        if ((root or repository.root) / plan).exists():
+            return True
+        branch = holds.plans[plan].branch
+        return bool(
+            branch and not repository.git.attempt("cat-file", "-e", f"{branch}:{plan}", ok=(0, 128))[0]
+        )
 
     return [plan for plan in holds.plans if not (is_label(plan) or is_there(plan))]

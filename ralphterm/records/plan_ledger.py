@@ -102,7 +102,9 @@ class PlanLedger:
             kept = own.model_dump(include={"key", "plan", "released", "sign_offs"})
             kept |= {"launches": own.launches or former.launches, "was_renamed": False}
             return former.model_copy(update=kept), former
-        return own.as_copy_of(alike[0]) if alike and not own.changed_at else own, None
+        if alike and not own.changed_at:
+            return own.as_copy_of(alike[0], has_ticks=count_ticks(self._text.encode()) > 0), None
+        return own, None
 
     def _read_alike(self, wording: str, since: float) -> list[PlanState]:
         """The plans with this wording that were decided on since then, the latest first."""
@@ -117,20 +119,19 @@ class PlanLedger:
 
     def _could_have_been(self, other: PlanState) -> bool:
         """A plan with no tick is new, though it comes from the same template as one that was finished."""
-        is_new = other.is_finished and not count_ticks((self._text or "").encode())
-        return not (is_new or (self._root / other.plan).exists())
+        text, path = self._text or "", self._root / other.plan
+        is_new = other.is_finished and not count_ticks(text.encode())
+        return not (is_new or _wording_at(path) == fingerprint(text))
 
     def _has_taken_name_of(self, old: PlanState) -> bool:
         """Not if the archiving was undone, or is on another branch."""
         path = self._root / self._plan
-        return path.exists() and (
-            archived(path).exists()
-            or any(
-                fingerprint(each.read_text("utf-8", "replace")) == old.seen_wording
-                for each in archived(path).parent.glob(f"*{path.suffix}")
-                if each.is_file()
-            )
-        )
+        others = map(_wording_at, archived(path).parent.glob(f"*{path.suffix}"))
+        return path.exists() and (archived(path).exists() or old.seen_wording in set(others))
+
+
+def _wording_at(path: Path) -> str:
+    return fingerprint(path.read_text("utf-8", "replace")) if path.is_file() else ""
 
 
 def was_renamed(caller: Checkout, name: str, text: str) -> bool:

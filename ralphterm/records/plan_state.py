@@ -14,6 +14,8 @@ from ralphterm.text import digest
 from ralphterm.words import EditPolicy
 
 StartingContext = Literal["clean", "planning"]
+_OF_DRAFT = ("is_draft", "planners_wording", "request")
+_OF_DONE_WORK = ("owes_report", "met_criteria", "reports", "owes_review", "reviews", "passed_at")
 
 
 class Comment(Model):
@@ -100,8 +102,8 @@ class PlanState(Document):
         has_new = bool(self.met_criteria) and not {*map(digest, criteria)} <= {*self.met_criteria}
         return self.owes_report or has_new
 
-    def as_copy_of(self, original: "PlanState") -> "PlanState":
-        """A copy gets past no hold and no sign-off, but what was allowed or noted was for the original."""
-        draft = ("is_draft", "planners_wording", "request") if original.is_draft else ()
+    def as_copy_of(self, original: "PlanState", has_ticks: bool) -> "PlanState":
+        """A copy gets past no hold and no gate, but what was allowed or noted was for the original."""
+        taken = _OF_DRAFT * original.is_draft + _OF_DONE_WORK * has_ticks
         edits = "review" if original.edits == "review" else self.edits
-        return self.model_copy(update={name: getattr(original, name) for name in draft} | {"edits": edits})
+        return self.model_copy(update={name: getattr(original, name) for name in taken} | {"edits": edits})

@@ -273,6 +273,18 @@ def test_a_workspace_runs_a_copy_of_a_plan_that_it_has_finished(ignored):
     assert len(ignored.task_commits("ralphterm/w")) == 4
 
 
+def test_a_plan_that_was_merged_and_then_renamed_is_not_done_again_in_its_workspace(project):
+    project.agents()
+    project.plan(1)
+    project.run("--workspace-id", "w")
+    project.git("merge", "ralphterm/w")
+    project.git("mv", PLAN, "docs/plans/new.md")
+    project.git("commit", "-qm", "setup")
+    calls = project.calls
+    assert "Rename it there too" in project.run("--workspace-id", "w", plan="new", expect=2).stderr
+    assert project.calls == calls
+
+
 @pytest.mark.parametrize("old_plan", ["renamed", "archived", "kept"])
 def test_a_workspace_warns_before_it_repeats_a_finished_plan_under_a_new_name(project, old_plan):
     old = "docs/plans/old.md"

@@ -5,7 +5,7 @@ import venv
 
 import pytest
 
-from tests.support.project import PLAN, plan_text
+from tests.support.project import PLAN, WORK, plan_text
 
 BREAK = "echo 'raise SystemExit(1)' > src/app/__init__.py; echo 'exit 1' > bin/check; echo COMPLETED"
 FLAGS = ("--workspace-id", "w", "--max-fix-retries", "0")
@@ -168,6 +168,50 @@ def test_a_judge_on_a_copy_imports_what_was_delivered(app, active, start, place)
     app.write({root / "src/app/__init__.py": "fix = True\n"})
     app.run(*place, env=active, expect=4)
     assert "has no attribute 'fix'" in app.out("error")
+
+
+@pytest.mark.parametrize("command", [("review", "--base", "HEAD~1"), ("run", PLAN, "--workspace-id", "w")])
+def test_a_reviewer_keeps_its_own_code_settings_and_dependencies(app, active, python, command):
+    app.commit(
+        {".gitignore": app.read(".gitignore") + "*.conf\n", "tools/rules.py": "verdict = 'REVIEW_FAIL'\n"}
+    )
+    app.commit({".ralphterm.toml": '[workspace]\ncopy = ["review.conf"]\n'})
+    app.git("init", "-q", "vendor")
+    app.git("-C", "vendor", "pull", "-q", app.root)
+    app.git("add", "vendor")
+    app.git("commit", "-qm", "setup")
+    (packages,) = python.parents[1].glob("lib/*/site-packages")
+    script = "import os, lib, new, rules\nopen(os.environ['REVIEW_CONFIG_PATH'])\nprint(rules.verdict)\n"
+    own = {"tools/rules.py": "verdict = 'REVIEW_PASS'\n", "tools/new.py": "", "tools/review.py": script}
+    app.write(own | {"review.conf": "", "vendor/lib.py": "", packages / "lib.pth": f"{app.root}/vendor\n"})
+    agents = (
+        "--agent-command",
+        app.agent("own", WORK),
+        "--review-command",
+        f"python {app.root}/tools/review.py",
+    )
+    app.cli(*command, *agents, env=active | {"REVIEW_CONFIG_PATH": str(app.root / "review.conf")})
+
+
+def test_a_reviewers_script_at_the_root_still_imports_the_committed_package(app, active):
+    script = "import app, rules\nprint('REVIEW_FAIL' if hasattr(app, 'fix') else 'REVIEW_PASS')\n"
+    app.write({"src/app/__init__.py": "fix = True\n", "rules.py": "", "review.py": script})
+    app.cli("review", "--base", "HEAD~1", "--review-command", f"python {app.root}/review.py", env=active)
+
+
+def test_a_variable_that_names_one_place_names_the_workspaces(app):
+    app.write({"node_modules/tool": ""})
+    env = {"TOOL_PATH": f"{app.root}/node_modules/tool"}
+    app.run(*FLAGS, "--validate", 'echo "$TOOL_PATH" > "$OUT/tool"', env=env)
+    assert app.out("tool") == f"{app.root}/.ralphterm/workspaces/w/node_modules/tool"
+
+
+def test_a_reviewer_on_a_copy_finds_committed_programs_first_and_ignored_ones_too(app):
+    app.commit({".gitignore": "bin/lint\n"})
+    app.script(app.root / "bin/lint", "exit 0")
+    app.script(app.root / "bin/check", "exit 1")
+    app.agents(reviewer="check && lint && echo REVIEW_PASS")
+    app.cli("review", "--base", "HEAD~1", *app.agent_flags, env={"PATH": f"{app.root}/bin:{app.env['PATH']}"})
 
 
 def test_a_reviewer_of_a_branch_imports_what_was_committed(app, active):

@@ -46,11 +46,14 @@ def test_a_hold_and_the_edit_policy_follow_a_plan_that_was_edited_and_then_renam
     assert "waits for sign-off" in project.run("--hold", "off", plan=RENAMED, expect=3).stderr
 
 
-def test_a_failed_final_review_follows_a_renamed_plan(project):
+@pytest.mark.parametrize("old_name", ["gone", "taken by another", "kept"])
+def test_a_failed_final_review_follows_a_renamed_or_copied_plan(project, old_name):
     project.agents(reviewer=f"[ $RALPHTERM_TASK_ID = 1 ] && exec {PASS}; echo REVIEW_FAIL")
     project.run()
     project.run("--final-review", "--verify-only", expect=1)
     rename(project)
+    if old_name != "gone":
+        project.commit({PLAN: project.read(RENAMED) if old_name == "kept" else plan_text(2)})
     assert "final review has not passed" in project.run("--archive", plan=RENAMED, expect=1).stderr
 
 
@@ -97,6 +100,14 @@ def test_a_copy_that_was_begun_does_not_become_its_deleted_original(project):
     assert "For the original" not in project.record("implementer.prompt.md", "2")
 
 
+def test_a_note_follows_a_renamed_plan_whose_old_name_is_taken(project):
+    project.cli("plan", "approve", PLAN, "--note", "Mind the gap")
+    rename(project)
+    project.commit({PLAN: plan_text(2)})
+    project.run(plan=RENAMED)
+    assert "Mind the gap" in project.record("implementer.prompt.md")
+
+
 def test_a_copy_gets_past_neither_a_rejection_nor_sign_off(project):
     project.cli("plan", "approve", PLAN, *REVIEWED)
     planner = "--agent-command", project.agent("planner", f"cat {PLAN}")
@@ -140,7 +151,11 @@ def test_only_the_hold_of_a_plan_that_is_gone_is_pruned(project):
     project.git("worktree", "add", "-q", other)
     project.run("--hold", "always", cwd=other, expect=3)
     project.run("--hold", "always", expect=3)
+    project.git("switch", "-qc", "without")
     project.git("rm", "-q", PLAN)
+    project.git("commit", "-qm", "setup")
+    assert "Nothing is removed" in project.cli("prune", "--older-than", "30d").stdout
+    project.git("branch", "-f", "main")
     assert project.cli("status").stdout.count("Held") == 2
     assert "`ralphterm prune --older-than 30d` drops this hold" in project.cli("status").stdout
 

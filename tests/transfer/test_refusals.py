@@ -39,9 +39,9 @@ def untouched(source):
 
 def refusal_of(target, file=None):
     def state():
-        # The lock and the scratch folder are made to hold the checkout.
-        files = files_under(target.root)
-        return {path: content for path, content in files.items() if not {"lock", "scratch"} & {*path.parts}}
+        # The first two are made to hold the checkout. Newer git does its upkeep in the background.
+        passing, files = {"lock", "scratch", "maintenance.lock"}, files_under(target.root)
+        return {path: content for path, content in files.items() if not passing & {*path.parts}}
 
     before = state()
     with pytest.raises(Refusal) as refused:

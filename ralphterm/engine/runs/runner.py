@@ -192,6 +192,7 @@ class Runner:
                 run_id=self._id,
                 workspace_id=blueprint.settings.workspace_id,
                 workspace=records.summary.workspace,
+                branch=records.summary.branch,
                 since=time.time(),
                 reason=reason,
                 remedy=remedy,

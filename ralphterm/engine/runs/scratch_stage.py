@@ -75,6 +75,6 @@ def _moved(terms: Terms, source: Site, site: Site) -> Terms:
     )
     plan = there(terms.plan_path) if terms.plan_path else None
     # A reader that runs the code would otherwise get the user's files, through an editable install.
-    env = Redirection(site, away_from=source.caller.root).for_validation(terms.env, ())
+    env = Redirection(site, away_from=source.caller.root).for_copy(terms.env)
     companions = tuple(map(there, terms.companions))
     return replace(terms, cwd=cwd, env=env, guarded=guarded, plan_path=plan, companions=companions)

@@ -93,9 +93,11 @@ class CarriedPlan:
         return None
 
     def _former_name(self) -> str | None:
-        """What the workspace calls this plan, if the caller has renamed it before it was finished there."""
+        """What the workspace calls this plan, unless that one is finished and this one may be new."""
+        is_finished = not any(task.pending for task in self._callers.tasks)
         for name in self._gone_with_same_wording():
-            if any(task.pending for task in read_plan(self._workspace.path / name, self._tasks_by).tasks):
+            own = read_plan(self._workspace.path / name, self._tasks_by)
+            if is_finished or any(task.pending for task in own.tasks):
                 return name
         return None
 

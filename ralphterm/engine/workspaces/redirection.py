@@ -21,6 +21,10 @@ _PROGRAM_PATH = re.compile(r"""(?<![^\s;&|(=])(/[^\s"';&|)]+/bin)/[^\s"';&|)/]+"
 _SETS_PYTHONPATH = re.compile(
     r"""((?:^|[;&|(\n])\s*(?:(?:env|export|then|do|time|\w+=\S*)\s+)*PYTHONPATH=)((?:""|'')?(?![^\s;&|)]))?"""
 )
+# Others, such as CONFIG_PATH, name one place.
+_SEARCH_LIST = re.compile(
+    r"[A-Z0-9]*PATH|\w*(LIBRARY|INCLUDE|PREFIX|MODULE|LOAD)_PATH|(NODE|GEM|LUA|PKG_CONFIG)_PATH|PERL5LIB|RUBYLIB"
+)
 _TOX_CONFIGS = ("tox.ini", "tox.toml", "setup.cfg", "pyproject.toml")
 # A place for tox's environments that may be outside the project.
 _SHARED_TOX_FOLDER = re.compile(
@@ -66,10 +70,13 @@ class Redirection:
         named = set(re.findall(r"\$\{?(\w+)", "\n".join(commands)))
         redirected = dict(env)
         for name, value in env.items():
-            if name.endswith("PATH") or name in ("PERL5LIB", "RUBYLIB"):
+            if _SEARCH_LIST.fullmatch(name) or (name.endswith("PATH") and ":" in value):
                 redirected[name] = ":".join(
                     new for entry in value.split(":") for new in self._search_entries(entry)
                 )
+            elif name.endswith("PATH"):
+                # Also if the worktree lacks it, since the checkout's may be built from old code.
+                redirected[name] = str(self._twin(value) or value)
             elif name in named and (twin := self._twin(value)) and twin.exists():
                 redirected[name] = str(twin)
         if "TOX_WORK_DIR" in env or self._shares_tox_environments():
@@ -86,6 +93,13 @@ class Redirection:
 
     def for_imports(self, env: Mapping[str, str], commands: Sequence[str]) -> dict[str, str]:
         return self._with_relays(self._with_hook(env), commands)
+
+    def for_copy(self, env: Mapping[str, str]) -> dict[str, str]:
+        """A copy lacks the reader's own tools and settings, so those stay within reach."""
+        entries = (
+            str(new) for entry in env.get("PATH", "").split(":") for new in (self._twin(entry), entry) if new
+        )
+        return self.for_imports({**env, "PATH": ":".join(entries)}, ())
 
     def _with_hook(self, env: Mapping[str, str]) -> dict[str, str]:
         search_path = ":".join(filter(None, (hook.FOLDER, env.get("PYTHONPATH"))))

@@ -39,6 +39,9 @@ class WorkspaceFinder:
         self._checkout, self._workspace = checkout, workspace
         self._ignored: tuple[str, ...] = ()
         self._replaced: list[str] = []
+        self._is_reader = os.environ.get("RALPHTERM_ROLE") in ("reviewer", "judge")
+        script = os.path.realpath(sys.argv[0]) if self._is_reader and os.path.isfile(sys.argv[0]) else ""
+        self._script_folder = os.path.dirname(script) if twin_of(script, checkout, workspace) else None
 
     def redirect_search_path(self) -> None:
         twins = {entry: twin for entry in sys.path if (twin := self._twin(entry)) and os.path.exists(twin)}
@@ -109,8 +112,16 @@ class WorkspaceFinder:
             spec.submodule_search_locations = list(dict.fromkeys(twins.get(each, each) for each in folders))
 
     def _twin(self, path: str) -> str | None:
-        twin = twin_of(path, self._checkout, self._workspace)
-        return None if not twin or self._is_installed(os.path.realpath(path)) else twin
+        if not (twin := twin_of(path, self._checkout, self._workspace)):
+            return None
+        real = os.path.realpath(path)
+        return None if self._is_readers_own(real) or self._is_installed(real) else twin
+
+    def _is_readers_own(self, path: str) -> bool:
+        """What lies beside a reader's script is part of it. At the root, that cannot hold for folders."""
+        if self._script_folder == self._checkout:
+            return path.endswith(".py") and os.path.dirname(path) == self._checkout
+        return bool(self._script_folder) and f"{path}/".startswith(f"{self._script_folder}/")
 
     def _is_installed(self, path: str) -> bool:
         """Whether it is part of an environment that is kept in the checkout, such as `.venv`."""
@@ -134,9 +145,15 @@ class WorkspaceFinder:
             _, status = os.waitpid(os.posix_spawnp("git", command, env, file_actions=quiet), 0)
         except OSError:
             return False
-        if status == 0:
+        is_ignored = status == 0 or (self._is_reader and self._is_in_submodule(twin))
+        if is_ignored:
             self._ignored += (f"{twin}/",)
-        return status == 0
+        return is_ignored
+
+    def _is_in_submodule(self, twin: str) -> bool:
+        parts = twin[len(self._workspace) :].split("/")
+        folders = (self._checkout + "/".join(parts[:end]) for end in range(2, len(parts) + 1))
+        return any(os.path.exists(f"{folder}/.git") for folder in folders)
 
 
 def _run_shadowed_sitecustomize() -> None:
