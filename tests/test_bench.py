@@ -36,7 +36,7 @@ def test_every_command_is_timed():
 
 @pytest.mark.timeout(400)
 def test_every_timed_command_does_its_work():
-    results = [timed.own for timed in tour(Bench(), Size(), rounds=1).values()]
+    results = [result for timed in tour(Bench(), Size(), rounds=1).values() for result in timed]
 
     assert {result.name: result.problem for result in results if result.problem} == {}
 

@@ -142,11 +142,11 @@ def test_an_inactive_environment_under_several_jobs(app, python):
     assert app.summary["tasks"][0]["gates"]["validation"] == "failed"
 
 
-@pytest.mark.parametrize("deleted", ["src/app", "src"])
-def test_a_package_that_the_task_deleted_is_not_taken_from_the_checkout(app, python, deleted):
+@pytest.mark.parametrize(("deleted", "ending"), [("src/app", "\n"), ("src", " in this workspace")])
+def test_a_package_that_the_task_deleted_is_not_taken_from_the_checkout(app, python, deleted, ending):
     app.agents(f"rm -r {deleted}; echo COMPLETED")
     app.run(*FLAGS, "--validate", f"{python} -c 'import app'", expect=1)
-    assert "No module named 'app'" in app.record("validation.log")
+    assert f"No module named 'app'{ending}" in app.record("validation.log")
 
 
 def test_a_module_that_the_task_deleted_can_be_asked_for(app, python):
