@@ -150,7 +150,7 @@ class GoingOn:
         return " ".join(words)
 
     def _folder(self, launch: Launch) -> Path:
-        return Path(os.path.realpath(self._desk.caller.common_dir / launch.folder))
+        return launch.cwd(self._desk.caller.common_dir)
 
     def _move_to(self, folder: Path) -> Path:
         """Returns the plan as the checkout there has it."""

@@ -1,5 +1,7 @@
 """How a plan's run was started, so that an answer can start it again with the same gates and folder."""
 
+import os
+from pathlib import Path
 from typing import Any
 
 from ralphterm.model import Model
@@ -28,6 +30,9 @@ class Launch(Model):
     withheld: list[str] = []
     is_imported: bool = False
     policy_changes: int = 0
+
+    def cwd(self, common_dir: Path) -> Path:
+        return Path(os.path.realpath(common_dir / self.folder))
 
     def as_imported(self) -> "Launch":
         """A state file is not trusted to run a command that nobody here has typed."""

@@ -33,7 +33,7 @@ def prune_lost_holds(repository: Checkout, dry_run: bool) -> list[str]:
 def _lost(repository: Checkout, store: Store, holds: Holds) -> list[str]:
     def is_there(plan: str) -> bool:
         launch = PlanLedger(repository, plan).read().launches.get(store.key)
-        root = launch and root_above((repository.common_dir / launch.folder).resolve())
+        root = launch and root_above(launch.cwd(repository.common_dir))
         if ((root or repository.root) / plan).exists():
             return True
         branch = holds.plans[plan].branch

@@ -1,6 +1,5 @@
 """What `status` shows. It reads the runs that matter now, and no other."""
 
-import os
 import shlex
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -115,7 +114,7 @@ def _from_here(repository: Checkout, plan: str, remedy: str, place: str | None =
     launch = launches.get(place) if place else max(launches.values(), key=lambda each: each.at, default=None)
     if not launch:
         return remedy
-    folder = Path(os.path.normpath(repository.common_dir / launch.folder))
+    folder = launch.cwd(repository.common_dir)
     if not folder.is_dir() or root_above(folder) == repository.root:
         return remedy
     return remedy.replace(

@@ -94,16 +94,17 @@ class PlanLedger:
         own = stored or PlanState.model_construct(key=self._key, plan=self._plan)
         if not self._text or (own.changed_at and not own.was_renamed):
             return own, None
-        wording = fingerprint(self._text)
+        wording, has_ticks = fingerprint(self._text), count_ticks(self._text.encode()) > 0
         alike = self._read_alike(wording, since=own.changed_at)
         # A plan that was already run under this name, as it reads now, is not the other one.
         is_known = own.seen_wording == wording and not own.was_renamed
-        if not is_known and (former := next(filter(self._could_have_been, alike), None)):
+        formers = (each for each in alike if self._could_have_been(each, wording, has_ticks))
+        if not is_known and (former := next(formers, None)):
             kept = own.model_dump(include={"key", "plan", "released", "sign_offs"})
             kept |= {"launches": own.launches or former.launches, "was_renamed": False}
             return former.model_copy(update=kept), former
         if alike and not own.changed_at:
-            return own.as_copy_of(alike[0], has_ticks=count_ticks(self._text.encode()) > 0), None
+            return own.as_copy_of(alike[0], has_ticks), None
         return own, None
 
     def _read_alike(self, wording: str, since: float) -> list[PlanState]:
@@ -117,17 +118,17 @@ class PlanLedger:
         ]
         return sorted(alike, key=lambda each: -each.changed_at)
 
-    def _could_have_been(self, other: PlanState) -> bool:
+    def _could_have_been(self, other: PlanState, wording: str, has_ticks: bool) -> bool:
         """A plan with no tick is new, though it comes from the same template as one that was finished."""
-        text, path = self._text or "", self._root / other.plan
-        is_new = other.is_finished and not count_ticks(text.encode())
-        return not (is_new or _wording_at(path) == fingerprint(text))
+        return (has_ticks or not other.is_finished) and _wording_at(self._root / other.plan) != wording
 
     def _has_taken_name_of(self, old: PlanState) -> bool:
         """Not if the archiving was undone, or is on another branch."""
         path = self._root / self._plan
-        others = map(_wording_at, archived(path).parent.glob(f"*{path.suffix}"))
-        return path.exists() and (archived(path).exists() or old.seen_wording in set(others))
+        others = archived(path).parent.glob(f"*{path.suffix}")
+        return path.exists() and (
+            archived(path).exists() or any(_wording_at(each) == old.seen_wording for each in others)
+        )
 
 
 def _wording_at(path: Path) -> str:

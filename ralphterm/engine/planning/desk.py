@@ -31,8 +31,7 @@ class Desk(Docket):
         self.path = Path(os.path.realpath(path))
         name = shown(self.path, caller.root)
         self._store = Store(caller, caller.root)
-        # The text that the person was first shown, and the latest.
-        self._first_text = self.text = read_text(self.path, name)
+        self.text = read_text(self.path, name)
         super().__init__(caller, name, settings, self.text)
 
     def reload(self) -> None:

@@ -13,7 +13,9 @@ from ralphterm.vcs.checkout import Checkout
 class Docket:
     def __init__(self, caller: Checkout, name: str, settings: Settings, text: str | None = None) -> None:
         self.caller, self.name, self.settings = caller, name, settings
-        self.ledger, self._wording = PlanLedger(caller, name, text), text
+        self.ledger = PlanLedger(caller, name, text)
+        # The text that the person was first shown. Empty for work with no plan.
+        self._first_text = text or ""
 
     def note_answer(self, ask: Ask, sign_off: SignOff | None = None) -> None:
         """Take it out of the holds, and tell the runs that go on."""
@@ -35,9 +37,8 @@ class Docket:
         return next((name for name, holds in held if ask in holds.plans[name].asks), None)
 
     def _former_names(self, holds: Holds) -> list[str]:
-        return [
-            name for name in holds.plans if self._wording and was_renamed(self.caller, name, self._wording)
-        ]
+        text = self._first_text
+        return [name for name in holds.plans if text and was_renamed(self.caller, name, text)]
 
     def _holds(self) -> dict[Store, Holds]:
         return {store: holds for store in Store.all_of(self.caller) if (holds := store.read(Holds))}
