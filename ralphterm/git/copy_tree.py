@@ -6,8 +6,8 @@ The copy's own `.git` is never trusted, so nothing that an agent does to it can 
 import os
 import re
 import shutil
-from collections.abc import Collection
-from contextlib import nullcontext
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,13 +15,14 @@ from ralphterm.files import Signature, remove_path, signature
 from ralphterm.git.checkout import Checkout
 from ralphterm.git.command import PRIVATE_INDEX, Git, GitFailed, RunningGit, nul_separated
 from ralphterm.git.copy_git_dir import CopyGitDir, SourceRepository
-from ralphterm.git.objects import GITLINK, Objects, index_rows
+from ralphterm.git.objects import GITLINK, Edits, Entry, Objects, index_rows
 from ralphterm.text import digest
 
 # More paths than this are not worth a command line.
 _MOST_PATHSPECS = 200
 # An index that has been walked this often is refreshed. Most are replaced before that would pay.
 _WALKS_BEFORE_REFRESH = 5
+_READ_TREE = ("read-tree", "-u", "--no-recurse-submodules")
 _GITLINK_ROW = re.compile(rf"\x00{GITLINK} \w+ \d\t([^\0]+)")
 
 
@@ -67,11 +68,9 @@ class CopyTree:
 
         The copy's own `.git` gets this HEAD, and an index that holds the tree `staged`.
         """
-        is_first, update = self.tree is None, self._begin_update(tree)
-        with update or nullcontext():
+        is_first = self.tree is None
+        with self._updating_files(tree):
             self.git_dir.reset(branch, head, needs_new_objects=staged != self.objects.tree_of(head))
-            if update:
-                update.finish()
         if is_first:
             self._find_gitlinks()
         self.tree = tree
@@ -79,20 +78,27 @@ class CopyTree:
             self._check_out_submodule(path, tree)
         self._give_index(staged)
 
-    def _begin_update(self, tree: str) -> RunningGit | None:
-        """Start the command that makes the tracked files match the tree, unless they do."""
-        flags = ["--reset", "-u", "--no-recurse-submodules"]
-        if self.tree is None:
-            self._index.unlink(missing_ok=True)
-            return self._begin("-c", "checkout.workers=0", "read-tree", *flags, tree)
+    @contextmanager
+    def _updating_files(self, tree: str) -> Iterator[None]:
+        """Make the tracked files match the tree, while the block runs."""
         if tree == self.tree:
-            return None
-        for path, (_, new) in self.objects.changes(self.tree, tree).items():
-            if new and new.mode == GITLINK:
-                self.gitlinks.add(path)
-            elif path in self.gitlinks:
-                self._drop_submodule(path)
-        return self._begin("read-tree", *flags, "--no-sparse-checkout", self.tree, tree)
+            yield
+        elif self.tree is None:
+            self._index.unlink(missing_ok=True)
+            with self._begin("-c", "checkout.workers=0", *_READ_TREE, "--reset", tree) as checkout:
+                yield
+                checkout.finish()
+        else:
+            for path, (_, new) in self.objects.changes(self.tree, tree).items():
+                if new and new.mode == GITLINK:
+                    self.gitlinks.add(path)
+                elif path in self.gitlinks:
+                    self._drop_submodule(path)
+            # `-m` is quicker in a large tree, but changes nothing if an untracked file is in its way.
+            with self._begin(*_READ_TREE, "--no-sparse-checkout", "-m", tree) as update:
+                yield
+                if update.finish(ok=(0, 128))[0]:
+                    self._run(*_READ_TREE, "--no-sparse-checkout", "--reset", self.tree, tree)
 
     def _give_index(self, staged: str) -> None:
         assert self.tree
@@ -168,13 +174,23 @@ class CopyTree:
         if present:
             self._run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", paths=present)
         if absent or present:
-            self.tree = self._run("write-tree")
+            self.tree = self.objects.edit(self.tree, self._staged_since(self.tree))
         return self.tree
 
     def close(self) -> None:
         for submodule in self.submodules.values():
             submodule.close()
             submodule.objects.close()
+
+    def _staged_since(self, tree: str) -> Edits:
+        """Return how the private index differs from a tree. `write-tree` would rewrite the whole index."""
+        flags = ["--cached", "-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none"]
+        fields = self._begin("diff-index", *flags, tree).fields()
+        rows = (row.split() for row in fields[::2])
+        return {
+            path: None if state == "D" else Entry(mode, oid)
+            for (_, mode, _, oid, state), path in zip(rows, fields[1::2], strict=True)
+        }
 
     def _refresh_if_often_walked(self) -> None:
         """Have git write the index again. Until then, it reads every file of the same second at each walk."""
