@@ -14,12 +14,17 @@ from textwrap import dedent
 import psutil
 
 from tests.support.isolation import bare_environment
+from tests.support.warm_start import ForkedProcess
 
 RALPHTERM = (sys.executable, "-m", "ralphterm")
 PLAN = "docs/plans/plan.md"
 # Does the task, whichever it is.
 WORK = 'echo "work $RALPHTERM_TASK_ID" > "task-$RALPHTERM_TASK_ID.txt"; echo COMPLETED'
 PASS = "echo REVIEW_PASS"
+_TAKE_TERMINAL = (
+    "import fcntl, os, sys, termios; fcntl.ioctl(2, termios.TIOCSCTTY, 0); "
+    "os.execvp(sys.argv[1], sys.argv[1:])"
+)
 
 
 def plan_text(tasks=1, validation=("true",)):
@@ -111,39 +116,36 @@ class Project:
             self.flags["--review-command"] = self.agent("reviewer", reviewer)
 
     def start(self, *arguments, cwd=None, env=None, through=(), program=RALPHTERM, **options):
-        options = {
-            "stdin": subprocess.DEVNULL,
-            "stdout": subprocess.PIPE,
-            "stderr": subprocess.PIPE,
-        } | options
-        command = list(map(str, (*through, *program, *arguments)))
-        process = subprocess.Popen(
-            command,
-            cwd=cwd or self.root,
-            env=self.env | (env or {}),
-            text=True,
-            start_new_session=True,
-            **options,
-        )
+        """Start ralphterm in a session of its own. With `takes_terminal`, its stderr controls that."""
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        options, arguments, cwd = pipes | options, list(map(str, arguments)), cwd or self.root
+        env = {name: str(value) for name, value in (self.env | (env or {})).items()}
+        is_plain = program == RALPHTERM and not through and options.keys() <= {*pipes, "takes_terminal"}
+        if is_plain and self.warm_start and self.warm_start.serves(env):
+            process = ForkedProcess(self.warm_start, arguments, cwd, env, **options)
+        else:
+            first = (sys.executable, "-S", "-c", _TAKE_TERMINAL) if options.pop("takes_terminal", 0) else ()
+            command = list(map(str, (*first, *through, *program, *arguments)))
+            process = subprocess.Popen(
+                command, cwd=cwd, env=env, text=True, start_new_session=True, **options
+            )
         self.started.append(process)
         return process
 
     def cli(self, *arguments, expect=0, **options):
         """Run ralphterm. The result also has `.output`: stdout, then stderr."""
-        result = self._run_to_its_end(arguments, **options)
+        process = self.start(*arguments, **options)
+        try:
+            output = process.communicate()
+        finally:
+            # In case the test has timed out.
+            process.kill()
+        result = subprocess.CompletedProcess(process.args, process.returncode, *output)
         result.output = result.stdout + result.stderr
         has_crashed = "Traceback" in result.stderr or "crashed" in result.stderr
         assert not has_crashed, result.output + self._crash_logs()
         assert expect in (None, result.returncode), f"exit {result.returncode}\n{result.output}"
         return result
-
-    def _run_to_its_end(self, arguments, cwd=None, env=None, **options):
-        whole_env = {name: str(value) for name, value in (self.env | (env or {})).items()}
-        if not options and self.warm_start and self.warm_start.serves(whole_env):
-            return self.warm_start.run(list(map(str, arguments)), cwd or self.root, whole_env)
-        process = self.start(*arguments, cwd=cwd, env=env, **options)
-        output = process.communicate()
-        return subprocess.CompletedProcess(process.args, process.returncode, *output)
 
     @property
     def agent_flags(self):

@@ -3,15 +3,10 @@
 import os
 import re
 import select
-import sys
 import termios
 
 from tests.support.project import wait_for
 
-TAKE_TERMINAL = (
-    "import fcntl, os, sys, termios; fcntl.ioctl(2, termios.TIOCSCTTY, 0); "
-    "os.execvp(sys.argv[1], sys.argv[1:])"
-)
 # Only the codes that ralphterm may send. Any other stays in the text, where a test finds it.
 CODE = re.compile(r"(\r|\n|\x1b\[(?:\d*A|2K|J|\?7[hl]|[\d;]*m)|\x1b\]9;[^\x1b]*\x1b\\\x07)")
 
@@ -28,9 +23,9 @@ class Terminal:
 
     def start_command(self, *arguments, shell=None, **options):
         """`shell` is a script with job control, in which "$@" is the run."""
-        through = [sys.executable, "-S", "-c", TAKE_TERMINAL, *(("sh", "-mc", shell, "sh") if shell else ())]
+        through = ("sh", "-mc", shell, "sh") if shell else ()
         options = dict.fromkeys(("stdin", "stdout", "stderr"), self.theirs) | options
-        self.process = self.project.start(*arguments, through=through, **options)
+        self.process = self.project.start(*arguments, through=through, takes_terminal=True, **options)
 
     @property
     def settings(self):
