@@ -10,6 +10,7 @@ import pytest
 from scripts.benchmarks.bench import Bench
 from scripts.benchmarks.commands.scene import Size
 from scripts.benchmarks.commands.tour import TOUR
+from scripts.benchmarks.figures import Figure, Line, Outcome
 from scripts.benchmarks.report import with_figures
 from scripts.benchmarks.rows import ROWS
 from scripts.benchmarks.rows.commands import tour
@@ -42,17 +43,22 @@ def test_every_timed_command_does_its_work():
     assert {result.name: result.problem for result in results if result.problem} == {}
 
 
-def test_every_section_of_the_page_is_a_row():
-    sections = re.findall(r"^### `(.*)`$", (ROOT / "docs/performance.md").read_text(), re.M)
-    assert sections and set(sections) <= set(ROWS)
+def test_every_line_of_the_page_is_from_a_row():
+    names = re.findall(r"^\| `(.*?)` \|", (ROOT / "docs/performance.md").read_text(), re.M)
+    assert names and set(names) <= set(ROWS)
 
 
 def test_an_update_changes_only_the_rows_that_were_measured():
-    page = (
-        "Measured with the\nold.\n\n### `a`\n\nOld.\n\n| 1 |\n\n## Prose\n\n### `b`\n\n| 2 |\n\n### "
-        "`c`\n\n| 3 |\n"
-    )
+    page = "Measured with the\nold.\n\n| `a` | 1 |\n| `a` | 2 |\n| `b` | 3 |\n| `c` | 4 |\n\n- `a` is prose.\n"
+    ours, other = Figure("ours", 3), Figure("other", 2)
+    lines = [Line(ours, other, 2), Line(ours, other, 1), Line(ours, other), Line(ours, for_manual=True)]
+    not_run = [Line(Figure("c", problem="not run"))]
+    outcomes = {"a": Outcome("", lines), "c": Outcome("", not_run), "d": Outcome("", lines)}
 
-    updated = with_figures(page, "Measured with new.", {"a": "### `a`\n\nA", "c": "### `c`\n\nC", "d": "D"})
-
-    assert updated == "Measured with new.\n\n### `a`\n\nA\n\n## Prose\n\n### `b`\n\n| 2 |\n\n### `c`\n\nC\n"
+    assert with_figures(page, "Measured with new.", outcomes) == (
+        "Measured with new.\n\n"
+        "| `a` | ours | 3.00 s | other: 2.00 s | 1.50x | 2x |\n"
+        "| `a` | ours | 3.00 s | other: 2.00 s | 1.50x | 1x, **missed** |\n"
+        "| `a` | ours | 3.00 s | | | |\n"
+        "| `b` | 3 |\n| `c` | 4 |\n\n- `a` is prose.\n"
+    ).replace("x", "\N{MULTIPLICATION SIGN}")

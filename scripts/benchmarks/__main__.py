@@ -1,4 +1,4 @@
-"""Measures ralphterm beside its baselines with scripted agents, and prints the tables of docs/performance.md.
+"""Measures ralphterm beside its baselines with scripted agents, and prints a table for each row.
 
 Exits 1 if a run other than a peer's did not do its work. A missed target shows only in its table.
 """
@@ -28,7 +28,7 @@ def parse_options() -> argparse.Namespace:
     add("rows", nargs="*", metavar="ROW", help="the rows to measure (default: all)")
     add("--list", action="store_true", help="name the rows and stop")
     add("--json", type=Path, metavar="FILE", help="also write the results and every sample here")
-    add("--update", action="store_true", help="also put the tables into docs/performance.md")
+    add("--update", action="store_true", help="also renew the figures in docs/performance.md")
     add("--repeat", type=int, default=1, metavar="N", help="run the contenders N times in turns, for medians")
     add("--scale", type=float, default=1, metavar="F", help="multiply agent and validation times by F")
     add("--size", type=float, default=1, metavar="F", help="multiply tasks, files, records and output by F")
@@ -66,10 +66,10 @@ def main() -> int:
     Bench().race({"warm-up": trial(Ralphterm(jobs=2), instant(2))})
     outcomes = {name: measure(name, bench) for name in dict.fromkeys(options.rows or ROWS)}
     setting = report.setting(bench, machine)
-    sections = {name: report.section(name, outcome) for name, outcome in outcomes.items()}
-    print("\n\n".join([setting, *sections.values()]))
+    sections = [report.section(name, outcome) for name, outcome in outcomes.items()]
+    print("\n\n".join([setting, *sections]))
     if options.update and not bench.failed:
-        PAGE.write_text(report.with_figures(PAGE.read_text(), setting, sections))
+        PAGE.write_text(report.with_figures(PAGE.read_text(), setting, outcomes))
     if options.json:
         options.json.write_text(json.dumps(report.as_json(bench, machine, outcomes), indent=2) + "\n")
     return 1 if bench.failed else 0

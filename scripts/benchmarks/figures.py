@@ -29,13 +29,15 @@ class Figure:
 class Line:
     """`target` is the highest ratio of `figure` to `against` that meets it.
 
-    Lines that name a `column` are shown as a grid of their ratios.
+    Lines that name a `column` are shown as a grid of their ratios. The manual has the lines with a target,
+    and those that are `for_manual`.
     """
 
     figure: Figure
     against: Figure | None = None
     target: float | None = None
     column: str | None = None
+    for_manual: bool = False
 
     @property
     def ratio(self) -> float | None:

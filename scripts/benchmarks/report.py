@@ -49,17 +49,32 @@ def setting(bench: Bench, machine: dict[str, object]) -> str:
 def section(name: str, outcome: Outcome) -> str:
     is_grid = any(line.column for line in outcome.lines)
     heading, *body = grid(outcome.lines) if is_grid else table(outcome.lines)
-    rows = (f"| {' | '.join(row)} |".replace("|  ", "| ") for row in (heading, ["---"] * len(heading), *body))
+    rows = map(table_line, (heading, ["---"] * len(heading), *body))
     return "\n\n".join([f"### `{name}`", wrapped(f"{outcome.work}. {outcome.note}"), "\n".join(rows)])
 
 
-def with_figures(page: str, setting: str, sections: dict[str, str]) -> str:
-    """Return the page with its setting and these rows' sections replaced. Rows that it lacks are left out."""
+def with_figures(page: str, setting: str, outcomes: dict[str, Outcome]) -> str:
+    """Return the page with its setting and these rows' lines replaced. Rows that it lacks are left out."""
     page = re.sub(r"^Measured with .*?(?=\n\n)", lambda _: setting, page, count=1, flags=re.M | re.S)
-    for name, text in sections.items():
-        if old := re.search(rf"^### `{re.escape(name)}`$.*?(?=\n+#|\n*\Z)", page, re.M | re.S):
+    for name, outcome in outcomes.items():
+        lines = [line for line in outcome.lines if line.target is not None or line.for_manual]
+        old = re.search(rf"(?:^\| `{re.escape(name)}` \|.*\n)+", page, re.M)
+        # A row that could not run has no such line, and keeps its figures.
+        if old and lines:
+            text = "".join(f"{page_line(name, line)}\n" for line in lines)
             page = page[: old.start()] + text + page[old.end() :]
     return page
+
+
+def page_line(name: str, line: Line) -> str:
+    *figures, target, _ = cells(line)
+    if line.met is False:
+        target += ", **missed**"
+    return table_line([f"`{name}`", *figures, target])
+
+
+def table_line(row: Sequence[str]) -> str:
+    return f"| {' | '.join(row)} |".replace("|  ", "| ")
 
 
 def wrapped(text: str) -> str:

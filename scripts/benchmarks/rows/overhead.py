@@ -41,7 +41,7 @@ def small(bench: Bench) -> Outcome:
     contenders = (Ralphterm(), ShellLoop(), *bench.peers())
     measured = costs(bench, {each.name: (each, tasks, small_repository) for each in contenders}, rounds)
     note = f"Medians of {rounds * bench.repeat} runs, since each is short."
-    lines = _beside_the_loop(measured, target=4) + bench.absent_peers()
+    lines = _beside_the_loop(measured, target=4, peers_in_manual=True) + bench.absent_peers()
     return Outcome(f"{tasks} reviewed tasks with instant agents", lines, note)
 
 
@@ -58,14 +58,14 @@ def large(bench: Bench) -> Outcome:
     return Outcome(work, lines, f"Medians of {rounds * bench.repeat} runs.")
 
 
-def _beside_the_loop(measured: list[Cost], target: float) -> list[Line]:
+def _beside_the_loop(measured: list[Cost], target: float, peers_in_manual: bool = False) -> list[Line]:
     ours, loop, *peers = measured
     task_of_loop = loop.further_task.named(loop.whole.label)
     return [
         Line(ours.further_task, task_of_loop, target),
-        Line(ours.startup),
+        Line(ours.startup, for_manual=True),
         Line(ours.whole, loop.whole),
-        *(Line(peer.further_task, task_of_loop) for peer in peers),
+        *(Line(peer.further_task, task_of_loop, for_manual=peers_in_manual) for peer in peers),
     ]
 
 

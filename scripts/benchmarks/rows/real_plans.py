@@ -59,7 +59,7 @@ def real_plans(bench: Bench) -> Outcome:
         return mean(name, f"{name}, agent time", lambda sample: sample.summary["calls_in_a_row_s"])
 
     lines = [Line(time(name), time("--jobs 1"), round(target, 3)) for name, target in TARGETS.items()]
-    lines += [Line(agent_time(name), agent_time("--jobs 1"), 1.15) for name in TARGETS]
+    lines += [Line(agent_time(name), agent_time("--jobs 1").named("--jobs 1"), 1.15) for name in TARGETS]
     tasks = sum(len(plan.parts) for plan in plans)
     implement_s, validate_s, review_s = (each * bench.scale for each in (IMPLEMENT_S, VALIDATE_S, REVIEW_S))
     work = (
@@ -82,7 +82,7 @@ def one_file(bench: Bench) -> Outcome:
     calls = max((each.summary["roles"]["implementer"]["calls"] for each in result.samples), default=None)
     figure = Figure(result.name, calls, "calls", problem=result.problem)
     work = "Six independent tasks that each append a line to one file"
-    return Outcome(work, [Line(figure, Figure("one for each task and each conflict", 11, "calls"), 1)])
+    return Outcome(work, [Line(figure, Figure("tasks and conflicts", 11, "calls"), 1)])
 
 
 def overnight(bench: Bench) -> Outcome:
