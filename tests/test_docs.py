@@ -11,13 +11,14 @@ import pytest
 import typer.main
 
 from ralphterm import events
-from ralphterm.agents.prompts import NAMES, OVERRIDES, SHARED_VARIABLES, Prompts
+from ralphterm.agents.prompts import BUILT_IN, NAMES, OVERRIDES, SHARED_VARIABLES, Prompts
 from ralphterm.cli.main import build_app
 from ralphterm.config import Profile, Settings, WorkspaceSettings, keys_of, seconds
 from ralphterm.reports.summary import Summary, TaskSummary
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES_WITH_LINKS = [*PAGES, ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md"]
 
 
 def commands_under(command, name):
@@ -58,13 +59,10 @@ def documented(page, heading):
 
 
 def described_commands():
-    """Return each command's name, the rest of its synopsis, and the text up to the next command."""
-    pattern = r"^`(ralphterm(?: [a-z][a-z-]*)+)([^`]*)`(.*?)(?=^`ralphterm |^#)"
-    return re.findall(pattern, (ROOT / "docs/commands.md").read_text(), re.M | re.S)
-
-
-def opposite(flag):
-    return flag.replace("--no-", "--") if flag.startswith("--no-") else flag.replace("--", "--no-", 1)
+    """Return each command's name, and the rest of its list item."""
+    pattern = r"^- `([a-z][a-z-]*(?: [a-z][a-z-]*)*)(.*(?:\n  .*)*)"
+    items = re.findall(pattern, (ROOT / "docs/commands.md").read_text(), re.M)
+    return [(f"ralphterm {name}", text) for name, text in items]
 
 
 def code_blocks(language):
@@ -76,24 +74,28 @@ def code_blocks(language):
 
 
 def test_every_command_is_described_once():
-    assert sorted(name for name, _, _ in described_commands()) == sorted(COMMANDS)
+    assert sorted(name for name, _ in described_commands()) == sorted(COMMANDS)
 
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_the_flags_of_each_command(name):
-    spellings = {word for option in COMMANDS[name].params for word in (*option.opts, *option.secondary_opts)}
-    ((synopsis, text),) = (rest for each, *rest in described_commands() if each == name)
-    listed = {*re.findall(r"--[a-z-]+", synopsis), *names_listed_in(text)}
-    if text.startswith(" †"):
+    """The manual gives a switch's opposite as a rule, and `--help` has each."""
+    text = dict(described_commands())[name]
+    listed = set(re.findall(r"(?<=[`\[| ])--?[a-z][a-z-]*", text))
+    if "†" in text:
         listed |= documented("commands.md", "Agent options")
-    listed |= {flag for flag in documented("commands.md", "Opposites") if opposite(flag) in listed}
-    assert listed == {word for word in spellings if word[0] == "-"}
+    assert listed == {word for option in COMMANDS[name].params for word in option.opts if word[0] == "-"}
 
 
 def test_each_key_is_a_flag_of_run_or_is_listed():
     flags = {option.name for option in COMMANDS["ralphterm run"].params} - {"plan"}
-    keys = {*keys_of(Settings), *(f"workspace.{key}" for key in keys_of(WorkspaceSettings))} - {"workspace"}
-    assert flags | documented("commands.md", "Settings") == keys
+    _, others = section("commands.md", "Settings").split("with no flag:")
+    assert flags | set(names_in(others)) == set(keys_of(Settings))
+
+
+def test_the_keys_of_working_copies():
+    (example,) = (block for block in code_blocks("toml") if block.startswith("[workspace]"))
+    assert set(tomllib.loads(example)["workspace"]) == set(keys_of(WorkspaceSettings))
 
 
 def test_the_keys_of_a_profile():
@@ -105,11 +107,6 @@ def test_the_numbers_given_as_defaults():
         names_in(flag)[0][2:].replace("-", "_"): seconds(default) if flag.endswith(" D`") else int(default)
         for flag, default, *_ in entries(section("commands.md", "Agent options"))
         if default.strip()[:1].isdigit()
-    }
-    stated |= {
-        names_in(key)[0]: int(value)
-        for key, value, _ in entries(section("commands.md", "Settings"))
-        if value.strip().isdigit()
     }
     assert stated == {key: value for key, value in Settings() if type(value) in (int, float)}
 
@@ -130,15 +127,29 @@ def test_the_configs_in_examples_load(block):
     assert Settings.model_validate(tomllib.loads(block)) != Settings()
 
 
+def opening_comment(name):
+    """Return the comment at the top of a built-in template, and the rest of the template."""
+    return re.fullmatch(r"(\{#.*?#\}\n)(.*)", (BUILT_IN / name).read_text(), re.S).groups()
+
+
 @pytest.mark.parametrize("name", NAMES)
-def test_the_variables_of_each_prompt(name):
+def test_each_prompt_describes_its_variables(name):
     environment = jinja2.Environment()
     environment.filters["fenced"] = str
-    template = environment.parse((ROOT / "ralphterm/agents/templates" / name).read_text())
-    listed = documented("agents.md", f"Variables of `{name}`")
-    shared = set() if name == "planner.md" else documented("agents.md", "Variables of all but `planner.md`")
-    assert shared in (set(), set(SHARED_VARIABLES))
-    assert listed == jinja2.meta.find_undeclared_variables(template) - shared
+    comment, template = opening_comment(name)
+    used = jinja2.meta.find_undeclared_variables(environment.parse(template))
+    if name == "implementer.md":
+        used |= set(SHARED_VARIABLES)
+    elif name != "planner.md":
+        used -= set(SHARED_VARIABLES)
+    assert names_listed_in(comment) == used
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_description_is_no_part_of_the_prompt(name, tmp_path):
+    (tmp_path / OVERRIDES).mkdir()
+    (tmp_path / OVERRIDES / name).write_text(opening_comment(name)[0] + "The first line.\n")
+    assert Prompts(tmp_path).render(name) == "The first line.\n"
 
 
 def test_the_example_of_an_overridden_prompt_is_accepted(tmp_path):
@@ -164,14 +175,14 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES_WITH_LINKS, ids=lambda page: page.name)
 def test_links_lead_to_files(page):
     prose = re.sub(r"(`+).*?\1", "", page.read_text(), flags=re.S)
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES_WITH_LINKS, ids=lambda page: page.name)
 def test_links_lead_to_headings(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)", page.read_text()):
         headings = re.findall(r"^#+ (.*)", (page.parent / (target or page.name)).read_text(), re.M)

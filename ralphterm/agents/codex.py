@@ -1,4 +1,9 @@
-"""Codex, through `codex exec`."""
+"""Codex, through `codex exec`.
+
+Its MCP servers run outside its sandbox. `sandbox_workspace_write.network_access = false` in the user's config
+keeps the implementer off the network. Under `--ephemeral` it writes no session log, so refused commands and
+subagents' tokens can be missing from the records.
+"""
 
 import re
 import shlex

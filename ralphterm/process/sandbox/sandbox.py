@@ -1,4 +1,10 @@
-"""The sandbox of one checkout, which turns any command into a confined one."""
+"""The sandbox of one checkout, which turns any command into a confined one.
+
+A hidden file that another program replaces during a call can be read until that call ends, and a socket that
+`credentials` does not list can be reached. A new file in an agent's settings folder is gone when the call
+ends, so an agent that renews its login by replacing the file, as Qwen Code does, needs that folder in
+`sandbox_allow`.
+"""
 
 import os
 import shutil
