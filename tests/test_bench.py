@@ -49,7 +49,9 @@ def test_every_line_of_the_page_is_from_a_row():
 
 
 def test_an_update_changes_only_the_rows_that_were_measured():
-    page = "Measured with the\nold.\n\n| `a` | 1 |\n| `a` | 2 |\n| `b` | 3 |\n| `c` | 4 |\n\n- `a` is prose.\n"
+    page = (
+        "Measured with the\nold.\n\n| `a` | 1 |\n| `a` | 2 |\n| `b` | 3 |\n| `c` | 4 |\n\n- `a` is prose.\n"
+    )
     ours, other = Figure("ours", 3), Figure("other", 2)
     lines = [Line(ours, other, 2), Line(ours, other, 1), Line(ours, other), Line(ours, for_manual=True)]
     not_run = [Line(Figure("c", problem="not run"))]

@@ -43,7 +43,7 @@ def section(page, heading):
 def entries(text):
     """Return the cells of each table row that starts with code. A list item `names`: text has two."""
     rows = [row[2:-1].split(" |") for row in text.splitlines() if row.startswith("| `")]
-    return rows + [list(item) for item in re.findall(r"^- (`.*?`): (.*)", text, re.M)]
+    return rows + [list(item) for item in re.findall(r"^- (`.*?`): (.*(?:\n  .*)*)", text, re.M)]
 
 
 def names_in(cell):
