@@ -87,6 +87,8 @@ class Attempt:
         self.work = context.work
         self.implementer = run.config.implementer
         self.slots = slots
+        # Whether a failure that may be a collision can go back to the implementer without spending a retry.
+        self.has_free_retry = False
         self._capture: CallCapture | None = None
         self._getting_copy = asyncio.Lock()
         # The tree that the agents' copy was last given the packages of.

@@ -1,7 +1,7 @@
 """The context of a run: the one object that the scheduler, the gates and every feature are given."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -193,12 +193,18 @@ class RunContext:
         return ending
 
     async def run_hook(
-        self, copy: WorkingCopy, name: str, arguments: Sequence[str], log: Path, heading: str
+        self,
+        copy: WorkingCopy,
+        name: str,
+        arguments: Sequence[str],
+        log: Path,
+        heading: str,
+        more_variables: Mapping[str, str] | None = None,
     ) -> ProcessResult:
         """Run a git hook as `git commit` would, on what the copy shows."""
         variables = await blocking(self.committer.hook_variables, copy.root / ".git/index")
         with copy.running() as copy_env:
-            env = {**copy_env, **variables, "PWD": str(copy.root)}
+            env = {**copy_env, **variables, **(more_variables or {}), "PWD": str(copy.root)}
             command = Command(hook_command(name, *arguments), copy.root, env, has_terminal=False)
             return await self.execute(command, log, heading)
 

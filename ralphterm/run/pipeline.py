@@ -23,6 +23,11 @@ from ralphterm.text import as_sentence, digest
 from ralphterm.threads import blocking
 from ralphterm.workspace.failures import Conflict, GateFailed, StartedTooEarly
 
+_MAY_BE_COLLISION = (
+    " Other agents were at work, and may have run the tests meanwhile. If it only failed for something that"
+    " both runs use, such as a database or a lock file, leave the work as it is."
+)
+
 
 async def attempt_until_accepted(run: RunContext, scheduled: ScheduledTask, task: Task) -> None:
     """Attempt the task until it is accepted, or raise what stopped it."""
@@ -43,7 +48,7 @@ async def attempt_until_accepted(run: RunContext, scheduled: ScheduledTask, task
         work.progress.assignment, work.progress.note = assignment, settings.note
         retries.attempts += 1
         attempt = Attempt(run, scheduled.context, task, retries.attempts, scheduled)
-        attempt.implementer = retries.implementer
+        attempt.implementer, attempt.has_free_retry = retries.implementer, retries.has_free_retry
         attempt.earlier_tasks = run.source.earlier_tasks(scheduled.in_base)
         try:
             await _run_attempt(attempt, scheduled)
@@ -54,6 +59,8 @@ async def attempt_until_accepted(run: RunContext, scheduled: ScheduledTask, task
             run.reworks.count(task.id)
             scheduled.leave_queue()
             reason = run.secrets.redact(as_sentence(f"It failed because {failure.cause}"))
+            if failure.may_be_collision:
+                reason += _MAY_BE_COLLISION
             work.send_back(Feedback(gate=attempt.current_gate, reason=reason, detail=failure.detail))
             await blocking(scheduled.context.target.store.write, work)
             if attempt.is_early and _may_lack_earlier_work(attempt, failure):

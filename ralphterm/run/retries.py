@@ -39,11 +39,18 @@ class Retries:
             None: 0,
         }
         self._has_implementer = not config.settings.verify_only
+        self._has_had_free_retry = False
         self._failures: dict[Budget | None, list[_Failure]] = {budget: [] for budget in self._allowed}
 
     @property
     def failed_attempts(self) -> int:
         return sum(map(len, self._failures.values()))
+
+    @property
+    def has_free_retry(self) -> bool:
+        """Whether a failure that may be a collision can be retried for free: once, while a retry is left."""
+        is_one_left = len(self._failures["fix"]) < self._allowed["fix"]
+        return self._has_implementer and is_one_left and not self._has_had_free_retry
 
     async def allow_another(
         self,
@@ -55,6 +62,10 @@ class Retries:
         """Count the failure, and return whether another attempt may follow. If not, say why in its remedy."""
         budget = failure.budget
         failures = self._failures[budget]
+        if failure.may_be_collision:
+            self._allowed[budget] += 1
+            self._has_had_free_retry = True
+            attempt.target.say("It only failed beside other work, so that spends no retry.", attempt.work)
         what = digest(sorted(attempt.changes.items()), attempt.current_gate, _manner(attempt, failure))
         failures.append(_Failure(what, queued_ahead if budget or failure.blocked else []))
         if self._is_spent(budget) or self._is_repeated(budget):

@@ -101,6 +101,10 @@ class ScheduledTask(TaskSlots):
     def is_queued(self) -> bool:
         return bool(self._entry and self._entry.is_queued)
 
+    @property
+    def needs_tests(self) -> bool:
+        return self.is_queued
+
     def priority(self) -> Priority:
         return self._shared.priority(self._task)
 

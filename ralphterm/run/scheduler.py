@@ -51,8 +51,7 @@ class Scheduler:
         # The latest start of each task.
         self._scheduled: dict[str, ScheduledTask] = {}
         self._find_candidates()
-        # With one job, a task that is held ends the run.
-        may_go_on = run.source.kind == "plan" and run.config.jobs > 1
+        may_go_on = run.source.kind == "plan"
         self._held = _HeldTasks(run) if may_go_on else None
         self._is_signalled = False
         if may_go_on:
@@ -220,7 +219,14 @@ class Scheduler:
                 changed = [task]
         elif stop:
             self._stops.append(stop)
-            if self._held and isinstance(stop, Held) and any(task_id for _, task_id in stop.asks):
+            # With one job, a task that is held ends the run.
+            may_wait = self._run.config.jobs > 1
+            if (
+                self._held
+                and may_wait
+                and isinstance(stop, Held)
+                and any(task_id for _, task_id in stop.asks)
+            ):
                 self._held.add(_HeldTask(task, stop, None))
                 self._waits.start(task.id, "person")
             else:
@@ -253,11 +259,13 @@ class Scheduler:
         shared = self._shared
         lost_dependency = isinstance(stop, DependencyLost)
         own_stop = None if lost_dependency else stop
-        # With one job the first stop ends the run. An error that is not the task's would hit every task.
+        # An error that is not the task's would hit every task.
         is_local = isinstance(own_stop, Held) or (
             isinstance(own_stop, TaskFailed) and not own_stop.stops_the_run
         )
-        if own_stop and not (is_local and self._run.config.jobs > 1):
+        # With one job the first stop ends the run, unless it is a question that can be answered meanwhile.
+        is_blocked = isinstance(own_stop, GateFailed) and own_stop.blocked
+        if own_stop and not (is_blocked or (is_local and self._run.config.jobs > 1)):
             shared.halted = True
         scheduled.leave_queue()
         shared.queue.end_resolving(task.id)

@@ -32,10 +32,13 @@ class GateFailed(TaskFailed):
         budget: Budget | None = "fix",
         remedy: str = "",
         blocked: bool = False,
+        may_be_collision: bool = False,
     ) -> None:
         super().__init__(reason, detail, remedy)
         self.budget = budget
         self.blocked = blocked
+        # Whether it was only seen beside other work, and so spends no retry.
+        self.may_be_collision = may_be_collision
 
 
 class MissingProgram(TaskFailed):

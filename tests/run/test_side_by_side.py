@@ -181,25 +181,14 @@ def test_a_collision_in_the_pre_commit_hook_spends_no_retry(project):
     assert "The pre-commit hook failed beside other work" in said(project)
 
 
-def test_work_that_the_pre_commit_hook_refuses_does_not_wait_for_other_calls(project):
-    plan(project, ["none"] * 2)
-    project.hook("pre-commit", "test ! -e bad")
-    first = "if [ $RALPHTERM_ATTEMPT = 1 ]; then await other; touch bad; else rm bad; touch $OUT/retried; fi"
-    agents(project, f"if [ {ME} = 1 ]; then {first}; else touch $OUT/other; await retried; fi; {WORK}")
-    project.run("--jobs", "2")
-    assert "bad" not in project.git("ls-files").split()
-
-
 @pytest.mark.parametrize("has_built", [True, False])
-def test_tests_that_need_a_build_are_tried_with_it_or_kept_apart(project, has_built):
+def test_tests_that_need_a_build_are_tried_with_it(project, has_built):
     project.commit({".gitignore": "dist/\n", "build.sh": "mkdir -p dist; echo built > dist/app.js\n"})
     if has_built:
         project.write({"dist/app.js": "built\n"})
     plan(project, ["none"] * 2, "bash -c 'cat dist/app.js'")
     agents(project, f"bash build.sh; {WORK}")
     project.run("--jobs", "2", "--max-fix-retries", "0")
-    assert ("The next run will try" in said(project)) != has_built
-    if not has_built:
-        project.git("reset", "--hard", "HEAD~2")
-        project.run("--jobs", "2", "--max-fix-retries", "0")
-    assert "validated side by side" in (project.records / "events.jsonl").read_text()
+    assert ("The tests now pass" in said(project)) != has_built
+    pairs = list(project.records.glob("**/second.log"))
+    assert len(pairs) == 1 and "built" in pairs[0].read_text()

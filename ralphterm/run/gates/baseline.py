@@ -35,7 +35,7 @@ async def run_baseline(
     outcome = await run()
     # Tests that have never passed would otherwise bring each task's work to a halt.
     is_hopeless = findings.has_failed_alone and attempt.validation().unproven
-    if outcome.failure and outcome.was_shared and not (outcome.failure.timed_out or is_hopeless):
+    if outcome.failure and outcome.was_shared and not is_hopeless:
         async with attempt.slots.for_tests_alone():
             outcome = await run()
         if not outcome.failure:

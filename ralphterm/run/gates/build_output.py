@@ -10,7 +10,6 @@ from contextlib import suppress
 from ralphterm.git.objects import Objects, prefixes
 from ralphterm.run.attempt import Attempt
 from ralphterm.run.gates.commands import run_commands
-from ralphterm.run.gates.shared_resources import keep_untried_tests_apart
 from ralphterm.state.documents import ValidationNotes
 from ralphterm.text import digest, listing
 from ralphterm.workspace.copies.working_copy import WorkingCopy
@@ -70,23 +69,31 @@ async def _try_untouched_code(
     run, work = attempt.run, attempt.work
     copies = run.copies
     log = attempt.folder / "untouched.log"
+    was_any_shared = False
 
     async def passes(how: str, lines: Sequence[str], with_users: bool = False) -> bool:
+        nonlocal was_any_shared
         surveys = (await copies.measure()).surveys.items()
         also = [found for given, found in surveys if with_users and given.path in users]
         what = f"the untouched code {how}, to see whether it needs {listing(folders, 3)}"
         outcome = await run_commands(attempt, copy, work.base, lines, log, also, announced_as=what)
+        was_any_shared |= outcome.was_shared
         if not (outcome.failure or with_users):
             run.suite.note_result(work.base, lines, outcome)
         return not outcome.failure
 
     # What passed earlier may have had the output that is now left out.
     run.suite.forget_results()
-    if await passes("as it is", [*known_builds(attempt, work.base), *commands]):
+    as_it_is = [*known_builds(attempt, work.base), *commands]
+    if await passes("as it is", as_it_is):
         return False
     builds = _builds(attempt, work.base, folders)
     if not (builds and await passes("after a build", [*builds, *commands])):
         if users & folders and await passes("with your files", commands, with_users=True):
+            if was_any_shared:
+                async with attempt.slots.for_tests_alone():
+                    if await passes("with nothing beside it", as_it_is):
+                        return False
             raise GateFailed(
                 f"validation needs {listing(users & folders)}, and build output is left out, "
                 "since it may be older than the code",
@@ -104,7 +111,6 @@ async def _try_untouched_code(
     attempt.target.say(
         f"Validation needs {listing(folders)}, so it begins with `{' && '.join(builds)}` from now on."
     )
-    keep_untried_tests_apart(attempt)
     return True
 
 

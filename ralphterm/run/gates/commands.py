@@ -1,9 +1,9 @@
-"""Runs commands on one tree in a copy for checks."""
+"""Runs commands, or the pre-commit hook, on one tree in a copy for checks."""
 
 import os
 import re
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from pathlib import Path
 
 from ralphterm.process.terminal import Command
@@ -37,10 +37,41 @@ async def run_commands(
     is_spare: bool = False,
     time_limit: float | None = None,
 ) -> Outcome:
-    """Run the commands on the tree, up to the first that fails. The copy `also` gets those files.
+    """Run the commands on the tree, up to the first that fails. The copy `also` gets those files."""
+
+    async def execute(watch: Watch) -> Failure | None:
+        return await _run_each(attempt, copy, commands, log, announced_as, watch, time_limit)
+
+    is_probe = attempt.run.limits.sharing == "unknown"
+    return await _run_watched(attempt, copy, tree, execute, log, also, is_spare, is_probe)
+
+
+async def run_pre_commit(attempt: Attempt, copy: WorkingCopy, tree: str) -> Outcome:
+    """Run the pre-commit hook on the tree as `git commit` would. It may run the tests."""
+    log = attempt.new_log("pre-commit")
+
+    async def execute(watch: Watch) -> Failure | None:
+        attempt.announce("pre-commit", log)
+        result = await attempt.run.run_hook(copy, "pre-commit", (), log, "pre-commit", watch.variables)
+        return Failure("pre-commit", result.failure, log, result.timed_out) if result.failure else None
+
+    return await _run_watched(attempt, copy, tree, execute, log)
+
+
+async def _run_watched(
+    attempt: Attempt,
+    copy: WorkingCopy,
+    tree: str,
+    execute: Callable[[Watch], Awaitable[Failure | None]],
+    log: Path,
+    also: Iterable[FileScan] = (),
+    is_spare: bool = False,
+    is_probe: bool = False,
+) -> Outcome:
+    """Lay out the tree, and call `execute` in a slot for tests.
 
     The tree is staged, so that git lists and compares its files as it would in a fresh clone. A run that may
-    have met another's server or container proves nothing, so it is repeated alone.
+    have met another's server or container proves nothing, so it is repeated alone, unless it `is_probe`.
     """
 
     async def run(alone: bool) -> tuple[Outcome, Watch]:
@@ -49,14 +80,16 @@ async def run_commands(
         holding = attempt.slots.for_tests_alone() if alone else attempt.slots.for_tests(is_spare=is_spare)
         async with holding as slot, watching(attempt) as watch:
             started = time.monotonic()
-            failure = await _run_each(attempt, copy, commands, log, announced_as, watch, time_limit)
+            failure = await execute(watch)
             return Outcome(failure, log, time.monotonic() - started, slot.was_shared), watch
 
-    is_probe = attempt.run.limits.sharing == "unknown"
     was_apart = attempt.run.limits.sharing == "exclusive"
     outcome, watch = await run(alone=False)
     if was_apart or not attempt.run.limits.is_watching:
         return outcome
+    if outcome.was_shared and not watch.has_looked:
+        # Even the quickest run can have reached another call's server.
+        await blocking(watch.look)
     if obstacle := await blocking(watch.resource):
         note_obstacle(attempt, obstacle)
     is_doubtful = attempt.run.limits.sharing == "exclusive" or await blocking(

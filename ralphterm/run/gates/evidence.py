@@ -9,13 +9,16 @@ from ralphterm.events import EvidenceFound
 from ralphterm.model import EvidenceResult
 from ralphterm.run.attempt import Attempt
 from ralphterm.run.gates.build_output import known_builds
+from ralphterm.run.gates.collisions import BRIEF_WAIT_S
 from ralphterm.run.gates.commands import run_commands
 from ralphterm.run.gates.test_files import SplitChange
 from ralphterm.run.gates.validation import has_passed_validation
 from ralphterm.run.gates.weak_tests import weak_tests
+from ralphterm.run.suite import Outcome
 from ralphterm.state.task import Evidence, EvidenceRun
 from ralphterm.text import digest
 from ralphterm.threads import blocking
+from ralphterm.workspace.copies.working_copy import WorkingCopy
 from ralphterm.workspace.failures import TaskFailed
 
 # Seconds. Quicker tests vary by more than twice from one run to the next.
@@ -65,7 +68,9 @@ async def _find(attempt: Attempt, subject: str) -> Evidence:
     evidence = Evidence(subject=subject, weak_tests=await blocking(weak_tests, change))
     is_mixed = bool(change.mixed)
     if tree := await blocking(change.with_old_tests):
-        found = await _validate(attempt, tree, "old-tests.log", "the new code with the old tests")
+        found = await _validate(
+            attempt, tree, "old-tests.log", "the new code with the old tests", must_pass=True
+        )
         # A failure stands even if some of the old tests could not be put back.
         if found and (found.result == "failed" or not is_mixed):
             evidence.old_tests = found
@@ -76,8 +81,13 @@ async def _find(attempt: Attempt, subject: str) -> Evidence:
     return evidence
 
 
-async def _validate(attempt: Attempt, tree: str, log_name: str, what: str) -> EvidenceRun | None:
-    """Return the result on this tree, or None if it takes too long or its packages cannot be installed."""
+async def _validate(
+    attempt: Attempt, tree: str, log_name: str, what: str, must_pass: bool = False
+) -> EvidenceRun | None:
+    """Return the result on this tree, or None if it takes too long or its packages cannot be installed.
+
+    If it `must_pass`, a failure tells against the task, so one beside other work is repeated.
+    """
     suite, commands = attempt.run.suite, attempt.validation().commands
     if known := suite.passed_log(tree, commands):
         return _result("passed", known)
@@ -87,13 +97,22 @@ async def _validate(attempt: Attempt, tree: str, log_name: str, what: str) -> Ev
     log.unlink(missing_ok=True)
     time_limit = max(2 * attempt.work.progress.validation_s, _LEAST_TIME_LIMIT)
     lines = [*known_builds(attempt, tree), *commands]
+
+    async def run(copy: WorkingCopy) -> Outcome:
+        return await run_commands(
+            attempt, copy, tree, lines, log, announced_as=what, is_spare=True, time_limit=time_limit
+        )
+
     # Work that an earlier run validated has not waited for this yet.
     await attempt.run.limits.until_sharing_is_known()
     try:
         async with attempt.copy_for_checks() as copy:
-            outcome = await run_commands(
-                attempt, copy, tree, lines, log, announced_as=what, is_spare=True, time_limit=time_limit
-            )
+            outcome = await run(copy)
+            if must_pass and outcome.failure and outcome.was_shared:
+                log.unlink()
+                async with attempt.slots.for_tests(is_repeat=True) as slot:
+                    await attempt.slots.until_alone(slot, BRIEF_WAIT_S)
+                    outcome = await run(copy)
     except TaskFailed:
         return None
     if outcome.failure and outcome.failure.timed_out:

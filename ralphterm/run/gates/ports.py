@@ -111,6 +111,7 @@ def _is_taken(port: int) -> bool:
 
 def is_named_by_project(attempt: Attempt, port: int) -> bool:
     search = "grep", "-qwI", "-e", str(port), attempt.work.candidate
-    texts = (*attempt.run.env.values(), *attempt.run.copies.recipe.checks)
+    hook = attempt.run.target.hooks.script("pre-commit")
+    texts = (*attempt.run.env.values(), *attempt.run.copies.recipe.checks, hook)
     in_variables = any(str(port) in _NUMBER.findall(text) for text in texts)
     return in_variables or attempt.target.git.ask(*search) is not None

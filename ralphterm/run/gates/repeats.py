@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ralphterm.run.attempt import Attempt
 from ralphterm.run.gates.baseline import failure_before, run_baseline
 from ralphterm.run.gates.build_output import find_needed_build, known_builds, with_build
+from ralphterm.run.gates.collisions import may_be_collision, wait_to_repeat
 from ralphterm.run.gates.commands import run_commands
 from ralphterm.run.gates.ports import require_free_port
 from ralphterm.run.gates.shared_resources import note_collision
@@ -21,6 +22,8 @@ class Verdict(NamedTuple):
     failure: Failure | None
     # How it failed without the task's work, if it failed with it.
     failure_before: Failure | None = None
+    # Whether it was only seen to fail beside other work.
+    may_be_collision: bool = False
 
 
 async def run_once(
@@ -40,36 +43,43 @@ async def run_once(
 
 
 async def confirm(attempt: Attempt, copy: WorkingCopy, commands: Sequence[str], first: Outcome) -> Verdict:
-    """Repeat a failed run in a reset copy. Two passes in a row then count as a pass. A time-out stands.
+    """Repeat a failed run in a reset copy, while nothing else starts. Two passes in a row count as a pass.
 
-    Nothing else starts meanwhile. Calls that are under way go on, if the untouched code passes beside them.
+    A time-out stands if nothing ran beside it.
     """
     work, suite = attempt.work, attempt.run.suite
-    failure = first.failure
-    if not failure:
+    if not first.failure:
         return Verdict(None)
+    builds = known_builds(attempt, work.base)
 
-    async def repeat() -> Failure | None:
+    async def repeat() -> Outcome:
         log, lines = attempt.new_log("validation"), with_build(attempt, commands)
         what = "the same files again, in case a test is flaky"
         outcome = await run_commands(attempt, copy, work.candidate, lines, log, announced_as=what)
         suite.note_result(work.candidate, commands, outcome)
         work.progress.validation_s = outcome.duration_s
-        return outcome.failure
+        return outcome
 
-    builds = known_builds(attempt, work.base)
+    async def fails_without_work() -> bool:
+        # Code that is known to fail says nothing of the calls beside it.
+        if suite.known_failure(work.base, [*builds, *commands]):
+            return False
+        return bool(await run_baseline(attempt, copy, builds, commands))
+
+    last = first
     async with attempt.slots.for_tests(is_repeat=True) as slot:
-        if not failure.timed_out:
-            if first.was_shared and not slot.is_alone.is_set():
-                await run_baseline(attempt, copy, builds, commands)
-            failure = await repeat() or await repeat()
-        if failure:
-            return Verdict(failure, await failure_before(attempt, copy, builds, commands))
+        if first.was_shared or not first.failure.timed_out:
+            await wait_to_repeat(attempt, slot, first, fails_without_work)
+            last = await repeat()
+            last = last if last.failure else await repeat()
+        if last.failure:
+            before = await failure_before(attempt, copy, builds, commands)
+            return Verdict(last.failure, before, may_be_collision(first, last))
     observe(
         attempt.target,
         work,
         f"Validation is flaky: {first.failure}, and then passed twice in a row on the same files.",
     )
     if first.was_shared:
-        note_collision(attempt)
+        note_collision(attempt, first.failure)
     return Verdict(None)

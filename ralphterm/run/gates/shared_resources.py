@@ -12,7 +12,8 @@ from ralphterm.process.leftovers import PROCESS_ERRORS
 from ralphterm.run.attempt import Attempt
 from ralphterm.run.context import RunContext
 from ralphterm.run.gates.ports import is_fixed_port, is_named_by_project
-from ralphterm.run.scheduling.sharing import recall_sharing, remember_sharing
+from ralphterm.run.scheduling.sharing import remember_sharing
+from ralphterm.run.suite import Failure
 
 FAILS_BESIDE_OTHERS = "failed beside other work, and passed alone"
 # The variable by which the processes of one run of the tests are told from the others.
@@ -31,10 +32,11 @@ class Watch:
         self._connected: set[int] = set()
         self._of_other_calls: set[int] = set()
         self._container_tool: str | None = None
+        self.has_looked = False
 
     def look(self) -> float:
         """Look at the run's processes once, and return the processor time that it took."""
-        started = time.thread_time()
+        started, self.has_looked = time.thread_time(), True
         for process in psutil.Process().children(recursive=True):
             with suppress(*PROCESS_ERRORS):
                 self._look_at(process)
@@ -101,31 +103,22 @@ async def watching(attempt: Attempt) -> AsyncIterator[Watch]:
 
 def keep_tests_apart(run: RunContext, obstacle: str) -> None:
     """Run no validation beside another, or beside an implementer, from now on."""
-    _take_turns(run, f"The tests cannot run beside themselves: they {obstacle}")
-
-
-def keep_untried_tests_apart(attempt: Attempt) -> None:
-    """Keep the tests apart in this run, if they could not be tried for want of the build just found."""
-    run = attempt.run
-    known = recall_sharing(run.target.store, attempt.validation().commands, run.copies.recipe.cwd)
-    if run.limits.is_watching and run.limits.sharing == "shared" and not known:
-        _take_turns(run, "The next run will try whether the tests can run beside themselves with that build")
-
-
-def _take_turns(run: RunContext, reason: str) -> None:
     if run.limits.sharing == "exclusive":
         return
     run.limits.set_sharing("exclusive")
     effect = "Validation waits until no implementer is working"
     if run.settings.jobs == "auto":
         effect = "One implementer or validation runs at a time, and reviews still overlap"
-    run.target.say(f"{reason}. {effect}.")
+    run.target.say(f"The tests cannot run beside themselves: they {obstacle}. {effect}.")
 
 
-def note_collision(attempt: Attempt) -> None:
-    """Count a run that failed beside other work and then passed. Once may be chance."""
+def note_collision(attempt: Attempt, failure: Failure) -> None:
+    """Count a failure beside other work that a repeat did not show.
+
+    Once may be chance, but a time-out is too dear to wait for a second.
+    """
     attempt.run.findings.collisions += 1
-    if attempt.run.findings.collisions > 1:
+    if attempt.run.findings.collisions > 1 or failure.timed_out:
         note_obstacle(attempt, FAILS_BESIDE_OTHERS)
 
 

@@ -1,11 +1,14 @@
 """The validation gate: the pre-commit hook, then the validation commands, in a copy that no agent uses."""
 
 from ralphterm.events import Notice
-from ralphterm.process.supervisor import ProcessResult
 from ralphterm.run.attempt import Attempt
 from ralphterm.run.gates.baseline import failure_before
 from ralphterm.run.gates.build_output import known_builds
+from ralphterm.run.gates.collisions import may_be_collision, wait_to_repeat
+from ralphterm.run.gates.commands import run_pre_commit
 from ralphterm.run.gates.new_secrets import require_no_new_secret
+from ralphterm.run.gates.overlap_trial import try_on_passed_work, turn_to_validate
+from ralphterm.run.gates.ports import require_free_port
 from ralphterm.run.gates.proof import require_proof
 from ralphterm.run.gates.question import quoted_output
 from ralphterm.run.gates.repeats import Verdict, confirm, run_once
@@ -32,11 +35,12 @@ async def validate(attempt: Attempt) -> None:
         return
     changes_packages = await blocking(run.copies.packages.are_changed, work.base, work.candidate)
     if changes_packages or attempt.validation().commands or run.target.hooks.has("pre-commit"):
-        await run.limits.until_sharing_is_known()
-        async with attempt.copy_for_checks() as copy:
+        async with turn_to_validate(attempt), attempt.copy_for_checks() as copy:
             if changes_packages:
                 await _update_lock_files(attempt, copy)
             await _validate_in(attempt, copy)
+            if not await try_on_passed_work(attempt, copy):
+                await _validate_in(attempt, copy)
         work.progress.validated = _subject(attempt)
         await blocking(run.target.store.write, work)
     work.progress.validated = _subject(attempt)
@@ -137,50 +141,45 @@ async def _pre_commit(attempt: Attempt, copy: WorkingCopy) -> None:
     if not attempt.run.target.hooks.has("pre-commit"):
         return
     with attempt.gate("pre-commit"):
-        async with attempt.slots.for_tests() as slot:
-            result = await _run_hook_on_work(attempt, copy)
-        if result.failure and slot.was_shared and not (result.timed_out or attempt.is_early):
-            result = await _repeat_hook(attempt, copy)
-        if result.failure:
+        first = last = await _run_hook_on_work(attempt, copy)
+        if first.failure:
+            await blocking(require_free_port, attempt, first.failure)
+            if first.was_shared and not attempt.is_early:
+                last = await _repeat_hook(attempt, copy, first)
+        if last.failure:
             raise GateFailed(
-                f"the pre-commit hook {result.failure}",
-                quoted_output(attempt.folder / "pre-commit.log", LONGEST_OUTPUT),
+                f"the pre-commit hook {last.failure.how}",
+                quoted_output(last.log, LONGEST_OUTPUT),
+                may_be_collision=may_be_collision(first, last) and not attempt.is_early,
             )
 
 
-async def _repeat_hook(attempt: Attempt, copy: WorkingCopy) -> ProcessResult:
-    """Run the hook again with no tests beside it, since it may run the tests and have met another's.
+async def _repeat_hook(attempt: Attempt, copy: WorkingCopy, first: Outcome) -> Outcome:
+    """Run the hook again while nothing else starts, since it may run the tests and have met another's."""
+    assert first.failure
 
-    Calls that are under way go on, if it passes on the untouched code beside them.
-    """
+    async def fails_without_work() -> bool:
+        return bool((await run_pre_commit(attempt, copy, attempt.work.base)).failure)
+
     async with attempt.slots.for_tests(is_repeat=True) as slot:
-        if not slot.is_alone.is_set() and (await _run_hook(attempt, copy, attempt.work.base)).failure:
-            await attempt.slots.until_alone(slot)
-        result = await _run_hook_on_work(attempt, copy)
-    if not result.failure:
+        await wait_to_repeat(attempt, slot, first, fails_without_work)
+        outcome = await _run_hook_on_work(attempt, copy)
+    if not outcome.failure:
         observe(
             attempt.target, attempt.work, "The pre-commit hook failed beside other work, and then passed."
         )
-        note_collision(attempt)
-    return result
+        note_collision(attempt, first.failure)
+    return outcome
 
 
-async def _run_hook_on_work(attempt: Attempt, copy: WorkingCopy) -> ProcessResult:
+async def _run_hook_on_work(attempt: Attempt, copy: WorkingCopy) -> Outcome:
     """Run the pre-commit hook, and add what it changes to the work."""
     # A formatter fails when it changes something, and passes on its own result.
     for _ in range(2):
-        result = await _run_hook(attempt, copy, attempt.work.candidate)
+        outcome = await run_pre_commit(attempt, copy, attempt.work.candidate)
         if not await _take_into_work(attempt, copy, "The pre-commit hook", "staged"):
             break
-    return result
-
-
-async def _run_hook(attempt: Attempt, copy: WorkingCopy, tree: str) -> ProcessResult:
-    """Run the pre-commit hook as `git commit` would, with `tree` staged."""
-    await attempt.lay_out(copy, tree, staged=tree)
-    log = attempt.new_log("pre-commit")
-    attempt.announce("pre-commit", log)
-    return await attempt.run.run_hook(copy, "pre-commit", (), log, "pre-commit")
+    return outcome
 
 
 async def _take_into_work(attempt: Attempt, copy: WorkingCopy, who: str, new_files: NewFiles) -> bool:

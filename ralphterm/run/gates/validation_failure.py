@@ -14,7 +14,7 @@ from ralphterm.workspace.manual_fix import doubt_about
 
 def failure_of_gate(attempt: Attempt, verdict: Verdict) -> TaskFailed:
     """Return the error for a verdict that is a failure."""
-    failure, before = verdict
+    failure, before = verdict.failure, verdict.failure_before
     assert failure
     output = quoted_output(failure.log, LONGEST_OUTPUT) + _hints_for_implementer(attempt)
     remedy = _remedy(attempt, f"{failure.command}\n{output}")
@@ -34,12 +34,14 @@ def failure_of_gate(attempt: Attempt, verdict: Verdict) -> TaskFailed:
         )
     elif not attempt.is_early:
         cause += ", though validation passed before this task"
-    return GateFailed(cause, output, remedy=remedy, budget=None if is_hopeless else "fix")
+    if is_hopeless:
+        return GateFailed(cause, output, remedy=remedy, budget=None)
+    return GateFailed(cause, output, remedy=remedy, may_be_collision=verdict.may_be_collision)
 
 
 def missing_program_error(verdict: Verdict, remedy: str = "") -> MissingProgram | None:
     """Return the error for a program that is missing both with and without the work, if one is."""
-    failure, before = verdict
+    failure, before = verdict.failure, verdict.failure_before
     if not (failure and before and failure.missing and before.missing == failure.missing):
         return None
     return MissingProgram(

@@ -10,7 +10,8 @@ from ralphterm.reports.journal import Listener
 from ralphterm.run.config import RunConfig
 
 # Whether the tests can run beside themselves, and so beside an implementer that runs them.
-Sharing = Literal["unknown", "shared", "exclusive"]
+# It is "unknown" while they are being tried, and "untried" until there is a tree on which they pass.
+Sharing = Literal["unknown", "untried", "shared", "exclusive"]
 # How long after a rate limit fewer calls are made.
 _CAUTIOUS_S = 300
 
@@ -19,6 +20,7 @@ class JobLimits:
     """The limits that `Slots` keeps to."""
 
     def __init__(self, config: RunConfig, budget: Budget, emit: Listener) -> None:
+        self._config = config
         self._settings = config.settings
         self._jobs = config.jobs
         self._budget = budget
@@ -28,10 +30,16 @@ class JobLimits:
         self.is_watching = False
         self._sharing_is_known = asyncio.Event()
         self._sharing_is_known.set()
+        # Held by the one task that validates while the tests are untried.
+        self.untried_turn = asyncio.Lock()
         self._lowered_to = config.jobs
         self._rate_limited_until = 0.0
         # The most that one call has spent. None until an implementer's call has ended.
         self._dearest: tuple[float, int] | None = None
+
+    @property
+    def keeps_tests_apart(self) -> bool:
+        return self.sharing == "exclusive"
 
     def agent_calls(self) -> int:
         is_cautious = time.time() < self._rate_limited_until + _CAUTIOUS_S
@@ -39,7 +47,11 @@ class JobLimits:
 
     def implementers(self) -> int:
         """Return how many implementers may work at once. A number that the user gave stands."""
-        return 1 if self._settings.jobs == "auto" and self.sharing != "shared" else self._jobs
+        # A command that was only found need never pass, so the run does not wait for that.
+        may_overlap = self.sharing == "shared" or (
+            self.sharing == "untried" and self._config.finds_validation
+        )
+        return 1 if self._settings.jobs == "auto" and not may_overlap else self._jobs
 
     def test_runs(self) -> int:
         return 1 if self.sharing == "exclusive" else self._settings.validation_jobs or self._jobs

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -26,8 +26,6 @@ class Slot:
     granted: asyncio.Event = field(default_factory=asyncio.Event)
     # Whether anything else has run beside it.
     was_shared: bool = False
-    # Set once a repeat has nothing beside it.
-    is_alone: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class ReadyTask(NamedTuple):
@@ -47,6 +45,7 @@ class Slots:
         self._held: list[Slot] = []
         # The tasks that are between their implementer's call and their last run of the tests.
         self._about_to_test: set[str] = set()
+        self._changed = asyncio.Event()
 
     def request(self, slot: Slot) -> None:
         self._waiting.append(slot)
@@ -80,8 +79,16 @@ class Slots:
                 self._grant(slot)
             else:
                 break
-        if [slot.use for slot in self._held] == ["repeat"]:
-            self._held[0].is_alone.set()
+        self._changed.set()
+        self._changed.clear()
+
+    def is_alone(self, slot: Slot) -> bool:
+        return self._held == [slot]
+
+    async def until(self, condition: Callable[[], bool]) -> None:
+        """Wait for a change to the slots or to the merge queue that makes the condition true."""
+        while not condition():
+            await self._changed.wait()
 
     def _grant(self, slot: Slot) -> Slot:
         self._held.append(slot)
@@ -122,8 +129,16 @@ class TaskSlots:
         # Those that it holds or waits for. Reviewers can run side by side.
         self._own: list[Slot] = []
 
+    @property
+    def needs_tests(self) -> bool:
+        """Whether there is still a point in testing its work."""
+        return True
+
     def priority(self) -> Priority:
         return ()
+
+    def is_alone(self, slot: Slot) -> bool:
+        return self._slots.is_alone(slot)
 
     @asynccontextmanager
     async def for_agent(self, role: Role) -> AsyncIterator[None]:
@@ -138,7 +153,7 @@ class TaskSlots:
         Inside a block that holds one for a repeat, that one serves.
         """
         if outer := next((slot for slot in self._own if slot.use == "repeat"), None):
-            outer.was_shared = not outer.is_alone.is_set()
+            outer.was_shared = not self.is_alone(outer)
             yield outer
             return
         slot = Slot("repeat" if is_repeat else "tests", (lambda: _SPARE) if is_spare else self.priority)
@@ -150,15 +165,17 @@ class TaskSlots:
         """Hold a slot to run the tests, once every call that is under way has ended."""
         async with self.for_tests(is_repeat=True) as slot:
             await self.until_alone(slot)
-            yield slot
+            async with self.for_tests():
+                yield slot
 
-    async def until_alone(self, slot: Slot) -> None:
-        """Wait until nothing runs beside the slot, which is held for a repeat."""
-        if not slot.is_alone.is_set():
+    async def until_alone(self, slot: Slot, at_most_s: float | None = None) -> None:
+        """Wait until nothing runs beside the slot, which is held for a repeat, or no tests are needed."""
+        if not self.is_alone(slot):
             self._waits.start(self._task_id, "validation_slot")
-            await slot.is_alone.wait()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(at_most_s):
+                    await self._slots.until(lambda: self.is_alone(slot) or not self.needs_tests)
             self._waits.end(self._task_id)
-        slot.was_shared = False
 
     @asynccontextmanager
     async def _holding(self, slot: Slot) -> AsyncIterator[None]:
