@@ -66,7 +66,9 @@ class RunConfig:
         self.judge = resolver.judge(self.reviewers)
         self._resolver = resolver
         self.writes = writes and not settings.verify_only
-        self.jobs, self.jobs_reason = choose_jobs(settings, self.implementer)
+        count = choose_jobs(settings, self.implementer)
+        self.jobs, self.jobs_reason = count.jobs, count.reason
+        self.ends_at_first_stop = count.ends_at_first_stop
         self.validation_commands = tuple(dict.fromkeys(settings.validation_commands))
         # Other commands that decide whether the run passes.
         self.checks: tuple[str, ...] = ()

@@ -18,6 +18,13 @@ class JobCount(NamedTuple):
     jobs: int
     # None if the user gave the number.
     reason: str | None = None
+    # Whether the run was to have several, and the machine has no room for them.
+    is_lowered: bool = False
+
+    @property
+    def ends_at_first_stop(self) -> bool:
+        """Whether a task that fails, is blocked or is held ends the run. Free memory does not decide that."""
+        return self.jobs == 1 and not self.is_lowered
 
 
 def choose_jobs(settings: Settings, implementer: Agent) -> JobCount:
@@ -31,7 +38,7 @@ def choose_jobs(settings: Settings, implementer: Agent) -> JobCount:
         return JobCount(1, "the implementer is a custom command. If two may run at once, add --jobs 4")
     free = free_memory()
     if (fitting := free // _MEMORY_PER_JOB) < _USUAL:
-        return JobCount(max(1, fitting), f"only {byte_size(free)} of memory is free")
+        return JobCount(max(1, fitting), f"only {byte_size(free)} of memory is free", is_lowered=True)
     return JobCount(_USUAL, "the implementer is a built-in agent")
 
 

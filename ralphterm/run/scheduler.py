@@ -51,7 +51,7 @@ class Scheduler:
         # The latest start of each task.
         self._scheduled: dict[str, ScheduledTask] = {}
         self._find_candidates()
-        may_go_on = run.source.kind == "plan"
+        may_go_on = run.source.kind == "plan" and not run.config.ends_at_first_stop
         self._held = _HeldTasks(run) if may_go_on else None
         self._is_signalled = False
         if may_go_on:
@@ -219,14 +219,7 @@ class Scheduler:
                 changed = [task]
         elif stop:
             self._stops.append(stop)
-            # With one job, a task that is held ends the run.
-            may_wait = self._run.config.jobs > 1
-            if (
-                self._held
-                and may_wait
-                and isinstance(stop, Held)
-                and any(task_id for _, task_id in stop.asks)
-            ):
+            if self._held and isinstance(stop, Held) and any(task_id for _, task_id in stop.asks):
                 self._held.add(_HeldTask(task, stop, None))
                 self._waits.start(task.id, "person")
             else:
@@ -263,9 +256,7 @@ class Scheduler:
         is_local = isinstance(own_stop, Held) or (
             isinstance(own_stop, TaskFailed) and not own_stop.stops_the_run
         )
-        # With one job the first stop ends the run, unless it is a question that can be answered meanwhile.
-        is_blocked = isinstance(own_stop, GateFailed) and own_stop.blocked
-        if own_stop and not (is_blocked or (is_local and self._run.config.jobs > 1)):
+        if own_stop and (self._run.config.ends_at_first_stop or not is_local):
             shared.halted = True
         scheduled.leave_queue()
         shared.queue.end_resolving(task.id)

@@ -7,7 +7,7 @@ import pytest
 
 from tests.run.test_jobs import ME, TRY, agents, await_wait, plan, statuses
 from tests.run.test_side_by_side import said
-from tests.support.project import WORK
+from tests.support.project import PLAN, WORK
 
 # Only a tree with the file `db` uses the database.
 NEEDS_FREE_DATABASE = "test ! -e db -o ! -e $OUT/in-use"
@@ -113,3 +113,12 @@ def test_tests_that_fail_at_first_are_tried_on_the_first_tree_that_passes(projec
     project.git("reset", "--hard", "HEAD~2")
     project.run("--jobs", "2")
     assert (project.outside / "runs").read_text().count("\n") == runs + 2
+
+
+def test_a_projects_first_tests_are_tried_side_by_side(project):
+    project.script(project.outside / "bin/make", "test -e lib.sh")
+    project.env["PATH"] = f"{project.outside}/bin:{project.env['PATH']}"
+    project.commit({PLAN: "## Task 1: A\n- [ ] Add tests\n## Task 2: B\n- [ ] Add more\n"})
+    agents(project, f"echo test: > Makefile; touch lib.sh; {WORK}")
+    project.run("--jobs", "2")
+    assert len(list(project.records.glob("tasks/*/*/second.log"))) == 1

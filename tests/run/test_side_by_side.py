@@ -12,7 +12,7 @@ from ralphterm.config import Settings
 from ralphterm.events import AgentCalled, Usage, Waiting
 from ralphterm.run import job_count
 from ralphterm.run.scheduling import job_limits
-from tests.run.test_jobs import ME, agents, await_wait, plan
+from tests.run.test_jobs import ME, agents, await_wait, plan, statuses
 from tests.support.project import WORK
 
 
@@ -36,11 +36,13 @@ def test_the_default_number_of_jobs(project, flags, jobs):
     assert bool(shown["jobs_reason"]) == ("--jobs" not in flags)
 
 
-def test_little_memory_means_fewer_jobs(monkeypatch):
-    monkeypatch.setattr(job_count, "free_memory", lambda: 2_500_000_000)
+@pytest.mark.parametrize(("free", "jobs"), [(2_500_000_000, 2), (500_000_000, 1)])
+def test_little_memory_means_fewer_jobs_but_no_earlier_end(monkeypatch, free, jobs):
+    monkeypatch.setattr(job_count, "free_memory", lambda: free)
     built_in = SimpleNamespace(with_substitutes=lambda: [SimpleNamespace(adapter=object())])
-    jobs, reason = job_count.choose_jobs(Settings(), built_in)
-    assert jobs == 2 and "memory" in reason
+    count = job_count.choose_jobs(Settings(), built_in)
+    assert count.jobs == jobs and "memory" in count.reason and not count.ends_at_first_stop
+    assert job_count.choose_jobs(Settings(jobs=1), built_in).ends_at_first_stop
 
 
 def limits_for(**settings):
@@ -192,3 +194,14 @@ def test_tests_that_need_a_build_are_tried_with_it(project, has_built):
     assert ("The tests now pass" in said(project)) != has_built
     pairs = list(project.records.glob("**/second.log"))
     assert len(pairs) == 1 and "built" in pairs[0].read_text()
+
+
+def test_one_job_for_want_of_memory_goes_on_past_a_blocked_task(project):
+    lowered = "c.choose_jobs = lambda *_: j.JobCount(1, 'little memory', is_lowered=True)"
+    start = "import runpy, ralphterm.run.config as c, ralphterm.run.job_count as j"
+    program = sys.executable, "-c", f"{start}; {lowered}; runpy.run_module('ralphterm', run_name='__main__')"
+    plan(project, ["none", "1", "none", "none"], marks={3: " [checkpoint]"})
+    agents(project, f"[ {ME} = 1 ] && echo half > half.txt && exec echo BLOCKED: no key; {WORK}")
+    project.run(program=program, expect=1)
+    assert statuses(project) == ["blocked", "pending", "held", "accepted"]
+    assert project.status() == "?? half.txt"

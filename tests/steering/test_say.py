@@ -3,8 +3,6 @@
 import json
 import shlex
 
-import pytest
-
 from tests.support.project import PLAN, RALPHTERM, WORK, plan_text, wait_for
 
 UNTIL_GO = 'touch "$OUT/waiting"; until [ -e "$OUT/go" ]; do sleep 0.01; done'
@@ -69,8 +67,7 @@ def test_a_reply_from_before_the_guidance_is_not_used_even_with_a_template_that_
     assert project.calls == ["implementer 1 1", "reviewer 1 1"] * 2
 
 
-@pytest.mark.parametrize("jobs", ["1", "2"])
-def test_a_blocked_task_notifies_and_goes_on_with_its_dependents_once_answered(project, jobs):
+def test_a_blocked_task_notifies_and_goes_on_with_its_dependents_once_answered(project):
     tasks = (
         f"## Task {n}: Thing {n}\nDepends on: {on}\n- [ ] Make it\n"
         for n, on in ((1, "none"), (2, 1), (3, "none"))
@@ -78,12 +75,10 @@ def test_a_blocked_task_notifies_and_goes_on_with_its_dependents_once_answered(p
     config = '[notify]\ncommand = \'echo "$RALPHTERM_MESSAGE" >> "$OUT/told"\'\n'
     project.commit({PLAN: "\n".join(tasks), ".ralphterm.toml": config})
     project.agents(f"case $RALPHTERM_TASK_ID in 1) {ASKS};; 2) touch $OUT/go;; 3) {UNTIL_GO};; esac; {WORK}")
-    run = project.run_until("told", "--jobs", jobs)
+    run = project.run_until("told", "--jobs", "2")
     assert "Which database?" in wait_for(lambda: project.out("told"))
     assert questions(project) == [("1", "Which database?")]
     project.cli("say", "Postgres", "--task", "1")
-    if jobs == "1":
-        (project.outside / "go").touch()
     assert run.wait() == 0
     assert [task["status"] for task in project.summary["tasks"]] == ["accepted"] * 3
     assert all(is_paired(project.record(f"{role}.prompt.md", "1", 2)) for role in ("implementer", "reviewer"))

@@ -24,7 +24,7 @@ async def wait_to_repeat(
     if not first.was_shared or attempt.slots.is_alone(slot):
         return
     timed_out = first.failure and first.failure.timed_out
-    is_brief = attempt.has_free_retry and not timed_out and not await fails_without_work()
+    is_brief = not (timed_out or await fails_without_work()) and attempt.has_free_retry
     await attempt.slots.until_alone(slot, BRIEF_WAIT_S if is_brief else None)
 
 

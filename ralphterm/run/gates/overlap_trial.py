@@ -45,6 +45,7 @@ async def turn_to_validate(attempt: Attempt) -> AsyncIterator[None]:
         async with limits.untried_turn:
             run.waits.end(attempt.task.id)
             if limits.sharing == "untried":
+                await run.copies.allow_for_checks(limits.test_runs())
                 apply_what_is_known(run, attempt.validation().commands, attempt.work.candidate)
                 run.slots.hand_out()
             if limits.sharing == "untried":

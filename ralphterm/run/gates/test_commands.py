@@ -28,7 +28,7 @@ _LINTER = re.compile(
 # The shell's own words, and programs that run none of the project's code.
 _ONLY_READS = re.compile(
     r"(\S*/)?(test|\[\[?|true|false|:|set|cd|exit|export|for|fi|done|esac|[)}]|echo|printf|grep|rg|cat|ls|wc|cmp|diff"
-    rf"|find|head|tail|sed|awk|sort|git)(\s|$)|{_LINTER.pattern}"
+    rf"|find|head|tail|sed|awk|sort|git)(\s|$)|xargs\s*(>|$)|{_LINTER.pattern}"
 )
 # Nor do these, but a test may need what they do.
 _PREPARES = re.compile(

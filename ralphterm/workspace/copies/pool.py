@@ -124,6 +124,13 @@ class CopyPool:
         self._user_files = user_files
         return user_files
 
+    async def allow_for_checks(self, wanted: int) -> None:
+        """Allow copies for checks in a run that began with nothing to check: `wanted` if they fit, else 1."""
+        if not self._for_checks.limit:
+            to_make = self._for_agents.limit - self._for_agents.count + wanted
+            fitting = await asyncio.to_thread((await self.measure()).copies_that_fit, 0, to_make)
+            self._for_checks.limit = wanted if fitting == to_make else 1
+
     async def acquire(self, work: str | None = None, is_for_checks: bool = False) -> WorkingCopy:
         """Return an idle copy or a new one, waiting if need be. `work` is the key of the task's work."""
         async with self._changed:
