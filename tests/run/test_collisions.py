@@ -115,10 +115,13 @@ def test_tests_that_fail_at_first_are_tried_on_the_first_tree_that_passes(projec
     assert (project.outside / "runs").read_text().count("\n") == runs + 2
 
 
-def test_a_projects_first_tests_are_tried_side_by_side(project):
-    project.script(project.outside / "bin/make", "test -e lib.sh")
+@pytest.mark.parametrize("has_placeholder", [False, True])
+def test_a_projects_first_tests_are_tried_side_by_side(project, has_placeholder):
+    if has_placeholder:
+        project.commit({"Makefile": "test:\n\techo no tests yet; exit 1\n"})
+    project.script(project.outside / "bin/make", "test -e lib.sh -a ! -s lib.sh")
     project.env["PATH"] = f"{project.outside}/bin:{project.env['PATH']}"
     project.commit({PLAN: "## Task 1: A\n- [ ] Add tests\n## Task 2: B\n- [ ] Add more\n"})
-    agents(project, f"echo test: > Makefile; touch lib.sh; {WORK}")
+    agents(project, f"printf 'test:\\n\\tpytest\\n' > Makefile; touch lib.sh; {WORK}")
     project.run("--jobs", "2")
     assert len(list(project.records.glob("tasks/*/*/second.log"))) == 1

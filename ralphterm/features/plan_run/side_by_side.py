@@ -20,7 +20,7 @@ def needs_trial(run: RunContext, tree: str) -> bool:
     commands = run.suite.for_trees(tree).commands
     run.limits.is_watching = True
     apply_what_is_known(run, commands, tree)
-    if commands and run.limits.sharing == "untried":
+    if run.limits.sharing == "untried":
         run.limits.set_sharing("unknown")
     return run.limits.sharing == "unknown"
 

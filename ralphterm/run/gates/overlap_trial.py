@@ -10,11 +10,13 @@ from ralphterm.run.gates.build_output import with_build
 from ralphterm.run.gates.commands import run_commands
 from ralphterm.run.gates.shared_resources import keep_tests_apart, note_obstacle
 from ralphterm.run.gates.test_commands import purpose_of
+from ralphterm.run.scheduling.job_limits import Sharing
 from ralphterm.run.scheduling.sharing import recall_sharing, remember_sharing
 from ralphterm.workspace.copies.working_copy import WorkingCopy
 
 # Seconds. Slower tests are not tried in pairs, since a task's validation would wait for that.
 _LONGEST_TO_PAIR = 120
+_UNSETTLED = ("no-tests", "untried")
 
 
 def apply_what_is_known(run: RunContext, commands: Sequence[str], tree: str) -> None:
@@ -27,31 +29,32 @@ def apply_what_is_known(run: RunContext, commands: Sequence[str], tree: str) -> 
     elif not known and any(each.uses_containers for each in purposes):
         keep_tests_apart(run, "use Docker or the like")
     elif not run.limits.keeps_tests_apart:
-        # With no command yet, a task may bring the project's first tests.
-        has_no_tests = all(each.only_reads for each in purposes) and not (
-            run.config.finds_validation and not commands
-        )
-        run.limits.set_sharing("shared" if known or has_no_tests else "untried")
+        unsettled: Sharing = "no-tests" if all(each.only_reads for each in purposes) else "untried"
+        run.limits.set_sharing("shared" if known and commands else unsettled)
 
 
 @asynccontextmanager
-async def turn_to_validate(attempt: Attempt) -> AsyncIterator[None]:
-    """Wait for a trial that is under way. While the tests are untried, one task validates at a time."""
-    run, limits = attempt.run, attempt.run.limits
+async def turn_to_validate(attempt: Attempt) -> AsyncIterator[bool]:
+    """Wait for a trial that is under way, and yield whether this task's tests are untried.
+
+    While they are, one task validates at a time.
+    """
+    run, limits, commands = attempt.run, attempt.run.limits, attempt.validation().commands
     await limits.until_sharing_is_known()
-    if limits.sharing == "untried" and attempt.validation().commands:
+    if limits.sharing in _UNSETTLED and commands:
         if limits.untried_turn.locked():
             run.waits.start(attempt.task.id, "validation_slot")
         async with limits.untried_turn:
             run.waits.end(attempt.task.id)
-            if limits.sharing == "untried":
+            if limits.sharing in _UNSETTLED:
+                # The task may have brought the project's first tests.
                 await run.copies.allow_for_checks(limits.test_runs())
-                apply_what_is_known(run, attempt.validation().commands, attempt.work.candidate)
-                run.slots.hand_out()
+                apply_what_is_known(run, commands, attempt.work.candidate)
             if limits.sharing == "untried":
-                yield
+                yield True
                 return
-    yield
+            run.slots.hand_out()
+    yield False
 
 
 async def try_on_passed_work(attempt: Attempt, copy: WorkingCopy) -> bool:

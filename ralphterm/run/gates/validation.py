@@ -35,11 +35,11 @@ async def validate(attempt: Attempt) -> None:
         return
     changes_packages = await blocking(run.copies.packages.are_changed, work.base, work.candidate)
     if changes_packages or attempt.validation().commands or run.target.hooks.has("pre-commit"):
-        async with turn_to_validate(attempt), attempt.copy_for_checks() as copy:
+        async with turn_to_validate(attempt) as is_untried, attempt.copy_for_checks() as copy:
             if changes_packages:
                 await _update_lock_files(attempt, copy)
             await _validate_in(attempt, copy)
-            if not await try_on_passed_work(attempt, copy):
+            if is_untried and not await try_on_passed_work(attempt, copy):
                 await _validate_in(attempt, copy)
         work.progress.validated = _subject(attempt)
         await blocking(run.target.store.write, work)

@@ -11,7 +11,8 @@ from ralphterm.run.config import RunConfig
 
 # Whether the tests can run beside themselves, and so beside an implementer that runs them.
 # It is "unknown" while they are being tried, and "untried" until there is a tree on which they pass.
-Sharing = Literal["unknown", "untried", "shared", "exclusive"]
+# With "no-tests", the commands run none of the project's code so far.
+Sharing = Literal["no-tests", "unknown", "untried", "shared", "exclusive"]
 # How long after a rate limit fewer calls are made.
 _CAUTIOUS_S = 300
 
@@ -48,9 +49,8 @@ class JobLimits:
     def implementers(self) -> int:
         """Return how many implementers may work at once. A number that the user gave stands."""
         # A command that was only found need never pass, so the run does not wait for that.
-        may_overlap = self.sharing == "shared" or (
-            self.sharing == "untried" and self._config.finds_validation
-        )
+        is_optional = self.sharing == "untried" and self._config.finds_validation
+        may_overlap = is_optional or self.sharing in ("shared", "no-tests")
         return 1 if self._settings.jobs == "auto" and not may_overlap else self._jobs
 
     def test_runs(self) -> int:
