@@ -17,6 +17,7 @@ from typing import TextIO, TypeVar
 COPY_OF = "ralphterm-copy-of"
 # The start of the name of a working copy's folder.
 COPY_PREFIX = "jobs."
+PLANS_FOLDER = Path("docs/plans")
 
 Signature = tuple[int, int, int, int] | None
 

@@ -14,6 +14,7 @@ Role = Literal["implementer", "reviewer", "planner", "judge"]
 # The name of a check, such as `completion`, `validation` or `review`. Readers take any.
 Gate = str
 EditPolicy = Literal["auto", "review"]
+Mode = Literal["Plan", "Review", "Auto"]
 GateStatus = Literal["passed", "failed", "skipped", "not_run"]
 EvidenceResult = Literal["passed", "failed"]
 TaskStatus = Literal["accepted", "failed", "blocked", "held", "pending", "already_done"]

@@ -8,7 +8,6 @@ from typing import get_args
 
 import jinja2.meta
 import pytest
-import typer.main
 
 from ralphterm import events
 from ralphterm.agents.prompts import BUILT_IN, NAMES, OVERRIDES, SHARED_VARIABLES, Prompts
@@ -23,7 +22,7 @@ PAGES_WITH_LINKS = [*PAGES, ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md"]
 
 def commands_under(command, name):
     if not hasattr(command, "commands"):
-        return {name: command}
+        return {name: command.load()}
     return {
         path: leaf
         for word, child in command.commands.items()
@@ -31,7 +30,7 @@ def commands_under(command, name):
     }
 
 
-COMMANDS = commands_under(typer.main.get_command(build_app()), "ralphterm")
+COMMANDS = commands_under(build_app(), "ralphterm")
 
 
 def section(page, heading):

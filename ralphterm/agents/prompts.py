@@ -2,14 +2,12 @@
 
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from jinja2 import DictLoader, Environment, StrictUndefined, TemplateError, TemplateSyntaxError
+from jinja2.meta import find_undeclared_variables
 
 from ralphterm.errors import RalphtermError, Refusal
 from ralphterm.text import fenced, one_line
-
-if TYPE_CHECKING:
-    # It is imported on use, since the commands that only show something render no prompt.
-    from jinja2 import Environment
 
 OVERRIDES = ".ralphterm-prompts"
 NAMES = ("implementer.md", "reviewer.md", "planner.md", "judge.md", "order.md", "unchanged.md")
@@ -42,19 +40,13 @@ class Prompts:
         sources = {f"built-in/{name}": (BUILT_IN / name).read_text(encoding="utf-8") for name in NAMES}
         sources |= {name: sources[f"built-in/{name}"] for name in NAMES}
         overrides = {path.name: read_prompt(path) for path in self._folder.glob("*.md")}
-        self._sources = frozenset((sources | overrides).items())
+        self._environment = _environment_for(frozenset((sources | overrides).items()))
         self.overridden = [name for name in NAMES if name in overrides]
         self.unused = sorted(overrides.keys() - {*NAMES, LOOP_PROMPT})
         for name in self.overridden:
             self._check(name, overrides[name], sources[name])
 
-    @property
-    def _environment(self) -> "Environment":
-        return _environment_for(self._sources)
-
     def render(self, name: str, **values: object) -> str:
-        from jinja2 import TemplateError
-
         try:
             prompt = self._environment.get_template(name).render(_ALWAYS_EMPTY | values)
         except (TemplateError, TypeError, ValueError, RecursionError) as error:
@@ -70,9 +62,6 @@ class Prompts:
 
     def _check(self, name: str, override: str, built_in: str) -> None:
         """Refuse an override that has a syntax error or uses an unknown variable."""
-        from jinja2 import TemplateSyntaxError
-        from jinja2.meta import find_undeclared_variables
-
         try:
             used = find_undeclared_variables(self._environment.parse(override))
             known = find_undeclared_variables(self._environment.parse(built_in))
@@ -98,13 +87,11 @@ def read_prompt(path: Path) -> str:
 
 
 @lru_cache(maxsize=4)
-def _environment_for(sources: frozenset[tuple[str, str]]) -> "Environment":
+def _environment_for(sources: frozenset[tuple[str, str]]) -> Environment:
     """Return the environment for these named templates. A loop's passes share it, to compile them once."""
-    import jinja2
-
-    environment = jinja2.Environment(
-        loader=jinja2.DictLoader(dict(sources)),
-        undefined=jinja2.StrictUndefined,
+    environment = Environment(
+        loader=DictLoader(dict(sources)),
+        undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,

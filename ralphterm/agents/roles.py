@@ -5,16 +5,14 @@ import shlex
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from string import Template
-from typing import TYPE_CHECKING
 
+from ralphterm.agents.acp.adapter import Acp
+from ralphterm.agents.acp.presets import PRESETS, adapter_for
 from ralphterm.agents.agent import BUILT_IN, Agent, adapter_of
 from ralphterm.config import Profile, Settings
 from ralphterm.errors import Refusal
 from ralphterm.process.environment import find_program
 from ralphterm.text import one_line
-
-if TYPE_CHECKING:
-    from ralphterm.agents.acp.adapter import Acp
 
 
 class AgentResolver:
@@ -129,9 +127,7 @@ class AgentResolver:
         label = f"{name} ({model})" if model else name
         return Agent(label, words, find_program(adapter.program, self._cwd, env), adapter, model)
 
-    def _preset(self, name: str) -> "type[Acp]":
-        from ralphterm.agents.acp.presets import PRESETS
-
+    def _preset(self, name: str) -> type[Acp]:
         if name in PRESETS:
             return PRESETS[name]
         if name in self._settings.profiles:
@@ -145,8 +141,6 @@ class AgentResolver:
         )
 
     def _over_acp(self, command: str, model: str | None, env: Mapping[str, str]) -> Agent:
-        from ralphterm.agents.acp.presets import adapter_for
-
         agent = self._custom(command, env)
         label = f"{command} ({model})" if model else command
         return agent._replace(label=label, adapter=adapter_for(agent.words[0]), model=model)

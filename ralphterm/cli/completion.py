@@ -3,8 +3,7 @@
 import os
 from pathlib import Path
 
-from ralphterm.files import COPY_PREFIX, root_above
-from ralphterm.plan.load import PLANS_FOLDER
+from ralphterm.files import COPY_PREFIX, PLANS_FOLDER, root_above
 
 
 def plans(incomplete: str) -> list[str]:

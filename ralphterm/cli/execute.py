@@ -1,14 +1,15 @@
 """Runs a workflow in this terminal, for `run`, `review`, `goal` and `loop`."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, NamedTuple
 
 from ralphterm.agents.limits import Budget
 from ralphterm.cli.boundary import report
 from ralphterm.cli.ci_outputs import CiOutputs
+from ralphterm.cli.hold_prompts import ask_about_hold
 from ralphterm.cli.invocation import Invocation
 from ralphterm.config import load_settings
 from ralphterm.errors import Held, RalphtermError, Refusal
@@ -16,14 +17,17 @@ from ralphterm.events import Notice
 from ralphterm.features.say import Recipient, confirmation, give_guidance
 from ralphterm.git.checkout import Checkout
 from ralphterm.process.leftovers import new_token
+from ralphterm.reports.run_records import Observer
 from ralphterm.reports.summary import Summary
 from ralphterm.run.approvals import PendingApprovals
 from ralphterm.run.config import RunConfig
 from ralphterm.run.notifications import PostRunHooks, announcement
 from ralphterm.run.recovery.killed_run import recover_if_dead
 from ralphterm.run.request import RunRequest, command_line
+from ralphterm.run.runner import Runner
 from ralphterm.run.workflow import Workflow
 from ralphterm.ui.dry_run import show_dry_run
+from ralphterm.ui.live.view import LiveView
 from ralphterm.ui.questions import has_person
 from ralphterm.ui.screen import Screen
 from ralphterm.workspace.known_secrets import find_secrets
@@ -71,9 +75,6 @@ def run_workflow(
             outcome.announce()
             return code
         outcome.announce()
-        # Imported here, since only a held run needs the planner and the display of diffs.
-        from ralphterm.cli.hold_prompts import ask_about_hold
-
         if outcome.post_run.interruption or not ask_about_hold(invocation, request, error):
             outcome.post_run.finish()
             return report(error)
@@ -98,11 +99,8 @@ def run_once(
         if config.settings.dry_run:
             show_dry_run(config)
             return None
-        # Imported here, since a dry run needs none of it.
-        from ralphterm.run.runner import Runner
-
         screen = Screen(config.request.env, config.settings.as_json, config.secrets)
-        with screen.watching(config.mode, partial(_say, config)) as observer:
+        with _watching(screen, config) as observer:
             runner = Runner(workflow, token, ci.wrap(observer, config), screen.ring, notices)
             summary, error = asyncio.run(runner.run(budget or Budget(config.settings)))
     except BaseException as stop:
@@ -118,6 +116,16 @@ def run_once(
     if error:
         error.redact(config.secrets.redact)
     return RunOutcome(config, screen, summary, error, PostRunHooks(config, summary, token, screen.notice))
+
+
+@contextmanager
+def _watching(screen: Screen, config: RunConfig) -> Iterator[Observer]:
+    """Yield what shows a run's events: the live view in a terminal, and plain lines elsewhere."""
+    if not screen.can_redraw:
+        yield screen.follow
+        return
+    with LiveView(screen.stream, screen.in_colour, config.mode, partial(_say, config)) as view:
+        yield view.follow
 
 
 def _say(config: RunConfig, task_id: str | None, text: str) -> str:

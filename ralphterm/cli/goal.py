@@ -5,28 +5,22 @@ from typing import Annotated, Any
 import typer
 
 from ralphterm.cli import options
+from ralphterm.cli.execute import run_workflow
 from ralphterm.cli.invocation import Invocation
 from ralphterm.cli.options import with_agent_options
-from ralphterm.cli.shorthand import GoalGroup
 from ralphterm.config import variables_as_flags
 from ralphterm.features.goal import control
+from ralphterm.features.pull_request.start import goal_workflow
 from ralphterm.git.checkout import Checkout
 from ralphterm.model import GOAL
 from ralphterm.run.request import RunRequest
 from ralphterm.state.goals import Goal, GoalStore
 from ralphterm.state.launch import override_options
 from ralphterm.text import one_line
-from ralphterm.ui.goals_and_loops import goal_json, show_goal
-
-app = typer.Typer(
-    cls=GoalGroup,
-    no_args_is_help=True,
-    help='Work until a condition holds.\n\n`goal "CONDITION"` is short for `goal start "CONDITION"`.',
-    rich_markup_mode=None,
-)
+from ralphterm.ui.goals_and_loops import goal_json
+from ralphterm.workspace.known_secrets import find_secrets
 
 
-@app.command()
 @with_agent_options
 def start(
     flags: dict[str, Any],
@@ -42,14 +36,12 @@ def start(
     json: options.Json = None,
 ) -> int:
     """Set this checkout's goal, in place of any other, and work until the judge finds it met."""
-    from ralphterm.features.pull_request.start import goal_workflow
-
     flags |= {"edits": edits, "no_commit": no_commit, "pr": pr, "note": note, "json": json}
     invocation = Invocation.current()
     caller = invocation.open_checkout()
     goal_store = GoalStore(caller)
     folder = caller.inside(invocation.cwd) or ""
-    goal = control.new_goal(condition, check, max_turns, folder, invocation.secrets(caller))
+    goal = control.new_goal(condition, check, max_turns, folder, find_secrets(caller, invocation.env))
     # Another terminal may not have these variables, and must not resume with fewer gates.
     request = _request(invocation, caller, goal, override_options(variables_as_flags(invocation.env), flags))
     if earlier := goal_store.read().current:
@@ -62,14 +54,6 @@ def start(
         return _run_goal(invocation, request, goal)
 
 
-@app.command()
-def status(json: options.Json = None) -> None:
-    """Show the current goal, or else the last one that was achieved."""
-    invocation = Invocation.current()
-    show_goal(GoalStore(invocation.open_checkout()).latest(), invocation.screen_for_showing(json))
-
-
-@app.command()
 def pause() -> None:
     """Stop the work at once, and keep the goal. `goal stop` does the same."""
     invocation = Invocation.current()
@@ -77,7 +61,6 @@ def pause() -> None:
     invocation.screen().say("The goal is paused. Continue it with `ralphterm goal resume`.")
 
 
-@app.command()
 @with_agent_options
 def resume(
     flags: dict[str, Any],
@@ -98,7 +81,6 @@ def resume(
         return _run_goal(invocation, _request(invocation, caller, goal, flags), goal)
 
 
-@app.command()
 def clear() -> None:
     """Stop the work at once, and drop the goal. Its commits and its uncommitted work stay."""
     invocation = Invocation.current()
@@ -110,14 +92,11 @@ def clear() -> None:
 
 
 def _request(invocation: Invocation, caller: Checkout, goal: Goal, flags: dict[str, Any]) -> RunRequest:
-    flags = control.flags_for(goal, flags, invocation.secrets(caller))
+    flags = control.flags_for(goal, flags, find_secrets(caller, invocation.env))
     return RunRequest(GOAL, flags, caller.root / goal.folder, invocation.env, "ralphterm goal resume")
 
 
 def _run_goal(invocation: Invocation, request: RunRequest, goal: Goal) -> int:
-    from ralphterm.cli.execute import run_workflow
-    from ralphterm.features.pull_request.start import goal_workflow
-
     return run_workflow(
         invocation,
         request,

@@ -11,7 +11,6 @@ from ralphterm.files import place_in_checkout
 from ralphterm.git.checkout import WORKSPACES, Checkout
 from ralphterm.process.environment import GIT_LOCATION_VARIABLES
 from ralphterm.process.leftovers import git_tag, new_token
-from ralphterm.secrets import Secrets
 from ralphterm.ui.screen import Screen
 from ralphterm.workspace.named.upkeep import repair_workspaces
 
@@ -58,12 +57,6 @@ class Invocation:
         if os.path.lexists(checkout.root / WORKSPACES) or (checkout.common_dir / "worktrees").is_dir():
             repair_workspaces(checkout, lambda text: self.stderr().notice(Notice(text=text)))
         return checkout
-
-    def secrets(self, checkout: Checkout) -> Secrets:
-        # Not at the top, since the commands that only show something start without it.
-        from ralphterm.workspace.known_secrets import find_secrets
-
-        return find_secrets(checkout, self.env)
 
     def screen(self, as_json: bool = False) -> Screen:
         return Screen(self.env, as_json)

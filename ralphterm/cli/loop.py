@@ -7,27 +7,21 @@ from typing import Annotated, Any, TextIO
 import typer
 
 from ralphterm.cli import options
+from ralphterm.cli.execute import new_request, recover_unless_dry
 from ralphterm.cli.invocation import Invocation
+from ralphterm.cli.loop_runner import LoopRunner
 from ralphterm.cli.options import parse_duration, with_agent_options
-from ralphterm.cli.shorthand import LoopGroup
 from ralphterm.errors import Refusal
+from ralphterm.features.loop import LoopPass
 from ralphterm.state.loops import LIFETIME, Loop, LoopStore, label_of, new_key
-from ralphterm.ui.goals_and_loops import loop_json, show_loops
+from ralphterm.ui.goals_and_loops import loop_json
 from ralphterm.ui.screen import Screen
+from ralphterm.workspace.known_secrets import find_secrets
 
 # Set for the detached process, to the id of the loop that it is to run.
 _DETACHED_LOOP = "RALPHTERM_DETACHED_LOOP"
 
-app = typer.Typer(
-    cls=LoopGroup,
-    no_args_is_help=True,
-    help="Repeat a prompt or routine maintenance.\n\n"
-    '`loop 10m "PROMPT"` is short for `loop start "PROMPT" --every 10m`.',
-    rich_markup_mode=None,
-)
 
-
-@app.command()
 @with_agent_options
 def start(
     flags: dict[str, Any],
@@ -49,10 +43,6 @@ def start(
     json: options.Json = None,
 ) -> int:
     """Repeat a prompt until it is done, cancelled or seven days old."""
-    from ralphterm.cli.execute import new_request, recover_unless_dry
-    from ralphterm.cli.loop_runner import LoopRunner
-    from ralphterm.features.loop import LoopPass
-
     if prompt is not None and not prompt.strip():
         raise Refusal(
             "The prompt is empty.", "Say what each pass should do, or leave it out for maintenance."
@@ -63,7 +53,7 @@ def start(
     # A loop that one of the agents starts must not take itself for this one.
     invocation = invocation.without_variable(_DETACHED_LOOP)
     caller = invocation.open_checkout()
-    stored_prompt = prompt and invocation.secrets(caller).redact(prompt.strip())
+    stored_prompt = prompt and find_secrets(caller, invocation.env).redact(prompt.strip())
     loop = Loop(
         key=new_key(stored_prompt),
         prompt=stored_prompt,
@@ -94,14 +84,6 @@ def start(
     return 0
 
 
-@app.command("list")
-def list_loops(json: options.Json = None) -> None:
-    """Show the repository's loops, and whether each is alive."""
-    invocation = Invocation.current()
-    show_loops(LoopStore(invocation.open_checkout()), invocation.screen_for_showing(json))
-
-
-@app.command()
 def cancel(
     loop_id: Annotated[str, typer.Argument(metavar="ID", help="A loop's id, or a prefix of it.")],
 ) -> None:

@@ -1,26 +1,24 @@
-"""`ralphterm plan ...`: looking at plans, drafting them and reviewing them."""
+"""`ralphterm plan ...`: drafting plans, reviewing them and changing them."""
 
 import os
 import shlex
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from difflib import unified_diff
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
-from ralphterm.cli import options, plan_import
+from ralphterm.cli import options
 from ralphterm.cli.invocation import Invocation
 from ralphterm.cli.options import with_agent_options
 from ralphterm.cli.plan_session import PlanSession
 from ralphterm.cli.resume import ResumeCommand
-from ralphterm.cli.shorthand import PlanGroup
-from ralphterm.config import load_settings
 from ralphterm.errors import Refusal
+from ralphterm.features.plan_move import forget_plan, move_plan, new_plan_path, old_plan_path
 from ralphterm.features.plan_review.answers import answer_diff, approve_tasks
-from ralphterm.features.plan_review.listing import list_plans
+from ralphterm.features.plan_review.listing import PlanInfo
 from ralphterm.features.plan_review.planner import (
     LONGEST_REQUEST,
     ask_planner,
@@ -29,29 +27,18 @@ from ralphterm.features.plan_review.planner import (
     revise_plan,
 )
 from ralphterm.features.plan_review.review import PlanReview
-from ralphterm.files import root_above, shown
-from ralphterm.git.checkout import Checkout
-from ralphterm.plan.load import find_plan, read_plan
+from ralphterm.files import shown
 from ralphterm.plan.model import Plan
 from ralphterm.plan.steps import add_step, drop_step, edit_step, mark_checkpoint
 from ralphterm.run.request import launch_of, note_draft
 from ralphterm.state.launch import with_sandbox
-from ralphterm.state.left_steps import with_left_steps
 from ralphterm.state.plan_store import plan_paths, set_edit_policy
 from ralphterm.text import counted, printable
-from ralphterm.ui.plans import plan_json, plan_lines, show_plans
 from ralphterm.ui.questions import why_no_person
-
-app = typer.Typer(
-    cls=PlanGroup, no_args_is_help=True, help="Draft, review and approve plans.", rich_markup_mode=None
-)
-step_app = typer.Typer(no_args_is_help=True, help="Change one step of a plan.", rich_markup_mode=None)
-app.add_typer(step_app, name="step")
 
 StepText = Annotated[str, typer.Argument(metavar="TEXT", help="The step's text.")]
 
 
-@app.command()
 @with_agent_options
 def new(
     flags: dict[str, Any],
@@ -64,64 +51,9 @@ def new(
     session = PlanSession(Invocation.current(), flags | {"json": json})
     text = _request_text(request, session.invocation.cwd)
     plan_review = draft(session.planner, session.caller, session.settings, text, session.planner.secrets)
-    return _offer_review(session, plan_review, "Drafted")
+    return offer_review(session, plan_review, "Drafted")
 
 
-@app.command("import")
-@with_agent_options
-def import_(
-    flags: dict[str, Any],
-    sources: plan_import.Sources = None,
-    label: plan_import.Labels = None,
-    tag: plan_import.Tag = None,
-    json: options.Json = None,
-) -> int:
-    """Write a draft in docs/plans/ from another tool's tasks, any document, or GitHub issues."""
-    session = PlanSession(Invocation.current(), flags | {"json": json})
-    return _offer_review(
-        session, plan_import.import_draft(session, sources or [], label or [], tag), "Drafted"
-    )
-
-
-@app.command("list")
-@with_agent_options
-def list_(flags: dict[str, Any], json: options.Json = None) -> int:
-    """List the plans with their status. In a terminal, browse them and open one."""
-    session = PlanSession(Invocation.current(), flags | {"json": json})
-    plans = list_plans(session.caller, session.settings)
-    if not plans or not session.is_interactive:
-        show_plans(plans, session.screen)
-        return 0
-    # Imported here, since only the browser needs Textual.
-    from ralphterm.ui.reader.browser import browse
-
-    chosen = browse(plans)
-    if not chosen:
-        return 0
-    return _review_and_run(session, session.plan_review(str(session.caller.root / chosen)))
-
-
-@app.command()
-def show(plan: options.Plan, tasks_by: options.TasksBy = None, json: options.Json = None) -> None:
-    """Show how a plan is read: tasks, state, dependencies, validation and criteria."""
-    invocation = Invocation.current()
-    cwd = invocation.cwd
-    root = root_above(cwd)
-    settings = load_settings({"tasks_by": tasks_by, "json": json}, invocation.env, root)
-    path = find_plan(plan, cwd, root)
-    parsed = read_plan(path, settings.tasks_by, shown(path, cwd))
-    # A plan can be shown outside a repository too.
-    with suppress(Refusal):
-        checkout = Checkout.around(path.parent, invocation.env)
-        parsed = with_left_steps(parsed, shown(path.resolve(), checkout.root), checkout)
-    screen = invocation.screen(settings.as_json)
-    if screen.as_json:
-        screen.document(plan_json(parsed))
-    else:
-        screen.styled(plan_lines(parsed, shown(path, cwd)))
-
-
-@app.command()
 @with_agent_options
 def review(
     flags: dict[str, Any],
@@ -143,7 +75,6 @@ def review(
     return _review_and_run(session, plan_review)
 
 
-@app.command()
 def comment(
     plan: options.Plan,
     line: options.Line,
@@ -163,7 +94,6 @@ def comment(
     session.screen.say(f"Pending comments on {plan_review.name}: {len(plan_review.comments())}.")
 
 
-@app.command()
 @with_agent_options
 def revise(
     flags: dict[str, Any],
@@ -178,10 +108,9 @@ def revise(
     plan_review = session.plan_review(plan)
     revise_plan(session.planner, plan_review, text)
     changed = counted(len(plan_review.changed_lines()), "line")
-    return _offer_review(session, plan_review, f"round {plan_review.round} · {changed} changed in")
+    return offer_review(session, plan_review, f"round {plan_review.round} · {changed} changed in")
 
 
-@app.command()
 @with_agent_options
 def ask(
     flags: dict[str, Any],
@@ -195,14 +124,11 @@ def ask(
         session.screen.say(f"| {line}")
 
 
-@app.command()
 def move(
     old: Annotated[str, typer.Argument(metavar="OLD", help="The plan's old path or name.")],
     new: Annotated[str, typer.Argument(metavar="NEW", help="Its new name, a path, or a folder.")],
 ) -> None:
     """Move a plan with its approval, holds and unfinished work. The file may have been moved already."""
-    from ralphterm.features.plan_move import move_plan, new_plan_path, old_plan_path
-
     session = PlanSession(Invocation.current(), {})
     cwd = session.invocation.cwd
     session.require_not_from_agent()
@@ -211,13 +137,10 @@ def move(
     session.screen.say(f"{old} is now {new}, with its approval, holds and unfinished work.")
 
 
-@app.command()
 def forget(
     plan: Annotated[str, typer.Argument(metavar="PLAN", help="The path or name of the deleted plan.")],
 ) -> None:
     """Drop what is stored about a plan that you have deleted. Unfinished work is saved as a restore point."""
-    from ralphterm.features.plan_move import forget_plan, old_plan_path
-
     session = PlanSession(Invocation.current(), {})
     session.require_not_from_agent()
     path = old_plan_path(session.caller, plan, session.invocation.cwd)
@@ -225,7 +148,6 @@ def forget(
     session.screen.say(f"Nothing is stored about {name} any more.")
 
 
-@app.command()
 @with_agent_options
 def approve(
     flags: dict[str, Any],
@@ -283,7 +205,6 @@ def approve(
     return resume_command.run(session.screen) if run else 0
 
 
-@app.command()
 @with_agent_options
 def reject(
     flags: dict[str, Any],
@@ -305,29 +226,25 @@ def reject(
     if postponed := reject_plan(lambda: session.planner, plan_review, reason):
         session.screen.say(postponed)
         return 0
-    return _offer_review(session, plan_review, "Planned again:")
+    return offer_review(session, plan_review, "Planned again:")
 
 
-@step_app.command()
-def add(plan: options.Plan, line: options.Line, text: StepText) -> None:
+def step_add(plan: options.Plan, line: options.Line, text: StepText) -> None:
     """Add a step below the one on LINE, or at the end of the task that LINE is in."""
     _change_plan(plan, lambda parsed: add_step(parsed, line, text))
 
 
-@step_app.command()
-def edit(plan: options.Plan, line: options.Line, text: StepText) -> None:
+def step_edit(plan: options.Plan, line: options.Line, text: StepText) -> None:
     """Reword the step on LINE."""
     _change_plan(plan, lambda parsed: edit_step(parsed, line, text))
 
 
-@step_app.command()
-def drop(plan: options.Plan, line: options.Line) -> None:
+def step_drop(plan: options.Plan, line: options.Line) -> None:
     """Remove the step on LINE, with what is nested in it."""
     _change_plan(plan, lambda parsed: drop_step(parsed, line))
 
 
-@step_app.command()
-def checkpoint(plan: options.Plan, line: options.Line) -> None:
+def step_checkpoint(plan: options.Plan, line: options.Line) -> None:
     """Make the task that LINE is in a checkpoint, which waits for your approval."""
     _change_plan(plan, lambda parsed: mark_checkpoint(parsed, line))
 
@@ -356,7 +273,7 @@ def _request_text(request: str, cwd: Path) -> str:
         raise Refusal("The request is not UTF-8 text.", "Save it as UTF-8.") from None
 
 
-def _offer_review(session: PlanSession, plan_review: PlanReview, what_happened: str) -> int:
+def offer_review(session: PlanSession, plan_review: PlanReview, what_happened: str) -> int:
     """Open a new draft or revision in the reader, or say how to approve it if nobody is at a terminal."""
     cwd, env = session.invocation.cwd, session.invocation.env
     name = shown(plan_review.path, cwd)
@@ -378,6 +295,16 @@ def _offer_review(session: PlanSession, plan_review: PlanReview, what_happened: 
         f"or run `ralphterm plan approve {quoted}`."
     )
     return 0
+
+
+def browse_and_review(invocation: Invocation, flags: dict[str, Any], plans: list[PlanInfo]) -> int:
+    """Let the user choose one of the plans, and open it in the reader."""
+    from ralphterm.ui.reader.browser import browse  # noqa: PLC0415
+
+    if not (chosen := browse(plans)):
+        return 0
+    session = PlanSession(invocation, flags)
+    return _review_and_run(session, session.plan_review(str(session.caller.root / chosen)))
 
 
 def _review_and_run(session: PlanSession, plan_review: PlanReview) -> int:

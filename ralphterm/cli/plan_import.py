@@ -1,13 +1,17 @@
-"""`ralphterm plan import`: its arguments, and the draft that it writes from them."""
+"""`ralphterm plan import`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from ralphterm.cli import options
+from ralphterm.cli.invocation import Invocation
+from ralphterm.cli.options import with_agent_options
+from ralphterm.cli.plan import offer_review
 from ralphterm.cli.plan_session import PlanSession
 from ralphterm.errors import Refusal
+from ralphterm.features.plan_import.importer import Importer
 from ralphterm.features.plan_review.planner import save_draft
-from ralphterm.features.plan_review.review import PlanReview
 
 Sources = Annotated[
     list[str] | None,
@@ -22,13 +26,17 @@ Tag = Annotated[
 ]
 
 
-def import_draft(
-    session: PlanSession, arguments: list[str], labels: list[str], tag: str | None
-) -> PlanReview:
-    """Write one draft from all the sources, and return its review."""
-    # Imported here, so that the other `plan` commands do not wait for the readers.
-    from ralphterm.features.plan_import.importer import Importer
-
+@with_agent_options
+def import_(
+    flags: dict[str, Any],
+    sources: Sources = None,
+    label: Labels = None,
+    tag: Tag = None,
+    json: options.Json = None,
+) -> int:
+    """Write a draft in docs/plans/ from another tool's tasks, any document, or GitHub issues."""
+    session = PlanSession(Invocation.current(), flags | {"json": json})
+    arguments, labels = sources or [], label or []
     if not arguments and not labels:
         raise Refusal(
             "There is nothing to import.",
@@ -40,4 +48,5 @@ def import_draft(
     cwd, env = session.invocation.cwd, session.invocation.env
     importer = Importer(caller, settings, cwd, env, session.screen.notice, lambda: session.planner)
     draft = importer.draft(arguments, labels, tag)
-    return save_draft(caller, settings, draft.subject, draft.text, draft.request)
+    plan_review = save_draft(caller, settings, draft.subject, draft.text, draft.request)
+    return offer_review(session, plan_review, "Drafted")

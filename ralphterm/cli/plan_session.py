@@ -14,6 +14,7 @@ from ralphterm.features.plan_review.review import PlanReview
 from ralphterm.plan.load import find_plan
 from ralphterm.process.leftovers import new_token, run_prefix, tags_of_ancestors
 from ralphterm.run.approvals import PendingApprovals
+from ralphterm.run.notifications import announce_draft
 from ralphterm.secrets import Secrets
 from ralphterm.state.holds import checkout_states
 from ralphterm.ui.questions import has_person
@@ -77,16 +78,12 @@ class PlanSession:
 
     def announce_draft(self, plan_review: PlanReview) -> None:
         """Notify the user that this draft waits for their approval."""
-        # Imported here, since commands that only show something need none of a run.
-        from ralphterm.run.notifications import announce_draft
-
         env = self.invocation.env
         announce_draft(self.caller, self.settings, env, plan_review.name, self._notify, self.screen.ring)
 
     def open_reader(self, plan_review: PlanReview, message: str = "") -> str:
         """Show the plan, and call the planner as asked, until the user approves or leaves. Return which."""
-        # Imported here, since only the reader needs Textual.
-        from ralphterm.ui.reader.app import Reader, read_plan
+        from ralphterm.ui.reader.app import Reader, read_plan  # noqa: PLC0415
 
         call_planner = partial(PlannerProcess, self.invocation, self.flags, plan_review.path)
         return read_plan(Reader(plan_review, call_planner, message))

@@ -12,6 +12,7 @@ from ralphterm.cli import options
 from ralphterm.cli.invocation import Invocation
 from ralphterm.cli.output_file import OutputFile
 from ralphterm.errors import Refusal
+from ralphterm.features.pull_request.report import markdown_report
 from ralphterm.git.checkout import Checkout
 from ralphterm.reports.html.follow import follow_run, wait_for_start
 from ralphterm.reports.html.page import render_page
@@ -85,8 +86,6 @@ def report(
 
 
 def _print_markdown(screen: Screen, caller: Checkout | None, folder: Path) -> None:
-    from ralphterm.features.pull_request.report import markdown_report
-
     text = markdown_report(caller, folder)
     if screen.as_json:
         screen.document({"run_id": folder.name, "markdown": text})

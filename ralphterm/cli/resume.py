@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ralphterm.cli.invocation import Invocation
+from ralphterm.cli.run import run_plan
 from ralphterm.config import setting_variables, variable_of
 from ralphterm.errors import Refusal
 from ralphterm.features.plan_review.answers import waiting_diff
@@ -81,8 +82,6 @@ class ResumeCommand:
 
     def run(self, screen: Screen) -> int:
         """Start the run in this terminal, and return its exit code."""
-        from ralphterm.cli.run import run_plan
-
         launch = self.require_possible()
         self._require_not_running()
         flags, variables = self._options(launch)

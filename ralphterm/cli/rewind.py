@@ -24,6 +24,7 @@ from ralphterm.features.rewind.rewind import (
 from ralphterm.process.leftovers import new_token
 from ralphterm.ui.questions import has_person
 from ralphterm.ui.rewind import show_outcome, show_points
+from ralphterm.workspace.known_secrets import find_secrets
 
 
 def rewind(
@@ -81,14 +82,13 @@ class RewindCommand:
         with ExitStack() as stack:
             target = open_read_only(stack, *where)
             point_index = PointIndex(target)
-            secrets = self._invocation.secrets(self._caller)
+            secrets = find_secrets(self._caller, self._invocation.env)
             points = [replace(point, title=secrets.redact(point.title)) for point in point_index.listed()]
             if not (points and can_choose):
                 others = set() if self._workspace else point_index.workspaces_with_points
                 show_points(points, others, self._workspace_flag, self._screen)
                 return None
-            # Imported here, since only the picker needs Textual.
-            from ralphterm.ui.rewind_picker import Picker
+            from ralphterm.ui.rewind_picker import Picker  # noqa: PLC0415
 
             return Picker(points, partial(preview, target, point_index, secrets), only).run()
 

@@ -6,11 +6,7 @@ from ralphterm.cli import options
 from ralphterm.cli.execute import new_request, run_workflow
 from ralphterm.cli.invocation import Invocation
 from ralphterm.cli.options import with_agent_options
-from ralphterm.config import load_settings
-from ralphterm.features.plan_run.preflight import PlanRunConfig
-from ralphterm.git.checkout import Checkout
-from ralphterm.run.request import RunRequest
-from ralphterm.run.workflow import Workflow
+from ralphterm.features.pull_request.start import plan_workflow
 
 
 @with_agent_options
@@ -50,23 +46,4 @@ def run(
 
 def run_plan(invocation: Invocation, plan: str, flags: dict[str, Any]) -> int:
     """Run a plan in this terminal, and return the exit code."""
-    return run_workflow(invocation, new_request(invocation, plan, flags, ["run", plan]), _workflow)
-
-
-class _DryRun(Workflow):
-    """A plan's run as far as --dry-run shows it, which spares loading the scheduler and the gates."""
-
-    def __init__(self, request: RunRequest, caller: Checkout) -> None:
-        self.config = PlanRunConfig(request, caller)
-
-    async def execute(self, run: object) -> None:
-        raise AssertionError("a dry run is only shown")
-
-
-def _workflow(request: RunRequest, caller: Checkout) -> Workflow:
-    settings = load_settings(request.flags, request.env, caller.root)
-    if settings.dry_run and not settings.pr:
-        return _DryRun(request, caller)
-    from ralphterm.features.pull_request.start import plan_workflow
-
-    return plan_workflow(request, caller)
+    return run_workflow(invocation, new_request(invocation, plan, flags, ["run", plan]), plan_workflow)

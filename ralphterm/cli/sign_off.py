@@ -13,11 +13,6 @@ from ralphterm.features.plan_review.answers import answer_diff
 from ralphterm.model import label
 from ralphterm.plan.load import find_plan
 
-app = typer.Typer(
-    no_args_is_help=True,
-    help="Approve or reject the diff of a goal, loop or review.",
-    rich_markup_mode=None,
-)
 What = Annotated[
     str, typer.Argument(metavar="WHAT", help="`goal`, `review`, or a loop as the hold names it.")
 ]
@@ -32,13 +27,11 @@ WorkspaceId = Annotated[
 Diff = Annotated[str, typer.Option(metavar="ID", help="Only if this is still the diff that waits.")]
 
 
-@app.command()
 def approve(what: What, workspace_id: WorkspaceId = None, diff: Diff = "") -> None:
     """Approve the diff, which is committed when the work continues."""
     _answer(what, workspace_id, diff, None)
 
 
-@app.command()
 def reject(
     what: What,
     reason: Annotated[str, typer.Option(metavar="TEXT", help="What the implementer should change.")],

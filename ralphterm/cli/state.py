@@ -11,11 +11,9 @@ from ralphterm.features.transfer.export import export_state
 from ralphterm.features.transfer.importing import import_state
 from ralphterm.text import counted
 
-app = typer.Typer(no_args_is_help=True, help="Move unfinished runs to another clone.", rich_markup_mode=None)
 File = Annotated[str, typer.Argument(metavar="FILE", help="The state file.", show_default=False)]
 
 
-@app.command()
 def export(file: File) -> None:
     """Write unpushed commits, unfinished work, holds and records to one file."""
     invocation = Invocation.current()
@@ -26,7 +24,6 @@ def export(file: File) -> None:
     screen.say(f"Exported {counted(len(manifest.runs), 'run')} and {tasks} to {file}.")
 
 
-@app.command("import")
 def import_(file: File) -> None:
     """Import an exported file, so that the same `run` command continues here."""
     invocation = Invocation.current()

@@ -11,17 +11,12 @@ from ralphterm.cli.invocation import Invocation
 from ralphterm.cli.options import parse_duration
 from ralphterm.config import load_settings
 from ralphterm.errors import Refusal
+from ralphterm.features.workspaces import clean_up, create_workspace
 from ralphterm.process.leftovers import new_token
-from ralphterm.ui.maintenance import show_workspaces
-from ralphterm.workspace.named.listing import list_workspaces, select
+from ralphterm.workspace.named.listing import select
 from ralphterm.workspace.named.workspace import Workspace
 
-app = typer.Typer(
-    no_args_is_help=True, help="Manage workspaces: separate worktrees to run plans in.", rich_markup_mode=None
-)
 
-
-@app.command()
 def create(
     workspace_id: Annotated[
         str, typer.Argument(metavar="ID", help="Its name, and that of its branch ralphterm/ID.")
@@ -29,8 +24,6 @@ def create(
     sandbox: options.Sandbox = None,
 ) -> None:
     """Create a workspace from HEAD and prepare it, or keep the one that is there."""
-    from ralphterm.run.opening import create_workspace
-
     invocation = Invocation.current()
     screen = invocation.screen()
     token = new_token()
@@ -43,16 +36,6 @@ def create(
     screen.say(f"Workspace {workspace.id} {state}, on {workspace.branch} at {workspace.link}")
 
 
-@app.command("list")
-def list_(json: options.Json = None) -> None:
-    """List the workspaces of this checkout."""
-    invocation = Invocation.current()
-    caller = invocation.open_checkout()
-    settings = load_settings({"json": json}, invocation.env, caller.root)
-    show_workspaces(list_workspaces(caller), invocation.screen(settings.as_json))
-
-
-@app.command()
 def cleanup(
     workspace_id: Annotated[
         str | None,
@@ -72,8 +55,6 @@ def cleanup(
     dry_run: options.DryRun = None,
 ) -> int:
     """Remove workspaces. A branch is deleted only if it is merged."""
-    from ralphterm.features.cleanup import clean_up
-
     age = None if older_than is None else parse_duration("--older-than", older_than)
     invocation = Invocation.current()
     caller = invocation.open_checkout()

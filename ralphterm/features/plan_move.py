@@ -8,10 +8,10 @@ from typing import Any
 
 from ralphterm.errors import Refusal
 from ralphterm.events import Notify
-from ralphterm.files import as_on_disk, root_above, shown
+from ralphterm.files import PLANS_FOLDER, as_on_disk, root_above, shown
 from ralphterm.git.checkout import Checkout
 from ralphterm.git.command import OWN_IDENTITY
-from ralphterm.plan.load import PLANS_FOLDER, find_plan
+from ralphterm.plan.load import find_plan
 from ralphterm.run.opening import lock_and_recover, target_of
 from ralphterm.run.task_bases import Backlog
 from ralphterm.state.documents import ReworkCounts, RunMark, ValidationNotes, WorkspaceState

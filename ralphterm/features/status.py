@@ -9,7 +9,7 @@ from ralphterm.errors import HoldReason, Refusal, with_command
 from ralphterm.events import RunEnded, RunStarted
 from ralphterm.files import root_above, shown
 from ralphterm.git.checkout import Checkout
-from ralphterm.model import GOAL, is_label, word_for
+from ralphterm.model import GOAL, Mode, is_label, word_for
 from ralphterm.plan.load import read_plan
 from ralphterm.reports.history import Activity, ActivityFold
 from ralphterm.reports.hold_text import gone_plan_remedy, held_for
@@ -22,7 +22,7 @@ from ralphterm.state.gone_plans import GonePlan, gone_plans
 from ralphterm.state.holds import Hold, PauseRequest, checkout_states
 from ralphterm.state.loops import LoopStore
 from ralphterm.state.plan import PlanState
-from ralphterm.state.plan_store import Mode, PlanStore, RunMode, mode_of
+from ralphterm.state.plan_store import PlanStore, RunMode, mode_of
 from ralphterm.state.rewinds import LastRewind
 from ralphterm.state.store import Store
 from ralphterm.workspace.named.listing import named_workspaces

@@ -77,8 +77,8 @@ class Git:
         """Start a command, and return GitPython's process. Most callers want `begin`."""
         try:
             # Not at the top, since GitPython cannot be imported without git, which some commands do without.
-            from git import Git as GitPython
-            from git import GitCommandNotFound
+            from git import Git as GitPython  # noqa: PLC0415
+            from git import GitCommandNotFound  # noqa: PLC0415
         except ImportError:
             raise Refusal(*_NO_GIT) from None
         # In a session of its own, Ctrl-C cannot stop git halfway, and git cannot wait on the terminal.

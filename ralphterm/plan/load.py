@@ -6,11 +6,9 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from ralphterm.errors import Refusal
-from ralphterm.files import as_on_disk
+from ralphterm.files import PLANS_FOLDER, as_on_disk
 from ralphterm.plan.model import MAX_BYTES, Plan, TasksBy, check_size
 from ralphterm.plan.parse import parse_plan
-
-PLANS_FOLDER = Path("docs/plans")
 
 # What Spec Kit, Kiro, OpenSpec and their like keep beside a list of tasks.
 _COMPANIONS = (

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from ralphterm.events import WaitKind, format_usage
-from ralphterm.model import Gate
+from ralphterm.model import Gate, Mode
 from ralphterm.reports.summary import EvidenceSummary, Summary, TaskSummary
-from ralphterm.state.plan_store import Mode
 from ralphterm.text import counted, duration, one_line
 
 Tone = Literal["plain", "heading", "good", "bad", "warning", "quote"]

@@ -5,12 +5,10 @@ from dataclasses import replace
 
 from ralphterm.config import Settings
 from ralphterm.errors import Ask, HoldReason, Why
-from ralphterm.files import shown
 from ralphterm.git.checkout import Checkout
 from ralphterm.plan.compare import fingerprint
 from ralphterm.plan.model import Plan, Task
 from ralphterm.reports.hold_text import held_for
-from ralphterm.run.config import RunConfig
 from ralphterm.run.signals import ANSWER_SIGNAL, send_signal
 from ralphterm.state.gone_plans import gone_plans
 from ralphterm.state.holds import HeldRuns, checkout_states
@@ -91,17 +89,6 @@ def why_maybe_moved(caller: Checkout, settings: Settings, state: PlanState) -> H
         if gone.is_held or gone.needs_sign_off or gone.is_unfinished or settings.hold != "off"
     ]
     return HoldReason("maybe-moved", ("plan", ""), state.plan, names) if names else None
-
-
-def require_not_moved(config: RunConfig, typed_name: str) -> None:
-    """Hold a plan that may have been moved by hand. One that gets past this is not checked again."""
-    plan_store = config.mode.plan_store
-    if reason := why_maybe_moved(config.caller, config.settings, plan_store.read()):
-        names = [shown(config.caller.root / name, config.request.cwd) for name in reason.names]
-        raise held_for([replace(reason, plan=typed_name, names=names)])
-    if not plan_store.read().is_known:
-        with plan_store.editing(is_decision=False) as state:
-            state.is_known = True
 
 
 class PlanHolds:

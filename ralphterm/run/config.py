@@ -5,7 +5,6 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ralphterm.agents.agent import Agent
 from ralphterm.agents.prompts import LOOP_PROMPT, NAMES, OVERRIDES, Prompts
@@ -19,6 +18,7 @@ from ralphterm.git.command import OWN_IDENTITY
 from ralphterm.github.tokens import without_github_tokens
 from ralphterm.model import Role, is_label
 from ralphterm.process.environment import find_program
+from ralphterm.process.sandbox.sandbox import Sandbox
 from ralphterm.run.job_count import choose_jobs
 from ralphterm.run.request import RunRequest
 from ralphterm.run.validation_guess import command_line, guess_on_disk
@@ -30,9 +30,7 @@ from ralphterm.text import listing
 from ralphterm.workspace.copies.folder import copies_folder
 from ralphterm.workspace.known_secrets import find_secrets
 from ralphterm.workspace.named.workspace import Workspace, store_of
-
-if TYPE_CHECKING:
-    from ralphterm.process.sandbox.sandbox import Sandbox
+from ralphterm.workspace.sandbox import working_sandbox
 
 _ONLY_FOR_PLANS = {"verify_only": False, "archive": False}
 
@@ -124,13 +122,10 @@ class RunConfig:
         return find_secrets(self.caller, self.own_env, self.settings, self.base_commit)
 
     @cached_property
-    def sandbox(self) -> "Sandbox | None":
+    def sandbox(self) -> Sandbox | None:
         """The run's sandbox, if it is to have one. Refuses if that cannot work."""
         if not self.settings.sandbox:
             return None
-        # Not at the top, since a dry run starts faster without it.
-        from ralphterm.workspace.sandbox import working_sandbox
-
         return working_sandbox(self.caller, self.settings, self.request.env)
 
     @property

@@ -26,7 +26,7 @@ from ralphterm.run.guidance import RunGuidance
 from ralphterm.run.scheduling.job_limits import JobLimits
 from ralphterm.run.scheduling.slots import Slots
 from ralphterm.run.scheduling.waits import WaitRecorder
-from ralphterm.run.signals import Pause
+from ralphterm.run.signals import PAUSE_SIGNAL
 from ralphterm.run.suite import Suite
 from ralphterm.run.task_source import Ancestors, TaskSource
 from ralphterm.state.documents import ReworkCounts, ValidationNotes
@@ -86,6 +86,19 @@ class ValidationFindings:
     has_failed_alone: bool = False
     # Set if the tests passed on broken source.
     blind_tests: Held | None = None
+
+
+class Pause:
+    """Listens for `ralphterm pause`."""
+
+    def __init__(self) -> None:
+        self.asked = asyncio.Event()
+        asyncio.get_running_loop().add_signal_handler(PAUSE_SIGNAL, self.asked.set)
+
+    def check(self) -> None:
+        """Raise Held if a pause was asked for."""
+        if self.asked.is_set():
+            raise Held("The run was paused.")
 
 
 class RunContext:

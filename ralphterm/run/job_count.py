@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import NamedTuple
 
+import psutil
+
 from ralphterm.agents.agent import Agent
 from ralphterm.config import Settings
 from ralphterm.text import byte_size
@@ -43,8 +45,5 @@ def choose_jobs(settings: Settings, implementer: Agent) -> JobCount:
 
 
 def free_memory() -> int:
-    # Imported here, since a dry run with a custom implementer has no other use for it.
-    import psutil
-
     limits = (path.read_text().strip() for path in map(Path, _MEMORY_LIMITS) if path.is_file())
     return min([int(psutil.virtual_memory().available), *(int(each) for each in limits if each.isdigit())])

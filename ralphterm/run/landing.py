@@ -6,25 +6,16 @@ The task is stored as `Landing` before the branch moves, so that the next run ca
 from collections.abc import Callable
 from contextlib import nullcontext
 
-from ralphterm.events import TaskEnded
 from ralphterm.git.command import GitFailed
-from ralphterm.git.objects import merge_or_ours
-from ralphterm.model import is_label
 from ralphterm.process.terminal import Command
 from ralphterm.run.attempt import Attempt
-from ralphterm.run.plan_file import tick_on_disk
+from ralphterm.run.landing_steps import accept_landed, accepted_event, index_after, move_index, write_files
 from ralphterm.run.run_patch import run_patch
-from ralphterm.secrets import Secrets
-from ralphterm.state.documents import AcceptedUncommitted
-from ralphterm.state.memory import TaskRecords
-from ralphterm.state.rewinds import AcceptedTaskLog
 from ralphterm.state.task import Landing, TaskState
-from ralphterm.text import listing
 from ralphterm.threads import blocking
 from ralphterm.workspace.delivery import Delivery
 from ralphterm.workspace.post_commit import settle_hook, watch_hook
 from ralphterm.workspace.sandbox import confined_hook
-from ralphterm.workspace.target import Target
 
 
 async def land(attempt: Attempt, message: str, delivery: Delivery, on_landed: Callable[[str], None]) -> bool:
@@ -56,26 +47,6 @@ def land_nothing(attempt: Attempt) -> None:
     _record_accepted(attempt, None)
 
 
-def finish_landing(target: Target, work: TaskState, secrets: Secrets) -> None:
-    """Complete a landing that a run was killed in.
-
-    If the branch does not have the commit, the task goes back to idle, and keeps the gates that it has
-    passed.
-    """
-    assert work.landing
-    landing = work.landing
-    if landing.commit and not target.head.is_ancestor(landing.commit, target.head.read().commit):
-        work.cancel_landing()
-        target.store.write(work)
-        return
-    if landing.commit:
-        _move_index(target, work, landing)
-    _write_files(target, work, landing)
-    if not is_label(work.plan):
-        tick_on_disk(target, work, landing.tasks_by)
-    _accept(target, work, landing, secrets)
-
-
 def _commit_and_tick(attempt: Attempt, message: str, delivery: Delivery) -> Landing | None:
     """Move the branch, the index, the files and the tick. Return None if the branch had moved on."""
     run, target, work = attempt.run, attempt.run.target, attempt.work
@@ -95,7 +66,7 @@ def _commit_and_tick(attempt: Attempt, message: str, delivery: Delivery) -> Land
         try:
             if commit and not hooks:
                 staged = target.staged_tree()
-                wanted = _index_after(target, work, landing, staged, tree)
+                wanted = index_after(target, work, landing, staged, tree)
                 target.staging.move_with_head(staged, wanted, delivery.parent, commit)
             elif commit and hooks:
                 with confined_hook(run.supervisor.sandbox, target, run.env) as folder:
@@ -108,53 +79,11 @@ def _commit_and_tick(attempt: Attempt, message: str, delivery: Delivery) -> Land
             return None
         target.head.read()
         if commit and hooks:
-            _move_index(target, work, landing)
-        _write_files(target, work, landing)
+            move_index(target, work, landing)
+        write_files(target, work, landing)
         run.source.tick(work, tree)
-        _accept(target, work, landing, run.secrets)
+        accept_landed(target, work, landing, run.secrets)
     return landing
-
-
-def _write_files(target: Target, work: TaskState, landing: Landing) -> None:
-    if landing.switch and (kept := target.files.switch(*landing.switch)):
-        target.warn(
-            f"You changed {listing(kept)} just as the task landed, so your version stays and lacks "
-            "the task's change.",
-            work,
-        )
-
-
-def _accept(target: Target, work: TaskState, landing: Landing, secrets: Secrets) -> None:
-    """Log the task as accepted, and delete its state. After this there is nothing left to recover."""
-    objects = target.objects
-    AcceptedTaskLog(target.store).note_accepted(
-        work, landing, objects.changes(work.base, work.candidate), secrets
-    )
-    if not is_label(work.plan):
-        TaskRecords(target.checkout).add(work, landing, target.store.key, secrets)
-    if not landing.commit:
-        target.accept_uncommitted(f"After task {work.task_id} was accepted", landing.parent, landing.tree)
-    else:
-        target.store.delete(AcceptedUncommitted)
-    target.store.delete(TaskState, work.key)
-    work.accept()
-
-
-def _move_index(target: Target, work: TaskState, landing: Landing) -> None:
-    with target.staging.held():
-        staged = target.staged_tree()
-        target.staging.move(staged, _index_after(target, work, landing, staged, target.head_tree()))
-
-
-def _index_after(target: Target, work: TaskState, landing: Landing, staged: str, head: str) -> str:
-    """Return the tree for the index: it takes in the commit, and keeps what the user staged."""
-    objects, parent = target.objects, target.objects.tree_of(landing.parent)
-    changed = set(objects.changes(parent, landing.tree))
-    wanted = merge_or_ours(objects, parent, landing.staged, landing.tree)
-    wanted = objects.take_from(wanted, landing.tree, changed & {work.plan})
-    # After a kill, the user may have staged or committed these since.
-    since = {*objects.changes(landing.staged, staged), *objects.changes(landing.tree, head)}
-    return objects.take_from(staged, wanted, changed - since)
 
 
 async def _run_post_commit_hook(attempt: Attempt, commit: str) -> str:
@@ -180,10 +109,3 @@ async def _run_post_commit_hook(attempt: Attempt, commit: str) -> str:
 
 def _record_accepted(attempt: Attempt, commit: str | None) -> None:
     attempt.run.records.emit(accepted_event(attempt.work, commit))
-
-
-def accepted_event(work: TaskState, commit: str | None) -> TaskEnded:
-    notes = work.progress.notes
-    return TaskEnded(
-        task_id=work.task_id, status="accepted", commit=commit, empty_diff=work.is_empty, notes=notes
-    )

@@ -199,8 +199,8 @@ class _Notifier:
 def _send(urls: tuple[str, ...], title: str, message: str) -> str | None:
     """Send through Apprise. Return what went wrong, without the URL, which often holds a token."""
     try:
-        # It is optional, and slow to load.
-        import apprise
+        # It is an optional extra.
+        import apprise  # noqa: PLC0415
     except ImportError:
         return "`notify.urls` needs ralphterm's `notify` extra"
     failed = []

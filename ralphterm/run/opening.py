@@ -1,20 +1,14 @@
 """Opens a target: locks it, recovers from a killed run, and makes a workspace's worktree."""
 
-from collections.abc import Mapping
 from contextlib import ExitStack
 
-from ralphterm.config import Settings
 from ralphterm.events import Notify
 from ralphterm.git.checkout import Checkout
 from ralphterm.git.status import require_no_conflicts
-from ralphterm.process.environment import noninteractive_env
 from ralphterm.run.recovery.killed_run import recover
 from ralphterm.state.documents import AcceptedUncommitted, RunMark
 from ralphterm.state.rewinds import PendingRewind
 from ralphterm.state.store import Busy, Store
-from ralphterm.threads import blocking
-from ralphterm.workspace.known_secrets import find_secrets
-from ralphterm.workspace.named.setup import prepare_workspace
 from ralphterm.workspace.named.workspace import Workspace, store_of
 from ralphterm.workspace.stopped_work import leave_in_checkout
 from ralphterm.workspace.target import Target
@@ -70,25 +64,6 @@ def open_target(
     if not existing:
         _rebuild(Target(checkout, caller, store, run_id, notify))
     return target
-
-
-async def create_workspace(
-    workspace: Workspace, settings: Settings, token: str, env: Mapping[str, str], notify: Notify
-) -> None:
-    """Make and prepare a workspace without running anything in it."""
-    # Imported here, since the other commands that open a target start no process.
-    from ralphterm.process.supervisor import Supervisor
-    from ralphterm.workspace.sandbox import sandbox_for
-
-    sandbox = sandbox_for(workspace.caller, settings, env)
-    supervisor = Supervisor(token, settings.timeout, settings.idle_timeout, sandbox)
-    supervisor.install_signal_handlers()
-    with ExitStack() as stack:
-        target = await blocking(open_target, stack, workspace.caller, workspace, "", notify)
-        secrets = find_secrets(workspace.caller, env, settings)
-        await prepare_workspace(
-            workspace, target, settings.workspace, supervisor, noninteractive_env(env), secrets
-        )
 
 
 def _existing_checkout(caller: Checkout, workspace: Workspace | None) -> Checkout | None:

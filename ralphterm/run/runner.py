@@ -23,13 +23,12 @@ from ralphterm.process.supervisor import Supervisor
 from ralphterm.reports.hold_text import held_for
 from ralphterm.reports.run_records import Observer, RunRecords, new_run_id
 from ralphterm.reports.summary import Summary
-from ralphterm.run.context import RunContext
+from ralphterm.run.context import Pause, RunContext
 from ralphterm.run.follow_up import finish
 from ralphterm.run.notifications import Ring, announce_wait
 from ralphterm.run.opening import open_target
 from ralphterm.run.request import launch_of, note_pass, note_run
 from ralphterm.run.run_patch import end_records, run_patch, with_unfinished
-from ralphterm.run.signals import Pause
 from ralphterm.run.workflow import Workflow
 from ralphterm.state.documents import RunMark
 from ralphterm.state.holds import HeldRuns, Hold

@@ -1,23 +1,21 @@
 """Signals from another terminal to a run: a request to pause, and notice of an answer."""
 
-import asyncio
 import signal
 
 import psutil
 
-from ralphterm.errors import Held
 from ralphterm.state.documents import RunMark
 from ralphterm.state.holds import PauseRequest
 from ralphterm.state.store import Store
 
-_PAUSE_SIGNAL = signal.SIGUSR1
+PAUSE_SIGNAL = signal.SIGUSR1
 # A process that does not listen for it ignores it, so it is safe to send at any moment.
 ANSWER_SIGNAL = signal.SIGURG
 
 
 def ask_to_pause(store: Store, mark: RunMark) -> bool:
     """Ask the run to pause. Return False if its process is gone."""
-    if is_there := send_signal(mark, _PAUSE_SIGNAL):
+    if is_there := send_signal(mark, PAUSE_SIGNAL):
         store.write(PauseRequest(token=mark.token))
     return is_there
 
@@ -32,16 +30,3 @@ def send_signal(mark: RunMark, number: int) -> bool:
     except psutil.Error:
         return False
     return True
-
-
-class Pause:
-    """Listens for `ralphterm pause`."""
-
-    def __init__(self) -> None:
-        self.asked = asyncio.Event()
-        asyncio.get_running_loop().add_signal_handler(_PAUSE_SIGNAL, self.asked.set)
-
-    def check(self) -> None:
-        """Raise Held if a pause was asked for."""
-        if self.asked.is_set():
-            raise Held("The run was paused.")

@@ -1,14 +1,11 @@
 """The base class of all that a run can be for."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING
 
 from ralphterm.events import PlannedTask
 from ralphterm.run.config import RunConfig
+from ralphterm.run.context import RunContext
 from ralphterm.workspace.target import Target
-
-if TYPE_CHECKING:
-    from ralphterm.run.context import RunContext
 
 
 class Workflow(ABC):
@@ -21,5 +18,5 @@ class Workflow(ABC):
         return []
 
     @abstractmethod
-    async def execute(self, run: "RunContext") -> None:
+    async def execute(self, run: RunContext) -> None:
         """Do the work, and raise what kept the run from passing."""

@@ -6,19 +6,16 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
 
+from ralphterm.files import PLANS_FOLDER
 from ralphterm.git.checkout import Checkout
-from ralphterm.model import EditPolicy
-from ralphterm.plan.load import PLANS_FOLDER
+from ralphterm.model import EditPolicy, Mode
 from ralphterm.state.documents import RunPolicy
 from ralphterm.state.memory import TaskRecords
 from ralphterm.state.plan import Guidance, PlanState, changed_parts, merge_parts, parts_of
 from ralphterm.state.restore_points import now
 from ralphterm.state.store import Store
 from ralphterm.text import digest
-
-Mode = Literal["Plan", "Review", "Auto"]
 
 
 class PlanStore:

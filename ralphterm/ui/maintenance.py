@@ -1,24 +1,19 @@
-"""Shows the results of `doctor`, `prune` and `workspace list`."""
+"""Shows the results of `doctor` and `prune`."""
 
-import time
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from ralphterm.features.doctor import Finding
+from ralphterm.features.prune import OldFolder
 from ralphterm.state.restore_points import SavedPoint
 from ralphterm.text import byte_size, counted, one_line
-from ralphterm.ui.screen import Screen, show_table
-from ralphterm.workspace.named.listing import WorkspaceInfo
-
-if TYPE_CHECKING:
-    from ralphterm.features.doctor import Finding
-    from ralphterm.features.prune import OldFolder
+from ralphterm.ui.screen import Screen
 
 _TONES = {"ok": "good", "warning": "warning", "fault": "bad"}
 _MARGIN = " " * 9
 
 
-def show_finding(finding: "Finding", screen: Screen) -> None:
+def show_finding(finding: Finding, screen: Screen) -> None:
     if screen.as_json:
         return
     screen.say(f"{finding.status:<9}{finding.check}: {one_line(finding.text, 2000)}", _TONES[finding.status])
@@ -28,7 +23,7 @@ def show_finding(finding: "Finding", screen: Screen) -> None:
         screen.say(f"{_MARGIN}remedy: {one_line(finding.remedy, 2000)}")
 
 
-def show_conclusion(findings: list["Finding"], screen: Screen) -> None:
+def show_conclusion(findings: list[Finding], screen: Screen) -> None:
     """Show how many faults and warnings `doctor` found, or all its findings as JSON."""
     faults, warnings = (sum(each.status == status for each in findings) for status in ("fault", "warning"))
     if screen.as_json:
@@ -38,7 +33,7 @@ def show_conclusion(findings: list["Finding"], screen: Screen) -> None:
 
 
 def show_pruned(
-    folders: list["OldFolder"],
+    folders: list[OldFolder],
     points: list[SavedPoint],
     ignored: list[Path],
     holds: list[str],
@@ -78,25 +73,3 @@ def show_pruned(
     things = f"{counted(len(runs), 'run')} and {counted(len(calls), 'planner call')} ({byte_size(size)})"
     also = f", and {counted(len(points), 'restore point')}" if points else ""
     screen.say(f"{verb} {things}{also}." if gone or points or ignored or holds else "Nothing is removed.")
-
-
-def show_workspaces(workspaces: list[WorkspaceInfo], screen: Screen) -> None:
-    if screen.as_json:
-        screen.document([workspace._asdict() for workspace in workspaces])
-        return
-    if not workspaces:
-        screen.say("There are no workspaces. `ralphterm run PLAN --workspace-id ID` makes one.")
-        return
-    show_table(screen, ("ID", "BRANCH", "STATE", "LAST USED", "PATH"), map(_row, workspaces))
-
-
-def _row(workspace: WorkspaceInfo) -> tuple[str, str, str, str, str]:
-    states = []
-    if workspace.in_use:
-        states.append("in use")
-    if not workspace.exists:
-        states.append("missing")
-    states.append("merged" if workspace.merged else "not merged")
-    states += [f"task {task_id} unfinished" for task_id in workspace.unfinished_tasks if not workspace.in_use]
-    used = time.strftime("%Y-%m-%d %H:%M", time.localtime(workspace.last_used))
-    return workspace.id, workspace.branch or "(working copy)", ", ".join(states), used, workspace.path

@@ -3,14 +3,12 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rich.text import Text
-
 from ralphterm.features.plan_review.listing import PlanInfo
 from ralphterm.git.patches import without_binary_data
 from ralphterm.plan.manual_steps import manual_steps
 from ralphterm.plan.model import Check, Plan, Task
 from ralphterm.text import diff_lines, one_line, printable
-from ralphterm.ui.screen import Screen, show_table
+from ralphterm.ui.screen import Screen, StyledLine, show_table
 
 _MAX_NAMED = 12
 _DIFF_TONES = {"+": "good", "-": "removed", "@": "quote", "d": "heading"}
@@ -47,14 +45,14 @@ def plan_json(plan: Plan) -> dict[str, Any]:
 class PlanParts(NamedTuple):
     """The lines that show how a plan was read, by subject."""
 
-    heading: list[Text]
-    tasks: list[Text]
-    validation: list[Text]
-    criteria: list[Text]
-    warnings: list[Text]
+    heading: list[StyledLine]
+    tasks: list[StyledLine]
+    validation: list[StyledLine]
+    criteria: list[StyledLine]
+    warnings: list[StyledLine]
 
 
-def plan_lines(plan: Plan, name: str) -> list[Text]:
+def plan_lines(plan: Plan, name: str) -> list[StyledLine]:
     """Return the lines that show how the plan was read: its tasks, commands, criteria and notices."""
     return [line for part in plan_parts(plan, name) for line in part]
 
@@ -65,13 +63,13 @@ def plan_parts(plan: Plan, name: str) -> PlanParts:
     width = max((len(task.id) for task in plan.tasks), default=0)
     flag = f" (--tasks-by {plan.tasks_by})" if plan.tasks_by else ""
     heading = [
-        Text.assemble(
+        [
             (_join_lines(name), "bold"),
-            f": {total:,} {'task' if total == 1 else 'tasks'}, {pending:,} pending",
-        ),
-        Text(f"Read with {plan.rule} as a task{flag}.", "dim"),
+            (f": {total:,} {'task' if total == 1 else 'tasks'}, {pending:,} pending", ""),
+        ],
+        [(f"Read with {plan.rule} as a task{flag}.", "dim")],
     ]
-    tasks = [Text(), *(_task_line(task, width) for task in plan.tasks)]
+    tasks = [[], *(_task_line(task, width) for task in plan.tasks)]
     commands = [line for command in plan.validation_commands for line in _command_lines(command)]
     validation = _section("Validation", commands or [_NO_COMMANDS])
     criteria = _section("Acceptance criteria", [f"{n}. {text}" for n, text in enumerate(plan.criteria, 1)])
@@ -88,7 +86,7 @@ def plan_parts(plan: Plan, name: str) -> PlanParts:
     return PlanParts(heading, tasks, validation, criteria, warnings)
 
 
-def _task_line(task: Task, width: int) -> Text:
+def _task_line(task: Task, width: int) -> StyledLine:
     details = [f"line {task.line}"]
     if len(task.steps) > 1:
         details.append(f"{sum(step.done for step in task.steps)} of {len(task.steps)} boxes ticked")
@@ -99,13 +97,13 @@ def _task_line(task: Task, width: int) -> Text:
         if len(task.depends_on) > _MAX_NAMED:
             named += f" and {len(task.depends_on) - _MAX_NAMED} more"
         details.append(f"after {named}")
-    return Text.assemble(
+    return [
         ("  pending  ", "cyan") if task.pending else ("  done     ", "green"),
         (task.id.ljust(width), "bold"),
-        f"  {_join_lines(task.title)}",
+        (f"  {_join_lines(task.title)}", ""),
         (" [checkpoint]" if task.checkpoint else "", "yellow"),
         (f"  ({'; '.join(details)})", "dim"),
-    )
+    ]
 
 
 def _check_line(check: Check) -> str:
@@ -117,8 +115,8 @@ def _command_lines(command: str) -> list[str]:
     return [f"$ {first.removeprefix('$ ')}", *(f"| {line}" for line in rest)]
 
 
-def _section(title: str, entries: list[str], style: str = "bold") -> list[Text]:
-    return [Text(), Text(title, style), *(Text(f"  {_join_lines(e)}") for e in entries)] if entries else []
+def _section(title: str, entries: list[str], style: str = "bold") -> list[StyledLine]:
+    return [[], [(title, style)], *([(f"  {_join_lines(e)}", "")] for e in entries)] if entries else []
 
 
 def _join_lines(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Shows the result of `status`, as text or as JSON."""
+"""Shows the results of `status` and `workspace list`, as text or as JSON."""
 
 import time
 from dataclasses import asdict
@@ -14,7 +14,8 @@ from ralphterm.state.gone_plans import GonePlan
 from ralphterm.state.rewinds import LastRewind
 from ralphterm.text import counted, duration, listing, one_line
 from ralphterm.ui.progress import clock, full_activity, tasks_done, wait_text
-from ralphterm.ui.screen import Screen
+from ralphterm.ui.screen import Screen, show_table
+from ralphterm.workspace.named.listing import WorkspaceInfo
 
 _LAST_RUN = {
     "run_id",
@@ -279,3 +280,25 @@ def _task_json(task: Activity) -> dict[str, object]:
 
 def _wait_json(wait: Wait | None) -> dict[str, object] | None:
     return {"waits_for": wait.kind, "task_ids": wait.task_ids, "since": wait.start} if wait else None
+
+
+def show_workspaces(workspaces: list[WorkspaceInfo], screen: Screen) -> None:
+    if screen.as_json:
+        screen.document([workspace._asdict() for workspace in workspaces])
+        return
+    if not workspaces:
+        screen.say("There are no workspaces. `ralphterm run PLAN --workspace-id ID` makes one.")
+        return
+    show_table(screen, ("ID", "BRANCH", "STATE", "LAST USED", "PATH"), map(_workspace_row, workspaces))
+
+
+def _workspace_row(workspace: WorkspaceInfo) -> tuple[str, str, str, str, str]:
+    states = []
+    if workspace.in_use:
+        states.append("in use")
+    if not workspace.exists:
+        states.append("missing")
+    states.append("merged" if workspace.merged else "not merged")
+    states += [f"task {task_id} unfinished" for task_id in workspace.unfinished_tasks if not workspace.in_use]
+    used = time.strftime("%Y-%m-%d %H:%M", time.localtime(workspace.last_used))
+    return workspace.id, workspace.branch or "(working copy)", ", ".join(states), used, workspace.path

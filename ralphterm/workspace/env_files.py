@@ -9,6 +9,10 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from dotenv.parser import parse_stream
+from dotenv.variables import parse_variables
+from pathspec import GitIgnoreSpec
+
 from ralphterm.git.checkout import Checkout
 from ralphterm.git.objects import prefixes
 from ralphterm.secrets import Variable
@@ -42,10 +46,6 @@ def env_files(checkout: Checkout, copied: Collection[str] = ()) -> list[Path]:
 
 def read_env_file(path: Path) -> list[Variable]:
     """Return every value that the file gives a variable, as written and with `${NAME}` filled in."""
-    # Not at the top, since most runs read no such file.
-    from dotenv.parser import parse_stream
-    from dotenv.variables import parse_variables
-
     variables: list[Variable] = []
     for binding in parse_stream(io.StringIO(_text_of(path), newline=None)):
         if binding.key and binding.value is not None:
@@ -97,8 +97,6 @@ def _files_below(root: Path, top: str) -> Iterator[str]:
 
 def _is_ignored_at_head(checkout: Checkout, path: str) -> bool:
     """Whether a committed `.gitignore` names the path. A stopped task may have changed the one on disk."""
-    from pathspec import GitIgnoreSpec
-
     for folder in ("", *(f"{each}/" for each in prefixes(path)[:-1])):
         rules = checkout.git.attempt("cat-file", "blob", f"HEAD:{folder}.gitignore", ok=(0, 128))[1]
         # git passes over a pattern that makes no sense, and pathspec refuses it.

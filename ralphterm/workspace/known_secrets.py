@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from string import Template
 
-from ralphterm.agents.roles import profile_variables
 from ralphterm.config import Settings, load_settings
 from ralphterm.errors import RalphtermError, Refusal
 from ralphterm.git.checkout import WORKSPACES, Checkout
@@ -27,12 +27,11 @@ def find_secrets(
 
 def given_variables(env: Mapping[str, str], settings: Settings) -> Iterator[Variable]:
     """Yield the variables of the environment and of every profile."""
-    for name, profile in settings.profiles.items():
+    for profile in settings.profiles.values():
         for variable, value in profile.env.items():
             # One that names a variable which is not set here has no value to keep out.
-            with suppress(Refusal):
-                alone = profile.model_copy(update={"env": {variable: value}})
-                yield from profile_variables(name, alone, env).items()
+            with suppress(KeyError, ValueError):
+                yield variable, Template(value).substitute(env)
     yield from env.items()
 
 

@@ -18,7 +18,7 @@ from contextlib import suppress
 import psutil
 
 from ralphterm.cli.main import main
-from ralphterm.run import landing
+from ralphterm.run import landing, landing_steps
 from ralphterm.workspace import delivery, stopped_work
 from ralphterm.workspace.copies.copying import Copier
 from ralphterm.workspace.copies.registry import CopyEntry
@@ -28,7 +28,7 @@ START = "subprocess.Popen"
 STEPS = {START, "os.rename", "os.remove", "os.symlink", "shutil.copyfile", "shutil.rmtree"}
 FUNCTIONS = {
     "making": [CopyEntry.claim, WorkingCopy.fill, Copier.copy],
-    "delivery": [delivery.plan_delivery, landing._commit_and_tick, landing.finish_landing],
+    "delivery": [delivery.plan_delivery, landing._commit_and_tick, landing_steps.finish_landing],
     "leaving": [stopped_work.leave_in_checkout, stopped_work.take_out, stopped_work.finish_switch],
     "removing": [CopyEntry.remove],
 }

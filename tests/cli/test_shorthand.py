@@ -4,12 +4,11 @@ import json
 import shlex
 
 import pytest
-import typer.main
 
 from ralphterm.cli.main import build_app
 from ralphterm.errors import Refusal
 
-GROUPS = typer.main.get_command(build_app(["goal", "loop", "plan"])).commands
+GROUPS = build_app().commands
 
 
 def parsed(line):

@@ -19,14 +19,12 @@ def test_the_version_needs_no_repository(project):
     assert project.cli("--version", cwd=project.outside).output == f"ralphterm {__version__}\n"
 
 
-@pytest.mark.parametrize(
-    "command", ["--help", f"run --dry-run {PLAN}", "plan list", "rewind", "workspace list"]
-)
+@pytest.mark.parametrize("command", ["--help", "plan list", "report --help", "rewind", "workspace list"])
 def test_a_command_that_only_shows_something_loads_nothing_that_runs_agents(project, command):
     process = project.start(*command.split(), program=(sys.executable, "-X", "importtime", "-m", "ralphterm"))
     loaded = set(process.communicate()[1].split())
     assert process.returncode == 0 and "ralphterm.cli.main" in loaded
-    assert not loaded & {"ralphterm.agents.runner", "ralphterm.workspace.copies.pool", "jinja2", "textual"}
+    assert not loaded & {"asyncio", "ralphterm.agents.adapter", "jinja2", "rich.console", "textual"}
 
 
 def test_the_installed_command_is_the_one_under_test():

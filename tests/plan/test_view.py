@@ -34,7 +34,7 @@ def test_json():
 
 
 def test_lines_for_people():
-    lines = [line.plain for line in plan_lines(parse_plan(TEXT), "p.md")]
+    lines = ["".join(text for text, _ in line) for line in plan_lines(parse_plan(TEXT), "p.md")]
 
     assert [line for line in lines if line] == [
         "p.md: 2 tasks, 1 pending",
@@ -53,7 +53,7 @@ def test_lines_for_people():
 def test_checks_are_pointed_out():
     plan = parse_plan("## Steps\n1. Mix\n   - Verify: no lumps\n2. Bake\n## Test Plan\nTaste it.\n")
 
-    lines = [line.plain for line in plan_lines(plan, "p.md")]
+    lines = ["".join(text for text, _ in line) for line in plan_lines(plan, "p.md")]
 
     assert lines[1] == "Read with each item in the list of steps as a task."
     assert {"  Test Plan (line 5)", "  Task 1: Verify (line 3)"} <= set(lines)

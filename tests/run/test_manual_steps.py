@@ -15,7 +15,7 @@ DIES_BEFORE_THE_TICK = """
 import os
 from ralphterm.cli.main import main
 from ralphterm.run import landing
-landing._write_files = lambda *_: os.kill(os.getpid(), 9)
+landing.write_files = lambda *_: os.kill(os.getpid(), 9)
 main()
 """
 

@@ -10,24 +10,24 @@ from contextlib import asynccontextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ralphterm.agents.agent import AgentRequest
 from ralphterm.agents.call import whole_reply
 from ralphterm.agents.limits import Budget
 from ralphterm.agents.prompts import Prompts
 from ralphterm.agents.roles import AgentResolver, require_enforceable
+from ralphterm.agents.runner import AgentRunner
 from ralphterm.config import Settings
 from ralphterm.errors import RalphtermError, Refusal
 from ralphterm.events import AgentCalled, Event, GateStarted, Notice, Waiting, format_usage
 from ralphterm.features.plan_review.replies import files_named_in, plan_in
 from ralphterm.features.plan_review.review import PlanReview
 from ralphterm.features.plan_review.untrusted import with_only_commands
-from ralphterm.files import in_use, replace_path
+from ralphterm.files import PLANS_FOLDER, in_use, replace_path
 from ralphterm.git.checkout import Checkout
 from ralphterm.github.tokens import without_github_tokens
 from ralphterm.plan.compare import fingerprint
-from ralphterm.plan.load import PLANS_FOLDER
 from ralphterm.plan.model import Plan
 from ralphterm.plan.origin import carry_origin, origin_of
 from ralphterm.plan.parse import parse_plan
@@ -40,11 +40,10 @@ from ralphterm.state.plan import Remark
 from ralphterm.state.plan_store import PlanStore
 from ralphterm.state.task import Reply
 from ralphterm.text import cut_between_words, duration, one_line
+from ralphterm.workspace.copies.pool import single_copy
+from ralphterm.workspace.copies.working_copy import WorkingCopy
 from ralphterm.workspace.known_secrets import find_secrets
-
-if TYPE_CHECKING:
-    from ralphterm.agents.runner import AgentRunner
-    from ralphterm.workspace.copies.working_copy import WorkingCopy
+from ralphterm.workspace.sandbox import sandbox_for
 
 LONGEST_REQUEST = 200_000
 # The variables of planner.md that only some calls set.
@@ -94,8 +93,6 @@ class Planner:
         for agent in self._agent.with_fallbacks():
             if missing := agent.missing():
                 raise missing
-        from ralphterm.workspace.sandbox import sandbox_for
-
         self._sandbox = sandbox_for(caller, settings, env)
         self.secrets = find_secrets(caller, env, settings)
         # The latest call's prompt, transcript and reply.
@@ -152,10 +149,6 @@ class Planner:
     @asynccontextmanager
     async def _session(self) -> AsyncIterator[Callable[[dict[str, object]], Awaitable[_Answer]]]:
         """Make the copy and the folder for records, and yield a function that calls the agent."""
-        # Imported here, since most `plan` commands call no agent.
-        from ralphterm.agents.runner import AgentRunner
-        from ralphterm.workspace.copies.pool import single_copy
-
         settings = self._settings
         supervisor = Supervisor(self._token, settings.timeout, settings.idle_timeout, self._sandbox)
         supervisor.install_signal_handlers()
@@ -173,7 +166,7 @@ class Planner:
                 agents = AgentRunner(settings, supervisor, self.secrets, self._report, Path(temporary))
                 yield partial(self._ask, agents, copy)
 
-    async def _ask(self, agents: "AgentRunner", copy: "WorkingCopy", values: dict[str, object]) -> _Answer:
+    async def _ask(self, agents: AgentRunner, copy: WorkingCopy, values: dict[str, object]) -> _Answer:
         root, cwd = copy.root, copy.cwd
         known = {
             "validation_commands": self._settings.validation_commands,

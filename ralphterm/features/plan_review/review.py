@@ -12,7 +12,7 @@ from ralphterm.errors import Ask, Refusal
 from ralphterm.features.plan_review.during_run import pass_edit_to_runs
 from ralphterm.files import shown, write_user_file
 from ralphterm.git.checkout import Checkout
-from ralphterm.model import EditPolicy
+from ralphterm.model import EditPolicy, Mode
 from ralphterm.plan.compare import changed_lines, fingerprint, follow_lines, lines_of
 from ralphterm.plan.load import read_text
 from ralphterm.plan.model import Plan
@@ -21,7 +21,7 @@ from ralphterm.plan.ticks import open_all_boxes
 from ralphterm.run.approvals import PendingApprovals, is_approved, why_held
 from ralphterm.state.holds import checkout_states
 from ralphterm.state.plan import Approval, Comment, PlanState, StartingContext
-from ralphterm.state.plan_store import Mode, mode_of, set_edit_policy
+from ralphterm.state.plan_store import mode_of, set_edit_policy
 from ralphterm.state.store import Store
 
 Status = Literal["pending", "approved", "not-implemented"]

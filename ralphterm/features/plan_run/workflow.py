@@ -2,6 +2,7 @@
 
 import shlex
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -17,12 +18,15 @@ from ralphterm.features.plan_run.order import infer_order, show_order
 from ralphterm.features.plan_run.preflight import PlanRunConfig, check_selection
 from ralphterm.features.plan_run.side_by_side import needs_trial, try_side_by_side
 from ralphterm.features.plan_run.source import PlanTaskSource
+from ralphterm.files import shown
 from ralphterm.git.checkout import Checkout
 from ralphterm.git.status import Status
 from ralphterm.plan.load import read_plan
 from ralphterm.plan.model import Task
+from ralphterm.reports.hold_text import held_for
 from ralphterm.run.ad_hoc import beside
-from ralphterm.run.approvals import PlanHolds, is_checkpoint, require_not_moved
+from ralphterm.run.approvals import PlanHolds, is_checkpoint, why_maybe_moved
+from ralphterm.run.config import RunConfig
 from ralphterm.run.context import RunContext
 from ralphterm.run.gates.sign_off import move_sign_offs
 from ralphterm.run.plan_file import PlanFile
@@ -70,7 +74,7 @@ class PlanRun(Workflow):
 
     async def execute(self, run: RunContext) -> None:
         config, target = self.config, run.target
-        await blocking(require_not_moved, config, config.path_to_type)
+        await blocking(_require_not_moved, config, config.path_to_type)
         has_work = bool(config.roles or config.settings.archive)
         if has_work:
             await run.prepare_workspace()
@@ -284,3 +288,14 @@ def _warn_of_accepted_work(run: RunContext) -> None:
             f"Work that was accepted under --no-commit is still uncommitted: {listing(files)}. "
             "Tasks build on it, so it goes into this run's first commit."
         )
+
+
+def _require_not_moved(config: RunConfig, typed_name: str) -> None:
+    """Hold a plan that may have been moved by hand. One that gets past this is not checked again."""
+    plan_store = config.mode.plan_store
+    if reason := why_maybe_moved(config.caller, config.settings, plan_store.read()):
+        names = [shown(config.caller.root / name, config.request.cwd) for name in reason.names]
+        raise held_for([replace(reason, plan=typed_name, names=names)])
+    if not plan_store.read().is_known:
+        with plan_store.editing(is_decision=False) as state:
+            state.is_known = True

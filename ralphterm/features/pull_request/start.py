@@ -14,9 +14,9 @@ from ralphterm.features.pull_request.body import Body
 from ralphterm.features.pull_request.destination import Destination
 from ralphterm.features.pull_request.subject import subject_of_goal, subject_of_plan
 from ralphterm.features.pull_request.workflow import PullRequestRun
-from ralphterm.files import shown, write_atomically
+from ralphterm.files import PLANS_FOLDER, shown, write_atomically
 from ralphterm.git.checkout import Checkout
-from ralphterm.plan.load import PLANS_FOLDER, archive_path, find_plan
+from ralphterm.plan.load import archive_path, find_plan
 from ralphterm.plan.model import Plan
 from ralphterm.plan.parse import parse_plan
 from ralphterm.run.config import RunConfig

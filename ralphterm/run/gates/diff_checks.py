@@ -4,13 +4,16 @@ import os
 import re
 from collections import Counter
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from ralphterm.git.patches import LinePattern, changed_lines
-from ralphterm.run.attempt import Attempt
 from ralphterm.run.gates.test_files import TEST_FILE
 from ralphterm.state.task import Reply
 from ralphterm.text import listing, one_line
 from ralphterm.workspace.packages.manifests import Tree
+
+if TYPE_CHECKING:
+    from ralphterm.run.attempt import Attempt
 
 _TEST = LinePattern(
     re.compile(
@@ -45,7 +48,7 @@ _CHECK_FILE = re.compile(
 _RUNNERS = {"make": "Makefile", "just": "justfile", **dict.fromkeys(("npm", "pnpm", "yarn"), "package.json")}
 
 
-def observations(attempt: Attempt, implemented: Reply | None) -> list[str]:
+def observations(attempt: "Attempt", implemented: Reply | None) -> list[str]:
     """Return what a reviewer should know of the diff, such as removed tests, one line for each kind."""
     base, changes, patch = attempt.under_review()
     named = _named_by_validation(attempt, base)
@@ -91,7 +94,7 @@ def _unbalanced(patch: bytes, wanted: LinePattern, sign: str) -> tuple[str, ...]
     return tuple(balance.elements())
 
 
-def _named_by_validation(attempt: Attempt, base: str) -> set[str]:
+def _named_by_validation(attempt: "Attempt", base: str) -> set[str]:
     """Return the files that the commands name, and the files that those scripts name."""
     objects, run = attempt.target.objects, attempt.run
     folder = run.copies.recipe.cwd

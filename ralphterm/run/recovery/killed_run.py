@@ -18,8 +18,10 @@ from ralphterm.git.index import clear_stale_locks
 from ralphterm.process.environment import noninteractive_env
 from ralphterm.process.leftovers import end_killed_run
 from ralphterm.reports.run_records import RunRecords
+from ralphterm.run.landing_steps import accepted_event, finish_landing
 from ralphterm.run.recovery import version_1
 from ralphterm.run.recovery.rewinds import finish_killed_rewind
+from ralphterm.run.run_patch import end_records, run_patch, with_unfinished
 from ralphterm.run.signals import send_signal
 from ralphterm.run.task_source import FIXES, STAGES
 from ralphterm.secrets import Secrets
@@ -102,9 +104,6 @@ def _recover_tasks(target: Target, works: list[TaskState], exists: bool, secrets
                 pass
     for work in landings:
         if exists:
-            # This file imports the parts of a run on use, since most commands find no killed run.
-            from ralphterm.run.landing import finish_landing
-
             finish_landing(target, work, secrets)
         else:
             _finish_landing_without_worktree(target, work)
@@ -187,8 +186,6 @@ def _end_records(
     target: Target, mark: RunMark, works: list[TaskState], amended: dict[str, str], secrets: Secrets
 ) -> None:
     """Complete the run's journal, and write its summary and patch."""
-    from ralphterm.run.run_patch import end_records, run_patch, with_unfinished
-
     if not (target.checkout.data_dir / "runs" / mark.run_id / "events.jsonl").exists():
         return
     with closing(RunRecords(target.checkout.data_dir, mark.run_id, secrets)) as records:
@@ -207,8 +204,6 @@ def _end_records(
 
 def _record_landings(records: RunRecords, mark: RunMark, works: list[TaskState]) -> None:
     """Record as accepted the run's tasks whose landing recovery has just finished."""
-    from ralphterm.run.landing import accepted_event
-
     open_tasks = {task.id for task in records.summary.tasks if task.status != "accepted"}
     for work in works:
         is_of_run = work.plan in (mark.plan, FIXES) and work.task_id in open_tasks

@@ -8,11 +8,10 @@ from pathlib import Path
 from rich.text import Text
 
 from ralphterm.events import format_usage
-from ralphterm.model import display_name
+from ralphterm.model import Mode, display_name
 from ralphterm.reports.history import Activity
 from ralphterm.reports.logs import last_lines
 from ralphterm.reports.summary import Summary, TaskSummary
-from ralphterm.state.plan_store import Mode
 from ralphterm.text import one_line
 from ralphterm.ui.progress import clock, full_activity, short_activity, tasks_done, wait_text
 

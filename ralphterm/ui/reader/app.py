@@ -17,12 +17,12 @@ from textual.widgets import OptionList, Static
 
 from ralphterm.errors import RalphtermError, Refusal, from_os_error
 from ralphterm.features.plan_review.review import PlanReview
+from ralphterm.model import Mode
 from ralphterm.plan import steps
 from ralphterm.plan.model import Plan
 from ralphterm.reports.wording import mode_name
 from ralphterm.run.approvals import is_checkpoint
 from ralphterm.state.plan import Comment
-from ralphterm.state.plan_store import Mode
 from ralphterm.text import counted, one_line, printable
 from ralphterm.ui.progress import clock
 from ralphterm.ui.reader import styles

@@ -38,8 +38,8 @@ def _lines(plan: Plan) -> list[Text]:
         *parts.heading,
         *parts.warnings,
         *parts.validation,
-        Text("Tasks", "bold"),
+        [("Tasks", "bold")],
         *parts.tasks,
         *parts.criteria,
     ]
-    return [line for line in lines if line.plain]
+    return [Text.assemble(*line) for line in lines if line]

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+from pathspec import GitIgnoreSpec
 
 from ralphterm.config import WorkspaceSettings
 from ralphterm.errors import Refusal
@@ -14,10 +16,6 @@ from ralphterm.git.objects import Objects, prefixes
 from ralphterm.git.status import Status, read_status
 from ralphterm.model import Model
 from ralphterm.workspace.copies.kinds import Kind, classify, is_never_committed, names_in
-
-if TYPE_CHECKING:
-    # It is imported on use, since every command loads this file.
-    from pathspec import GitIgnoreSpec
 
 
 class UserPath(NamedTuple):
@@ -158,9 +156,7 @@ def checkout_paths(root: Path, target: Path, cwd: Path, env: Mapping[str, str]) 
 
 
 @lru_cache
-def _spec(globs: tuple[str, ...]) -> "GitIgnoreSpec":
-    from pathspec import GitIgnoreSpec
-
+def _spec(globs: tuple[str, ...]) -> GitIgnoreSpec:
     return GitIgnoreSpec.from_lines(glob.removeprefix("./") for glob in globs)
 
 

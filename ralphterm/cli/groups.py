@@ -1,13 +1,15 @@
-"""Groups that also take commands as people type them in other tools, such as `goal "CONDITION"`."""
+"""Commands that are imported when they are called, and groups that take short forms such as `goal "TEXT"`."""
 
 import re
 import shlex
 import unicodedata
 from collections.abc import Iterator
 from difflib import get_close_matches
+from importlib import import_module
 from typing import Any, ClassVar
 
-from typer.core import TyperGroup
+import typer
+from typer.core import TyperCommand, TyperGroup
 
 from ralphterm.errors import Refusal
 from ralphterm.text import one_line
@@ -16,20 +18,51 @@ from ralphterm.text import one_line
 _INTERVAL = re.compile(r"\.?\d[\w.]*", re.ASCII)
 
 
-class AliasGroup(TyperGroup):
-    """A group in which some commands have a second name."""
+class Command(TyperCommand):
+    """A command's name and its line in `--help`. Its module is imported when it is called."""
+
+    def __init__(self, name: str, function: str, summary: str) -> None:
+        """`function` is a module of this package and a function in it, as in "plan.new"."""
+        super().__init__(name, short_help=summary)
+        self._function = function
+
+    def load(self) -> Any:
+        """Return the command with its arguments and options, which Typer reads from the function."""
+        module, function = self._function.split(".")
+        app = typer.Typer(add_completion=False, rich_markup_mode=None)
+        app.command(self.name)(getattr(import_module(f"ralphterm.cli.{module}"), function))
+        return typer.main.get_command(app)
+
+    def make_context(self, *arguments: Any, **options: Any) -> Any:
+        return self.load().make_context(*arguments, **options)
+
+
+class Group(TyperGroup):
+    """Commands under one name. Some may have a second name."""
 
     aliases: ClassVar[dict[str, str]] = {}
+    # A sentence for the group's `--help`, below its summary.
+    hint: ClassVar[str] = ""
+
+    def __init__(self, name: str, summary: str, *commands: "Command | Group") -> None:
+        super().__init__(
+            name=name,
+            commands=commands,
+            help=f"{summary}\n\n{self.hint}".strip(),
+            short_help=summary,
+            no_args_is_help=True,
+            rich_markup_mode=None,
+        )
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         return super().get_command(ctx, self.aliases.get(cmd_name, cmd_name))
 
 
-class PlanGroup(AliasGroup):
+class PlanGroup(Group):
     aliases: ClassVar = {"open": "review"}
 
 
-class _StartGroup(AliasGroup):
+class _StartGroup(Group):
     """A group whose command `start` may be left out before a text of several words.
 
     A single word may be a mistyped command, which must not start agents.
@@ -52,7 +85,9 @@ class _StartGroup(AliasGroup):
 
     def _argument_places(self, args: list[str]) -> Iterator[int]:
         """Yield the index of each word that is neither an option of `start` nor an option's value."""
-        options = (each for each in self.commands["start"].params if not getattr(each, "is_flag", True))
+        start = self.commands["start"]
+        assert isinstance(start, Command)
+        options = (each for each in start.load().params if not getattr(each, "is_flag", True))
         take_a_value = {name for option in options for name in option.opts}
         words = enumerate(args)
         for place, word in words:
@@ -83,6 +118,7 @@ class _StartGroup(AliasGroup):
 class GoalGroup(_StartGroup):
     aliases: ClassVar = {"stop": "pause", "continue": "resume"}
     noun = "condition"
+    hint = '`goal "CONDITION"` is short for `goal start "CONDITION"`.'
 
 
 class LoopGroup(_StartGroup):
@@ -90,6 +126,7 @@ class LoopGroup(_StartGroup):
 
     aliases: ClassVar = {"stop": "cancel"}
     noun = "prompt"
+    hint = '`loop 10m "PROMPT"` is short for `loop start "PROMPT" --every 10m`.'
 
     def _start_arguments(self, args: list[str], places: list[int]) -> list[str]:
         first, *later = places

@@ -1,8 +1,10 @@
-"""`workspace cleanup`: removes a named workspace or a kept copy, after saving any work in it."""
+"""Creates a named workspace, and removes one or a kept copy after saving any work in it."""
 
+from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
+from ralphterm.config import Settings
 from ralphterm.errors import Refusal
 from ralphterm.events import Notify
 from ralphterm.files import COPY_PREFIX
@@ -11,21 +13,42 @@ from ralphterm.git.command import GitFailed
 from ralphterm.git.status import unsaved_nested_work
 from ralphterm.git.worktrees import worktrees
 from ralphterm.plan.load import archive_path
-from ralphterm.run.opening import lock_and_recover, target_of
+from ralphterm.process.environment import noninteractive_env
+from ralphterm.process.supervisor import Supervisor
+from ralphterm.run.opening import lock_and_recover, open_target, target_of
 from ralphterm.run.recovery.killed_run import recover
 from ralphterm.state.documents import WorkspaceState
 from ralphterm.state.plan_store import forget_sign_offs
 from ralphterm.state.store import Store
 from ralphterm.state.task import TaskState
 from ralphterm.text import listing
+from ralphterm.threads import blocking
 from ralphterm.workspace.copies.registry import CopyEntry
 from ralphterm.workspace.copies.saved_files import SavedFiles
+from ralphterm.workspace.known_secrets import find_secrets
 from ralphterm.workspace.named.listing import kept_in, recorded_workspaces
 from ralphterm.workspace.named.location import inner_folder
 from ralphterm.workspace.named.plan_sync import CleanupTicks
+from ralphterm.workspace.named.setup import prepare_workspace
 from ralphterm.workspace.named.workspace import Workspace, save_ignored_files, store_of
+from ralphterm.workspace.sandbox import sandbox_for
 from ralphterm.workspace.target import Target
 from ralphterm.workspace.work_in_copy import take_work_from_copy
+
+
+async def create_workspace(
+    workspace: Workspace, settings: Settings, token: str, env: Mapping[str, str], notify: Notify
+) -> None:
+    """Make and prepare a workspace without running anything in it."""
+    sandbox = sandbox_for(workspace.caller, settings, env)
+    supervisor = Supervisor(token, settings.timeout, settings.idle_timeout, sandbox)
+    supervisor.install_signal_handlers()
+    with ExitStack() as stack:
+        target = await blocking(open_target, stack, workspace.caller, workspace, "", notify)
+        secrets = find_secrets(workspace.caller, env, settings)
+        await prepare_workspace(
+            workspace, target, settings.workspace, supervisor, noninteractive_env(env), secrets
+        )
 
 
 def clean_up(caller: Checkout, name: str, force: bool, dry_run: bool, notify: Notify) -> list[str]:
