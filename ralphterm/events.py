@@ -9,8 +9,6 @@ from pydantic import Field
 from ralphterm.model import EvidenceResult, Gate, GateStatus, Model, Result, TaskStatus
 
 SCHEMA_VERSION = 1
-# The reason that the next run gives when it ends the journal of a killed one.
-KILLED = "The run was killed."
 
 WaitKind = Literal["dependency", "agent_slot", "validation_slot", "merge_queue", "person"]
 
@@ -106,7 +104,7 @@ class Notice(BaseEvent):
 
 
 class ValidationFound(BaseEvent):
-    """No validation command is set, and the run uses the project's own test command."""
+    """The run found the project's own test command, and uses it since none is set."""
 
     type: Literal["validation_found"] = "validation_found"
     command: str
@@ -280,6 +278,8 @@ class RunEnded(BaseEvent):
     test_marks: list[str]
     # Whether the reason lists the steps that are left for a person.
     names_manual_steps: bool = False
+    # Whether a later command wrote this event, for a killed run. Release 0.1.0 has that only as the reason.
+    was_killed: bool = Field(default_factory=lambda fields: fields.get("reason") == "The run was killed.")
 
 
 Event = Annotated[

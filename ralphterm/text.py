@@ -53,6 +53,14 @@ def cut_between_words(text: str, limit: int) -> str:
     return short.rstrip(" -_")
 
 
+def cut_middle(text: str, limit: int) -> str:
+    """Cut the middle out of a long text. Most of what stays is the end, where a verdict usually is."""
+    if len(text) <= limit:
+        return text
+    head = limit // 4
+    return f"{text[:head]}\n[... {len(text) - limit:,} characters cut here ...]\n{text[head - limit :]}"
+
+
 def digest(*parts: object) -> str:
     """Return a short hash of the values, which is the same in every process."""
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:20]

@@ -120,7 +120,7 @@ class ResumeCommand:
         unfinished = state.launches.keys() - {DRAFTED}
         waiting = set()
         for store in Store.all_of(plan_review.caller):
-            if hold := (store.read(HeldRuns) or HeldRuns()).plans.get(plan_review.name):
+            if hold := store.read_or_empty(HeldRuns).plans.get(plan_review.name):
                 unfinished.add(store.key)
                 # The approval of the whole plan has an empty task id.
                 if {task_id for _, task_id in hold.asks} & set(task_ids or [""]):

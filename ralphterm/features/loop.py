@@ -17,7 +17,6 @@ from ralphterm.files import shown
 from ralphterm.git.checkout import Checkout
 from ralphterm.model import is_label
 from ralphterm.process.supervisor import Supervisor
-from ralphterm.reports.history import cut_middle
 from ralphterm.run.ad_hoc import AdHocTask, unlisted_task
 from ralphterm.run.approvals import is_checkpoint, why_held, why_maybe_moved
 from ralphterm.run.config import RunConfig
@@ -29,7 +28,7 @@ from ralphterm.run.workflow import Workflow
 from ralphterm.state.loops import Loop
 from ralphterm.state.plan_store import plan_paths
 from ralphterm.state.task import Reply
-from ralphterm.text import one_line
+from ralphterm.text import cut_middle, one_line
 from ralphterm.threads import blocking
 
 # The time between passes that an agent paces, in seconds.

@@ -6,6 +6,7 @@ from typing import Literal
 from ralphterm import events
 from ralphterm.events import Event, Waiting, WaitKind
 from ralphterm.model import Gate, GateStatus
+from ralphterm.text import cut_middle
 
 _LONGEST_DETAIL = 16_000
 
@@ -192,11 +193,3 @@ class History:
     def _add(self, task_id: str, span: Span) -> Span:
         self.attempts.setdefault(task_id, [AttemptHistory(1)])[-1].spans.append(span)
         return span
-
-
-def cut_middle(text: str, limit: int) -> str:
-    """Cut the middle out of a long text. Most of what stays is the end, where a verdict usually is."""
-    if len(text) <= limit:
-        return text
-    head = limit // 4
-    return f"{text[:head]}\n[... {len(text) - limit:,} characters cut here ...]\n{text[head - limit :]}"

@@ -5,10 +5,10 @@ import time
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ralphterm.events import format_usage
-from ralphterm.reports.history import History, cut_middle
+from ralphterm.reports.history import History
 from ralphterm.reports.summary import Summary, TaskSummary
 from ralphterm.reports.wording import gate_name, status_name
-from ralphterm.text import counted, one_line, printable
+from ralphterm.text import counted, cut_middle, one_line, printable
 
 # GitLab takes files of up to 30 MB, and escaping can make a text five times as long.
 ALL_DETAILS = 4_000_000

@@ -8,7 +8,7 @@ import html
 
 from ralphterm.events import format_usage
 from ralphterm.model import display_name
-from ralphterm.reports.history import History, cut_middle
+from ralphterm.reports.history import History
 from ralphterm.reports.summary import Summary, TaskSummary
 from ralphterm.reports.wording import (
     count_statuses,
@@ -18,7 +18,7 @@ from ralphterm.reports.wording import (
     status_notes,
     steps_for_a_person,
 )
-from ralphterm.text import counted, duration, one_line, printable
+from ralphterm.text import counted, cut_middle, duration, one_line, printable
 
 # GitHub drops a step's whole summary if it is larger.
 LARGEST_SUMMARY = 1024 * 1024
@@ -51,6 +51,8 @@ def _markdown(summary: Summary, history: History, most: int) -> str:
         if (figures := format_usage(total.usage))
     ]
     blocks = [_heading(display_name(summary.plan), summary.result), f"<p>{' · '.join(facts)}</p>"]
+    if summary.pull_request:
+        blocks.append(f"<p>Pull request: {_link(summary.pull_request)}</p>")
     if summary.reason:
         blocks.append(_pre(f"{summary.reason}\n{summary.remedy or ''}"))
     if summary.reply:
@@ -111,6 +113,10 @@ def _left_out(number: int, noun: str) -> list[str]:
 
 def _code(text: str, limit: int = 200) -> str:
     return f"<code>{html.escape(one_line(text, limit), quote=False)}</code>"
+
+
+def _link(url: str) -> str:
+    return f'<a href="{html.escape(one_line(url, 1000))}">{_code(url, 1000)}</a>'
 
 
 def _pre(text: str) -> str:

@@ -196,7 +196,7 @@ class SummaryFold:
             case events.RunEnded():
                 self._end(event)
         # A killed run's journal is ended by the next run, which may be days later.
-        if not (isinstance(event, events.RunEnded) and event.reason == events.KILLED):
+        if not (isinstance(event, events.RunEnded) and event.was_killed):
             self.summary.duration_s = round(event.at - self.summary.started_at, 3)
 
     def _start(self, event: events.RunStarted) -> None:

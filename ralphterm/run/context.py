@@ -55,7 +55,7 @@ class Reworks:
         self._store = store
         self._ancestors = ancestors
         # Stored, so that it also holds for a review from before a kill.
-        self._document = store.read(ReworkCounts) or ReworkCounts()
+        self._document = store.read_or_empty(ReworkCounts)
         self._counts = self._document.plans.setdefault(plan, {})
 
     def count(self, task_id: str) -> None:
@@ -234,6 +234,6 @@ class RunContext:
         for_checks = min(self.limits.test_runs(), for_agents) if has_checks else 0
         setup = Setup(recipe, target.objects, self.secrets, self.supervisor, target.store.folder, emit)
         pool = CopyPool(recipe, target.objects, setup, emit, for_agents, for_checks)
-        rebuilt = (target.store.read(ValidationNotes) or ValidationNotes()).rebuilt.get(self.source.name, ())
+        rebuilt = target.store.read_or_empty(ValidationNotes).rebuilt.get(self.source.name, ())
         pool.rebuilt = {given.path for given in recipe.given if given.path in rebuilt and not given.is_listed}
         return pool

@@ -28,10 +28,22 @@ def with_unfinished(records: RunRecords, objects: Objects, tree: str, works: lis
 
 
 def end_records(
-    records: RunRecords, patch: bytes, head: str, result: Result, error: RalphtermError | None
+    records: RunRecords,
+    patch: bytes,
+    head: str,
+    result: Result,
+    error: RalphtermError | None,
+    was_killed: bool = False,
 ) -> None:
     """Record the run's end, and write its summaries and its patch."""
-    ended = RunEnded(result=result, reason=None, remedy=None, head_commit=head, test_marks=added_marks(patch))
+    ended = RunEnded(
+        result=result,
+        reason=None,
+        remedy=None,
+        head_commit=head,
+        test_marks=added_marks(patch),
+        was_killed=was_killed,
+    )
     if error:
         ended.reason, ended.remedy = error.cause, with_command(error.remedy, error.command)
         ended.advice, ended.continue_command = error.remedy, error.command

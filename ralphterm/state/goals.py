@@ -78,7 +78,7 @@ class GoalStore:
         return self
 
     def read(self) -> Goals:
-        return self._store.read(Goals) or Goals()
+        return self._store.read_or_empty(Goals)
 
     @contextmanager
     def editing(self) -> Iterator[Goals]:

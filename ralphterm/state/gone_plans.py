@@ -26,7 +26,7 @@ class GonePlan(NamedTuple):
 def gone_plans(repository: Checkout) -> list[GonePlan]:
     """Return the plans that are gone from this checkout, and still have a hold, a policy or work."""
     stores = Store.all_of(repository)
-    held = {plan for store in stores for plan in (store.read(HeldRuns) or HeldRuns()).plans}
+    held = {plan for store in stores for plan in store.read_or_empty(HeldRuns).plans}
     unfinished = {work.plan for store in stores for work in store.unfinished() if not work.is_empty}
     states = {state.plan: state for state in Store.shared(repository).read_all(PlanState)}
     found = []

@@ -67,7 +67,7 @@ class HeldRuns(Document):
     def editing(cls, store: Store) -> Iterator["HeldRuns"]:
         """Change the store's holds atomically."""
         with store.transaction():
-            holds = store.read(cls) or cls()
+            holds = store.read_or_empty(cls)
             earlier = holds.model_copy(deep=True)
             yield holds
             if holds.plans != earlier.plans:
@@ -95,7 +95,7 @@ def checkout_states(repository: Checkout) -> list[CheckoutState]:
     """Return the state of each checkout that has a run or a hold."""
     states = []
     for store in Store.all_of(repository):
-        mark, holds = store.read(RunMark), store.read(HeldRuns) or HeldRuns()
+        mark, holds = store.read(RunMark), store.read_or_empty(HeldRuns)
         if mark or holds.plans:
             states.append(CheckoutState(mark, bool(mark) and store.is_held(), holds, store))
     return states

@@ -6,6 +6,7 @@ import shlex
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -22,6 +23,8 @@ POINTS = "refs/ralphterm/points"
 MOST_RECENT = 100
 
 _ROUTINE, _ONLY_COPY = "routine", "kept"
+# The first line of a pruning queue. That of release 0.1.0 has the same format, and an empty first line.
+_QUEUE_VERSION = b"version 1"
 _FIELDS = ("refname", "tree", "parent", "contents")
 _NAME = re.compile(rf"{POINTS}/([0-9a-f]{{15}})")
 _TRAILER = re.compile(r"^Ralphterm-([\w-]+): (.*)", re.M)
@@ -45,7 +48,7 @@ now = _Clock()
 
 
 class PrunablePoint(NamedTuple):
-    """As much of a restore point as pruning must know."""
+    """A restore point's id, with the facts that decide whether it may be pruned."""
 
     id: str
     is_routine: bool
@@ -60,20 +63,26 @@ def newest_holders(points: Iterable[PrunablePoint], needed: Collection[str]) -> 
 
 
 class PruningQueue:
-    """A file that lists a checkout's recent points, so that pruning need not read them all from git."""
+    """A file that lists a checkout's recent points, so that pruning need not read them all from git.
+
+    One of a later version is left as it is, so nothing is pruned unasked.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path
 
     def add(self, point: PrunablePoint) -> None:
-        with open(self._path, "ab") as file:
-            file.write(_line(point))
+        if self._is_known_version():
+            with open(self._path, "ab") as file:
+                file.write(_line(point) if file.tell() else _QUEUE_VERSION + _line(point))
 
     def prune(self, needed: Callable[[], Collection[str]], delete: Callable[[list[str]], None]) -> None:
         """Delete old routine points that hold nothing needed. The checkout must be locked.
 
         Old points that are not routine leave the queue and stay in git.
         """
+        if not self._is_known_version():
+            return
         rows = map(str.split, self._path.read_text(errors="replace").split("\n"))
         # A line that a full disk cut short lacks its full stop, and its point is left alone.
         points = sorted(
@@ -83,7 +92,14 @@ class PruningQueue:
             return
         staying = newest_holders(points, needed()) | {point.id for point in points[-MOST_RECENT:]}
         delete([point.id for point in points if point.is_routine and point.id not in staying])
-        write_atomically(self._path, b"".join(_line(point) for point in points if point.id in staying))
+        lines = (_line(point) for point in points if point.id in staying)
+        write_atomically(self._path, _QUEUE_VERSION + b"".join(lines))
+
+    def _is_known_version(self) -> bool:
+        with suppress(FileNotFoundError), open(self._path, "rb") as file:
+            # A full disk may have cut the line short.
+            return _QUEUE_VERSION.startswith(file.readline().rstrip())
+        return True
 
 
 def _line(point: PrunablePoint) -> bytes:
@@ -171,7 +187,7 @@ class SavedPoint:
 
     @property
     def at(self) -> int:
-        """When it was saved, in microseconds since 1970."""
+        """The time at which it was saved, in microseconds since 1970."""
         return int(self.id[:-2], 16)
 
     @property

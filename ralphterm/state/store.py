@@ -98,6 +98,10 @@ class Store:
     def read(self, kind: type[D], key: str = "") -> D | None:
         return _read(self.database, self.key, kind, key)
 
+    def read_or_empty(self, kind: type[D]) -> D:
+        """Return the one document of this kind, or a new one with its defaults."""
+        return self.read(kind) or kind()
+
     def read_all(self, kind: type[D]) -> list[D]:
         sql = "SELECT content FROM documents WHERE checkout = ? AND kind = ? ORDER BY key"
         rows = self.database.query(sql, self.key, kind.stored_as)

@@ -6,9 +6,9 @@ from typing import Literal, TextIO
 from ralphterm import events
 from ralphterm.events import Event
 from ralphterm.model import is_label
-from ralphterm.reports.history import History, cut_middle
+from ralphterm.reports.history import History
 from ralphterm.reports.summary import Summary
-from ralphterm.text import one_line, printable
+from ralphterm.text import cut_middle, one_line, printable
 from ralphterm.ui.output import send
 
 Level = Literal["error", "warning"]

@@ -21,6 +21,8 @@ from ralphterm.ui.reader.layout import left_and_right, visible, visible_line, wr
 from ralphterm.ui.reader.widgets import ChoiceList, FullScreenApp, TextView
 from ralphterm.ui.rewind import saved_at
 
+# Enough for the task's heading.
+_LINES_ABOVE_TASK = 3
 _SCOPES: dict[RewindPart | None, str] = {
     None: "code and context",
     "code": "code only",
@@ -130,9 +132,13 @@ class Picker(FullScreenApp[tuple[str, RewindPart | None]]):
         obstacle.update(Text(visible_line(preview.obstacle or ""), styles.PROBLEM))
         obstacle.display = bool(preview.obstacle)
         self._text.reload()
-        # What comes before the task is the same in every prompt.
-        self._text.scroll_to_first("# Your task" if self._shows_prompt else "")
+        self._text.scroll_to_row(self._row_of_task(preview) if self._shows_prompt else 0)
         self._show_status()
+
+    def _row_of_task(self, preview: RewindPreview) -> int:
+        """Return the row a little above the task's text. What comes before is alike in every prompt."""
+        above = (preview.prompt or "").split("\n")[: max(0, preview.lines_before_task - _LINES_ABOVE_TASK)]
+        return len(wrap(Text(visible("\n".join(above))), self._text.text_width)) if above else 0
 
     def _preview_rows(self, width: int) -> list[Text]:
         preview = self._preview(self._point.id, self._only)

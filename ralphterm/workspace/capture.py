@@ -166,7 +166,7 @@ class CallCapture:
         if not rebuilt:
             return
         copies.rebuilt |= rebuilt
-        notes = target.store.read(ValidationNotes) or ValidationNotes()
+        notes = target.store.read_or_empty(ValidationNotes)
         notes.rebuilt[self._work.plan] = sorted(copies.rebuilt)
         target.store.write(notes)
         target.say(

@@ -10,7 +10,6 @@ from ralphterm.features.goal.control import release_work
 from ralphterm.features.goal.verdict import TurnResult, Verdict, judge_turn
 from ralphterm.git.checkout import Checkout
 from ralphterm.model import GOAL
-from ralphterm.reports.history import cut_middle
 from ralphterm.run.ad_hoc import AdHocTask, stage, unlisted_task
 from ralphterm.run.config import RunConfig
 from ralphterm.run.context import RunContext
@@ -21,7 +20,7 @@ from ralphterm.run.workflow import Workflow
 from ralphterm.state.goals import Goal, GoalStore, describe_effort
 from ralphterm.state.launch import with_sandbox
 from ralphterm.state.task import TaskState
-from ralphterm.text import counted, listing, one_line
+from ralphterm.text import counted, cut_middle, listing, one_line
 from ralphterm.workspace.failures import GateFailed
 from ralphterm.workspace.target import Target
 

@@ -13,8 +13,7 @@ from ralphterm.github.names import Repository
 from ralphterm.github.pulls import BranchPulls, PullRequest
 from ralphterm.github.remotes import home_repository, push_remote
 from ralphterm.github.threads import ReviewThreads
-from ralphterm.reports.history import cut_middle
-from ralphterm.text import fenced
+from ralphterm.text import cut_middle, fenced
 
 # A pass can do without the pull request, so it waits out no rate limit.
 _NO_WAIT = 0

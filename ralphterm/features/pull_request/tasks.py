@@ -13,11 +13,10 @@ from ralphterm.github.checks import Check
 from ralphterm.github.threads import Thread
 from ralphterm.model import label
 from ralphterm.plan.model import Task
-from ralphterm.reports.history import cut_middle
 from ralphterm.run.ad_hoc import AdHocTask, unlisted_task
 from ralphterm.run.context import RunContext
 from ralphterm.state.task import TaskState
-from ralphterm.text import digest, fenced, listing, one_line, printable
+from ralphterm.text import cut_middle, digest, fenced, listing, one_line, printable
 from ralphterm.threads import blocking
 from ralphterm.workspace.failures import GateFailed
 from ralphterm.workspace.stopped_work import note_conflicts, resume, set_aside

@@ -58,6 +58,8 @@ class RewindPreview:
     obstacle: str | None
     diff: str
     prompt: str | None
+    # How many lines of the prompt come before the task's own text.
+    lines_before_task: int
 
     @property
     def changes_nothing(self) -> bool:
@@ -121,7 +123,15 @@ def preview(
     diff = patch[:_MOST_BYTES].decode(errors="replace")
     if len(paths) > _MOST_FILES or len(patch) > _MOST_BYTES:
         diff += f"\n[... cut here. `git diff {point.ref}` shows all that changed since ...]"
-    return RewindPreview(effects, obstacle, diff, prompt)
+    return RewindPreview(effects, obstacle, diff, prompt, _lines_before_task(prompt, point))
+
+
+def _lines_before_task(prompt: str | None, point: Point) -> int:
+    if not prompt:
+        return 0
+    # The last place, since the whole plan may be quoted above it.
+    start = prompt.rfind(point.metadata.works[0].text.strip())
+    return prompt.count("\n", 0, max(start, 0))
 
 
 def _effects(target: Target, rewind: Rewind) -> list[str]:

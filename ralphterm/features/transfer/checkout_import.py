@@ -239,7 +239,7 @@ class CheckoutImport:
 
     def _import_holds_and_reworks(self) -> None:
         store, exported = self._target.store, self._exported
-        holds, reworks = store.read(HeldRuns) or HeldRuns(), store.read(ReworkCounts) or ReworkCounts()
+        holds, reworks = store.read_or_empty(HeldRuns), store.read_or_empty(ReworkCounts)
         for plan in self._updated_plans:
             holds.plans.pop(plan, None)
             # A goal or a loop is not exported, so there is nothing here to continue.

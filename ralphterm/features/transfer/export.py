@@ -97,8 +97,8 @@ def _describe_checkout(
         accepted=None if accepted == target.objects.tree_of(tip) else accepted,
         works=[_for_export(target, work, tip, secrets) for work in works],
         plans={name: text for name, text in texts.items() if is_exportable_plan(name)},
-        holds=(store.read(HeldRuns) or HeldRuns()).plans,
-        reworks=(store.read(ReworkCounts) or ReworkCounts()).plans,
+        holds=store.read_or_empty(HeldRuns).plans,
+        reworks=store.read_or_empty(ReworkCounts).plans,
         carried=state.carried,
         disposable={name: state.disposable[name] for name in state.carried.keys() & state.disposable},
     )

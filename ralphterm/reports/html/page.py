@@ -9,7 +9,6 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from ralphterm.model import display_name
-from ralphterm.reports.history import cut_middle
 from ralphterm.reports.html.markup import Content, badge, dollars, html, notes, number, tag
 from ralphterm.reports.html.run import ReportData
 from ralphterm.reports.html.task_cards import TaskCards
@@ -22,7 +21,7 @@ from ralphterm.reports.wording import (
     speculation_result,
     steps_for_a_person,
 )
-from ralphterm.text import duration, one_line, printable
+from ralphterm.text import cut_middle, duration, one_line, printable
 
 _REFRESHING = "The run is going on. This page refreshes by itself until it ends."
 _NOT_ENDED = {
@@ -166,11 +165,17 @@ def _facts(summary: Summary) -> dict[str, Content]:
         "Validation": _commands(*summary.validation_commands),
         "Judge": summary.judge and _commands(summary.judge),
         "Commits": tag("code", f"{commits} on {summary.branch or 'a detached HEAD'}"),
+        "Pull request": summary.pull_request and _link(summary.pull_request),
         "Workspace": summary.workspace and tag("code", summary.workspace),
         "Jobs": jobs if summary.jobs > 1 else None,
         "Test evidence": " ".join(evidence_by_task(summary)) or None,
         "Left for a person": "; ".join(steps_for_a_person(summary)) or None,
     }
+
+
+def _link(url: str) -> Element:
+    # A run's folder may come from anywhere, and its address must not run a script.
+    return tag("a", url, href=url, rel="noreferrer") if url.startswith("https://") else tag("code", url)
 
 
 def _commands(*commands: str | None) -> Content:

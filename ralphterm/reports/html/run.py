@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ralphterm.errors import Refusal
-from ralphterm.events import KILLED, Notice, RunEnded, RunStarted, TaskAdded
+from ralphterm.events import Notice, RunEnded, RunStarted, TaskAdded
 from ralphterm.reports.history import History
 from ralphterm.reports.journal import JournalReader
 from ralphterm.reports.summary import Summary, SummaryFold, TaskSummary
@@ -59,7 +59,7 @@ def read_report_data(folder: Path, running: Collection[str]) -> ReportData:
         elif isinstance(event, Notice):
             notices.setdefault(event.task_id, []).append(event)
         elif isinstance(event, RunEnded):
-            if event.reason == KILLED:
+            if event.was_killed:
                 break
             state = event.result
         end = max(end, event.at)

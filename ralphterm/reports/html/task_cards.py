@@ -10,13 +10,13 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from ralphterm.git.patches import without_binary_data
-from ralphterm.reports.history import AttemptHistory, Span, cut_middle
+from ralphterm.reports.history import AttemptHistory, Span
 from ralphterm.reports.html.markup import Content, badge, dollars, notes, tag
 from ralphterm.reports.html.run import ReportData
 from ralphterm.reports.run_records import attempt_path
 from ralphterm.reports.summary import TaskSummary
 from ralphterm.reports.wording import evidence_findings, gate_name
-from ralphterm.text import byte_size, counted, diff_lines, duration, listing, one_line, printable
+from ralphterm.text import byte_size, counted, cut_middle, diff_lines, duration, listing, one_line, printable
 
 # In bytes: the most of one file, of all files together, and the least of one however many there are.
 _LONGEST = 200_000

@@ -105,7 +105,7 @@ async def _try_untouched_code(
         # The plan may exist to mend failing tests, which need the build all the same.
         if not (builds and await passes("with only the build", builds)):
             return False
-    notes = attempt.target.store.read(ValidationNotes) or ValidationNotes()
+    notes = attempt.target.store.read_or_empty(ValidationNotes)
     notes.needs_build[_key(attempt)] = sorted({*folders, *notes.needs_build.get(_key(attempt), [])})
     attempt.target.store.write(notes)
     attempt.target.say(
@@ -116,7 +116,7 @@ async def _try_untouched_code(
 
 def _known_outputs(attempt: Attempt) -> list[str]:
     """Return the build output that these validation commands were found to need."""
-    notes = attempt.target.store.read(ValidationNotes) or ValidationNotes()
+    notes = attempt.target.store.read_or_empty(ValidationNotes)
     return notes.needs_build.get(_key(attempt), [])
 
 

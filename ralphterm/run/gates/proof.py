@@ -77,7 +77,7 @@ async def require_proof(attempt: Attempt, copy: WorkingCopy, commands: Sequence[
 
 
 def _notes(attempt: Attempt) -> ValidationNotes:
-    return attempt.run.target.store.read(ValidationNotes) or ValidationNotes()
+    return attempt.run.target.store.read_or_empty(ValidationNotes)
 
 
 async def _pass_on_broken_source(

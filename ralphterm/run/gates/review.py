@@ -8,13 +8,12 @@ from ralphterm.agents.agent import Agent
 from ralphterm.agents.markers import BLOCKING, FINDINGS, MINOR, REVIEW_FAIL, REVIEW_PASS, without_marker
 from ralphterm.agents.notes import without_notes
 from ralphterm.git.patches import patch_between
-from ralphterm.reports.history import cut_middle
 from ralphterm.run.attempt import Attempt
 from ralphterm.run.gates.diff_checks import observations
 from ralphterm.run.gates.question import Question, diff_under_review, quoted_log, quoted_output
 from ralphterm.run.gates.review_diff import LONGEST_DIFF, Part, ReviewDiff
 from ralphterm.state.task import IMPLEMENTER, Evidence, EvidenceRun, Reply
-from ralphterm.text import digest, listing, one_line
+from ralphterm.text import cut_middle, digest, listing, one_line
 from ralphterm.threads import blocking
 from ralphterm.workspace.failures import GateFailed
 

@@ -12,7 +12,7 @@ from contextlib import closing
 from pathlib import Path
 
 from ralphterm.errors import RalphtermError
-from ralphterm.events import KILLED, Notice, Notify, RunEnded, TaskEnded
+from ralphterm.events import Notice, Notify, RunEnded, TaskEnded
 from ralphterm.git.checkout import Checkout
 from ralphterm.git.index import clear_stale_locks
 from ralphterm.process.environment import noninteractive_env
@@ -199,7 +199,9 @@ def _end_records(
         if any(isinstance(event, RunEnded) for event in records.earlier_events):
             records.write(patch)
         else:
-            end_records(records, patch, head, "interrupted", RalphtermError(KILLED))
+            end_records(
+                records, patch, head, "interrupted", RalphtermError("The run was killed."), was_killed=True
+            )
 
 
 def _record_landings(records: RunRecords, mark: RunMark, works: list[TaskState]) -> None:

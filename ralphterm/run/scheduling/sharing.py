@@ -12,11 +12,11 @@ _REMEMBERED_S = 7 * 86400
 
 
 def recall_sharing(store: Store, commands: Sequence[str], cwd: str) -> SharingNote | None:
-    note = (store.read(ValidationNotes) or ValidationNotes()).sharing.get(digest(list(commands), cwd))
+    note = store.read_or_empty(ValidationNotes).sharing.get(digest(list(commands), cwd))
     return note if note and time.time() - note.at < _REMEMBERED_S else None
 
 
 def remember_sharing(store: Store, commands: Sequence[str], cwd: str, obstacle: str | None) -> None:
-    notes = store.read(ValidationNotes) or ValidationNotes()
+    notes = store.read_or_empty(ValidationNotes)
     notes.sharing[digest(list(commands), cwd)] = SharingNote(at=time.time(), obstacle=obstacle)
     store.write(notes)

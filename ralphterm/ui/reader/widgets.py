@@ -122,18 +122,20 @@ class TextView(ScrollView):
         self._rows_for_width = rows_for_width
         self._rows: list[Text] = []
 
+    @property
+    def text_width(self) -> int:
+        return max(self.scrollable_content_region.width, 8)
+
     def on_resize(self) -> None:
         self.reload()
 
     def reload(self) -> None:
-        width = max(self.scrollable_content_region.width, 8)
+        width = self.text_width
         self._rows = self._rows_for_width(width)
         self.virtual_size = Size(width, len(self._rows))
         self.refresh(layout=True)
 
-    def scroll_to_first(self, start: str) -> None:
-        """Show the first row that starts with this text at the top, or the very first if none does."""
-        index = next((index for index, row in enumerate(self._rows) if row.plain.startswith(start)), 0)
+    def scroll_to_row(self, index: int) -> None:
         self.scroll_to(y=index, animate=False, immediate=True, force=True)
 
     def action_scroll_rows(self, rows: int) -> None:

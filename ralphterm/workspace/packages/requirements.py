@@ -1,23 +1,12 @@
 """Reads the requirements that a tree's Python projects declare, with their environment markers."""
 
-import ast
-import operator
-import os
 import re
-import sys
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Literal, NamedTuple
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from packaging.markers import Marker
 
 from ralphterm.workspace.packages.manifests import Table, Tree, items, join, name_of, parent, strings, table
-
-_COMPARISONS: dict[type, Callable[[Any, Any], bool]] = {
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-}
 
 PYPROJECT = "pyproject.toml"
 MANIFESTS = (PYPROJECT, "setup.py", "setup.cfg")
@@ -36,6 +25,7 @@ def applies(marker: str, python_version: str, extra: str = "") -> bool:
     """Say whether an environment marker holds on this machine. One that is not understood does not."""
     if not marker.strip():
         return True
+    # The environment's Python need not be the one that runs ralphterm.
     values = {
         "extra": extra,
         "python_version": ".".join(python_version.split(".")[:2]),
@@ -43,15 +33,10 @@ def applies(marker: str, python_version: str, extra: str = "") -> bool:
         "implementation_version": python_version,
         "implementation_name": "cpython",
         "platform_python_implementation": "CPython",
-        "os_name": os.name,
-        "sys_platform": sys.platform,
-        "platform_system": os.uname().sysname,
-        "platform_machine": os.uname().machine,
-        "platform_release": os.uname().release,
     }
     try:
-        return _holds(ast.parse(marker.strip().replace("===", "=="), mode="eval").body, values)
-    except (SyntaxError, ValueError, KeyError):
+        return Marker(marker).evaluate(values)
+    except (ValueError, KeyError):
         return False
 
 
@@ -186,28 +171,6 @@ def locked_versions(tree: Tree, lock_file: str) -> dict[str, set[str]]:
     return versions
 
 
-def _holds(node: ast.expr, values: Mapping[str, str]) -> bool:
-    if isinstance(node, ast.BoolOp):
-        parts = (_holds(part, values) for part in node.values)
-        return all(parts) if isinstance(node.op, ast.And) else any(parts)
-    if not isinstance(node, ast.Compare):
-        raise ValueError
-    sides = [node.left, *node.comparators]
-    names = {side.id for side in sides if isinstance(side, ast.Name)}
-    left, right = (
-        values[side.id] if isinstance(side, ast.Name) else str(ast.literal_eval(side)) for side in sides
-    )
-    if isinstance(node.ops[0], ast.In | ast.NotIn):
-        return (left in right) == isinstance(node.ops[0], ast.In)
-    compare = _COMPARISONS[type(node.ops[0])]
-    if "extra" in names:
-        return compare(canonical(left), canonical(right))
-    if any(name.endswith("_version") for name in names):
-        length = right.count(".") if right.endswith(".*") else 3
-        return compare(_numbers(left, length), _numbers(right, length))
-    return compare(left, right)
-
-
 def _extras(names: str) -> frozenset[str]:
     return frozenset(canonical(name.strip()) for name in names.split(",") if name.strip())
 
@@ -232,7 +195,3 @@ def _poetry_requirements(dependencies: Table) -> Iterator[Requirement]:
         if name != "python":
             extras = _extras(",".join(strings(details.get("extras"))))
             yield Requirement(canonical(name), extras, repr(spec), marker)
-
-
-def _numbers(version: str, length: int) -> list[int]:
-    return [*map(int, re.findall(r"\d+", version)), 0, 0][:length]
