@@ -116,7 +116,7 @@ class Held(RalphtermError):
 
 
 class Unmet(RalphtermError):
-    """Every task is accepted, but the judge reports an acceptance criterion unmet."""
+    """The failure of a plan whose tasks are all accepted, with an acceptance criterion unmet."""
 
     exit_code = 4
 

@@ -6,6 +6,8 @@ from pydantic import BaseModel, ConfigDict
 
 
 class Model(BaseModel):
+    """The base class of values that are stored or read from JSON."""
+
     # Building every validator at import would be paid by commands that use few of them.
     model_config = ConfigDict(defer_build=True)
 

@@ -59,6 +59,8 @@ class Group(TyperGroup):
 
 
 class PlanGroup(Group):
+    """The `plan` commands."""
+
     aliases: ClassVar = {"open": "review"}
 
 
@@ -116,6 +118,8 @@ class _StartGroup(Group):
 
 
 class GoalGroup(_StartGroup):
+    """The `goal` commands, which also take a condition alone."""
+
     aliases: ClassVar = {"stop": "pause", "continue": "resume"}
     noun = "condition"
     hint = '`goal "CONDITION"` is short for `goal start "CONDITION"`.'

@@ -20,7 +20,7 @@ from ralphterm.ui.questions import choose, read_line
 _QUESTIONS = {
     "blind-tests": "Go on with these commands, although they pass on broken code?",
     "ignored-failure": "Go on with these commands, although they pass on broken code?",
-    "maybe-moved": "Is this another plan, which may run?",
+    "maybe-moved": "Run this as a new plan, which was not moved from there?",
 }
 
 

@@ -12,7 +12,7 @@ from ralphterm.git.checkout import WORKSPACES, Checkout
 from ralphterm.process.environment import GIT_LOCATION_VARIABLES
 from ralphterm.process.leftovers import git_tag, new_token
 from ralphterm.ui.screen import Screen
-from ralphterm.workspace.named.upkeep import repair_workspaces
+from ralphterm.workspace.named.repair import repair_workspaces
 
 
 @dataclass(frozen=True)

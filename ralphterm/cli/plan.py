@@ -28,8 +28,8 @@ from ralphterm.features.plan_review.planner import (
 )
 from ralphterm.features.plan_review.review import PlanReview
 from ralphterm.files import shown
+from ralphterm.plan.edit_steps import add_step, drop_step, edit_step, mark_checkpoint
 from ralphterm.plan.model import Plan
-from ralphterm.plan.steps import add_step, drop_step, edit_step, mark_checkpoint
 from ralphterm.run.request import launch_of, note_draft
 from ralphterm.state.launch import with_sandbox
 from ralphterm.state.plan_store import plan_paths, set_edit_policy
@@ -317,7 +317,7 @@ def _review_and_run(session: PlanSession, plan_review: PlanReview) -> int:
         _say_approved(session, plan_review, resume_command, starts=False)
     else:
         name = shown(plan_review.path, session.invocation.cwd)
-        session.screen.say(f"{name} is kept as it is, and is {plan_review.status}.")
+        session.screen.say(f"{name} is kept as it is. Its status is `{plan_review.status}`.")
     return 0
 
 

@@ -23,7 +23,8 @@ def prune(
     points: Annotated[
         bool,
         typer.Option(
-            "--points", help="Also remove restore points and saved ignored files, even an only copy."
+            "--points",
+            help="Also remove restore points and saved ignored files, even if no other copy exists.",
         ),
     ] = False,
     dry_run: options.DryRun = None,

@@ -16,7 +16,7 @@ from ralphterm.features.pull_request.report import markdown_report
 from ralphterm.git.checkout import Checkout
 from ralphterm.reports.html.follow import follow_run, wait_for_start
 from ralphterm.reports.html.page import render_page
-from ralphterm.reports.html.run import read_report_data
+from ralphterm.reports.html.report_data import read_report_data
 from ralphterm.reports.journal import RunReader, choose_run, is_run_folder, run_to_follow
 from ralphterm.state.holds import checkout_states
 from ralphterm.ui.output import send

@@ -87,7 +87,7 @@ class ResumeCommand:
         flags, variables = self._options(launch)
         invocation, path = self._invocation, self._plan_review.path
         if launch:
-            how = "Starting" if DRAFTED in self._launches else "Continuing as its last run was started"
+            how = "Starting" if DRAFTED in self._launches else "Continuing with the options of its last run"
             screen.say(f"{how}: {self._command(launch)}")
             invocation = invocation.in_folder(self._folder(launch))
             path = self._plan_path_in(invocation)

@@ -4,7 +4,7 @@ from ralphterm.errors import Refusal
 from ralphterm.git.checkout import Checkout
 from ralphterm.git.refs import branch_base
 from ralphterm.run.ad_hoc import Fixes, files_unseen_by_stage, stage, unlisted_task
-from ralphterm.run.commit_message import try_commit_message
+from ralphterm.run.commit_message.search import try_commit_message
 from ralphterm.run.config import RunConfig
 from ralphterm.run.context import RunContext
 from ralphterm.run.gates.review import review

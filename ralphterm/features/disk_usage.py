@@ -41,7 +41,7 @@ def disk_usage(caller: Checkout) -> list[DiskUsage]:
         DiskUsage(
             "working copies",
             copies,
-            "A run removes them, but for those with stopped work, which `ralphterm workspace list` shows. "
+            "A run removes them unless they hold unfinished work. `ralphterm workspace list` shows those. "
             "Finish that work, or give it up with `ralphterm workspace cleanup ID --force`.",
         ),
         DiskUsage(

@@ -12,7 +12,7 @@ from ralphterm.agents.prompts import BUILT_IN, LOOP_PROMPT, OVERRIDES, read_prom
 from ralphterm.config import seconds, user_config_path
 from ralphterm.errors import Refusal
 from ralphterm.features.plan_run.workflow import PlanRun
-from ralphterm.features.pull_request.reading import describe_pull_request
+from ralphterm.features.pull_request.for_maintenance import describe_pull_request
 from ralphterm.files import shown
 from ralphterm.git.checkout import Checkout
 from ralphterm.model import is_label

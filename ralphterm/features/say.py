@@ -53,7 +53,8 @@ def find_recipient(caller: Checkout, cwd: Path, word: str | None, workspace_id: 
         return Recipient(running.pop(), is_running=True)
     if not (likely := _likely_next(caller, workspace_id)):
         raise Refusal(
-            "No run is going on or has stopped here, and no single plan has open tasks.",
+            "It is not clear who this is for: no run is going on or has stopped here, "
+            "and several plans or none have open tasks.",
             "Name the plan that the guidance is for, with --to PLAN.",
         )
     return Recipient(likely, is_running=False)
@@ -176,4 +177,4 @@ def confirmation(recipient: Recipient, guidance: Guidance) -> str:
     run = "the run" if recipient.is_running else "the next run"
     if guidance.task_id:
         return f"In {run} of {name}, the agents that start on task {guidance.task_id} get this."
-    return f"In {run} of {name}, the agents that start from now on get this, until all its work is done."
+    return f"In {run} of {name}, the agents that start from now on get this, until the work is finished."

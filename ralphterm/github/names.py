@@ -50,7 +50,7 @@ class IssueName(NamedTuple):
 
 
 class ShortIssueName(NamedTuple):
-    """`#12` or `owner/name#12`. What it leaves out comes from the checkout's repository."""
+    """An issue written as `#12` or `owner/name#12`. The rest comes from the checkout's repository."""
 
     owner: str | None
     name: str | None

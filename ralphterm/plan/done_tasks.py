@@ -66,7 +66,7 @@ class DoneMarks:
 
     @cached_property
     def _ticked_elsewhere(self) -> dict[Label, bool]:
-        """For each box outside the tasks that is named as a task or phase, whether all such are ticked."""
+        """Return, by task or phase, whether all boxes outside the tasks that name it are ticked."""
         owned = {box for task in self._tasks for box in task.boxes}
         ticked: dict[Label, bool] = {}
         for item in self._outline.items:

@@ -37,7 +37,7 @@ class FoundTask:
 
     @property
     def label(self) -> Label:
-        """Its label. A phase that is its own section and only task gets an id that no Task 2 has: phase-2."""
+        """The task's label. A phase that is one task gets an id such as phase-2, which no Task 2 has."""
         label = self.start.label
         return label._replace(kind="task", id=f"phase-{label.id}") if self.start is self.section else label
 

@@ -22,7 +22,9 @@ _NEEDS_APPROVAL = {
 }
 
 
-class Words(NamedTuple):
+class HoldText(NamedTuple):
+    """Why a run is held and what releases it, as sentences."""
+
     cause: str
     remedy: str
 
@@ -41,32 +43,32 @@ def held_for(reasons: Iterable[HoldReason]) -> Held:
     return Held("\n".join(distinct), "\n".join(remedies), distinct.values())
 
 
-def describe(reason: HoldReason) -> Words:
+def describe(reason: HoldReason) -> HoldText:
     """Return the cause and the remedy of one reason."""
     plan, approve = shlex.quote(reason.plan), f"`ralphterm plan approve {shlex.quote(reason.plan)}`"
     match reason.why:
         case "other":
-            return Words(reason.text, reason.advice)
+            return HoldText(reason.text, reason.advice)
         case "checkpoint":
-            return Words(
+            return HoldText(
                 f"Task {reason.task_id} is a checkpoint, which waits for a person.",
                 f"Let it go ahead with `{_answer('approve', reason)}`.",
             )
         case "sign-off" | "sign-off-again":
             again = " Its diff has changed since it was approved." if reason.why == "sign-off-again" else ""
-            return Words(
+            return HoldText(
                 f"Task {reason.task_id} has passed its gates, and waits for sign-off.{again}",
                 f"Read {reason.names[0]}, then run `{_answer('approve', reason)}` "
                 f"or `{_answer('reject', reason)} --reason TEXT`.",
             )
         case "ci-config":
-            return Words(
+            return HoldText(
                 f"Task {reason.task_id} changes the CI config, which waits for sign-off before it is pushed.",
                 f"Read {reason.names[0]}, then run `{_answer('approve', reason)}` "
                 f"or `{_answer('reject', reason)} --reason TEXT`.",
             )
         case "empty-diff":
-            return Words(
+            return HoldText(
                 f"Task {reason.task_id} waits for sign-off: the implementer changed nothing and says that it "
                 "is done, and no reviewer or judge is set to confirm that.",
                 f"If it is done already, run `{_answer('approve', reason)}`. "
@@ -76,21 +78,23 @@ def describe(reason: HoldReason) -> Words:
             return _manual_steps(reason)
         case "blind-tests" | "ignored-failure":
             cause, remedy = passed_on_broken_source(reason.why, reason.names)
-            return Words(f"The plan is held. {cause}", f"{remedy} If that is as it should be, run {approve}.")
+            return HoldText(
+                f"The plan is held. {cause}", f"{remedy} If that is as it should be, run {approve}."
+            )
         case "uncommitted":
-            return Words(
+            return HoldText(
                 f"The plan is held, because {why_not_approved(reason)}.",
                 f"Commit or stash those changes. To run without them, release the plan with {approve}.",
             )
         case "maybe-moved":
             old = shlex.quote(reason.names[0]) if len(reason.names) == 1 else "OLD"
-            return Words(
+            return HoldText(
                 f"The plan is held, because it may be {listing(reason.names)} at a new path. That plan "
                 "is gone, but is still held, has unfinished work, or needs your sign-off on each diff.",
                 f"If you moved it, run `ralphterm plan move {old} {plan}`. If this is another plan, "
                 f"run {approve}, or drop the old one for good with `ralphterm plan forget {old}`.",
             )
-    return Words(
+    return HoldText(
         f"The plan is held, because {why_not_approved(reason)}.",
         f"Read it with `ralphterm plan review {plan}`, or release it with {approve}.",
     )
@@ -100,17 +104,17 @@ def why_not_approved(reason: HoldReason) -> str:
     return _NEEDS_APPROVAL[reason.why].format(listing(reason.names))
 
 
-def passed_on_broken_source(why: Why, commands: Iterable[str]) -> Words:
+def passed_on_broken_source(why: Why, commands: Iterable[str]) -> HoldText:
     fact = (
         f"{listing(f'`{one_line(command, 80)}`' for command in commands)} still passed when ralphterm "
         "broke the source on purpose in its working copy"
     )
     if why == "ignored-failure":
-        return Words(
+        return HoldText(
             f"{fact}. A failure of the tests is ignored, so they cannot stop a task.",
             "Take out the `|| true`, or whatever else ignores it, in the command or the script that it runs.",
         )
-    return Words(
+    return HoldText(
         f"{fact}, so the tests do not look at the task's work. They may never load that code, or a container "
         "or a running server may be serving your checkout.",
         "Have them run the code in the folder that they start in: use `docker compose run --rm` in place of "
@@ -126,7 +130,7 @@ def gone_plan_remedy(plan: str) -> str:
     )
 
 
-def _manual_steps(reason: HoldReason) -> Words:
+def _manual_steps(reason: HoldReason) -> HoldText:
     count = len(reason.names)
     lines = [f"{counted(count, 'step')} of the plan {'is' if count == 1 else 'are'} left for a person:"]
     lines += [
@@ -136,7 +140,7 @@ def _manual_steps(reason: HoldReason) -> Words:
     remedy = "Do each and tick its box. To have a task implemented again, add --task ID."
     if reason.why == "manual-without-box":
         remedy += f" For a task with no box, write `{ADDED_LINE}` below its heading."
-    return Words("\n".join(lines), remedy)
+    return HoldText("\n".join(lines), remedy)
 
 
 def _subject(reason: HoldReason) -> str:

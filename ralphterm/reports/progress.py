@@ -25,6 +25,8 @@ _QUOTED_LINES = 20
 
 
 class Line(NamedTuple):
+    """One line of a run's progress."""
+
     clock: str
     tone: Tone
     text: str

@@ -17,6 +17,8 @@ _MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.lim
 
 
 class JobCount(NamedTuple):
+    """How many jobs a run gets, and why."""
+
     jobs: int
     # None if the user gave the number.
     reason: str | None = None

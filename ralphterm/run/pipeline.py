@@ -8,7 +8,7 @@ from ralphterm.plan.model import Task
 from ralphterm.reports.run_records import attempt_path
 from ralphterm.run import landing
 from ralphterm.run.attempt import Attempt
-from ralphterm.run.commit_message import commit_message
+from ralphterm.run.commit_message.search import commit_message
 from ralphterm.run.context import RunContext
 from ralphterm.run.gates.empty_diff import confirm_empty_diff, is_unreviewed_claim
 from ralphterm.run.gates.evidence import gather_evidence

@@ -11,7 +11,7 @@ from ralphterm.errors import Ask, Held, Interrupted, NoLongerNeeded, RalphtermEr
 from ralphterm.events import Speculated, TaskEnded, TaskPutBack
 from ralphterm.plan.model import Task
 from ralphterm.reports.hold_text import held_for
-from ralphterm.run.commit_message import try_commit_message
+from ralphterm.run.commit_message.search import try_commit_message
 from ralphterm.run.context import RunContext
 from ralphterm.run.gates.sign_off import is_answered
 from ralphterm.run.pipeline import attempt_until_accepted
@@ -282,7 +282,7 @@ class Scheduler:
             return
         if isinstance(stop, StartedTooEarly):
             emit(TaskPutBack(task_id=task.id))
-            reason = "was started ahead of its written place, and gets a free go there"
+            reason = "was started early and may need the tasks above it, so it runs again after them"
             emit(TaskEnded(task_id=task.id, status="pending", reason=reason))
             return
         if isinstance(stop, DependencyLost) and not self._shared.halted:

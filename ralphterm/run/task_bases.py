@@ -4,12 +4,11 @@ from collections.abc import Callable, Collection
 from itertools import filterfalse
 
 from ralphterm.errors import RalphtermError
-from ralphterm.git.objects import merge
+from ralphterm.git.objects import MergeResult, Objects, merge
 from ralphterm.model import is_label
 from ralphterm.plan.model import Task
 from ralphterm.run.attempt import TaskContext
 from ralphterm.run.context import RunContext
-from ralphterm.run.lock_conflicts import without_lock_conflicts
 from ralphterm.run.plan_file import PlanFile
 from ralphterm.run.task_source import FIXES, STAGES
 from ralphterm.state.task import TaskState
@@ -18,6 +17,8 @@ from ralphterm.threads import blocking
 from ralphterm.workspace.delivery import Delivery, plan_delivery
 from ralphterm.workspace.failures import WorktreeVanished
 from ralphterm.workspace.manual_fix import doubt_about, require_committed, take_in_fix
+from ralphterm.workspace.packages.installs import manifest_changes
+from ralphterm.workspace.packages.manifests import name_of, parent, upward
 from ralphterm.workspace.stopped_work import (
     note_conflicts,
     owned_files,
@@ -27,6 +28,20 @@ from ralphterm.workspace.stopped_work import (
 )
 from ralphterm.workspace.target import Target
 from ralphterm.workspace.work_in_copy import take_work_from_copy
+
+# The lock files that validation's install brings up to date.
+_REBUILT_LOCKS = {
+    "package-lock.json",
+    "npm-shrinkwrap.json",
+    "pnpm-lock.yaml",
+    "yarn.lock",
+    "bun.lock",
+    "bun.lockb",
+    "uv.lock",
+    "poetry.lock",
+    "Cargo.lock",
+    "go.sum",
+}
 
 
 class Backlog:
@@ -239,3 +254,23 @@ class TaskBases:
             require_committed(target, work, set(run.documents.uncommitted).difference(work.joined))
         if not is_new and work.users_files.doubtful:
             target.warn(f"{doubt_about(work.task_id, work.users_files.doubtful)}, so it is left out.")
+
+
+def without_lock_conflicts(
+    objects: Objects, merged: MergeResult, base: str, candidate: str, onto: str
+) -> MergeResult:
+    """Return the merge with each lock file in conflict as the tree `onto` has it.
+
+    One whose manifests the task did not change stays in conflict, since nothing else says what it wanted.
+    """
+    locks = {
+        path for path in merged.conflicts if name_of(path) in _REBUILT_LOCKS and objects.lookup(onto, path)
+    }
+    if not locks:
+        return merged
+    changed = manifest_changes(objects, base, candidate)
+    folders = {
+        folder for path in changed if name_of(path) not in _REBUILT_LOCKS for folder in upward(parent(path))
+    }
+    rebuilt = {path for path in locks & changed if parent(path) in folders}
+    return MergeResult(objects.take_from(merged.tree, onto, rebuilt), merged.conflicts - rebuilt)

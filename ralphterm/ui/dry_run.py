@@ -82,7 +82,7 @@ def _facts(config: PlanRunConfig) -> list[tuple[str, str | None]]:
     facts.append(("Implementer", _implementer(config)))
     facts += [("Validation", command) for command in config.validation_commands]
     if found := config.found_command:
-        facts.append(("Validation", f"{found}, the project's own, which counts once it has passed"))
+        facts.append(("Validation", f"{found}, the project's own test command, required from its first pass"))
     facts += [("Reviewer", reviewer.label) for reviewer in config.reviewers]
     facts.append(("Judge of the acceptance criteria", _judge(config)))
     if config.settings.final_review:

@@ -65,9 +65,12 @@ def show_pruned(
         screen.say(f"Kept {folder.kind}/{folder.id}, because {folder.kept_because}.")
     for point in points:
         if not point.is_routine:
-            screen.say(f"{verb} {point.ref}, which may hold an only copy: {one_line(point.title)}", "warning")
+            screen.say(
+                f"{verb} {point.ref}, which may hold the only copy of some work: {one_line(point.title)}",
+                "warning",
+            )
     for path in ignored:
-        screen.say(f"{verb} {path}, which may hold an only copy of files that git ignores.", "warning")
+        screen.say(f"{verb} {path}, which may hold the only copy of files that git ignores.", "warning")
     for plan in holds:
         screen.say(f"{verb} the hold of {one_line(plan)}, which is no longer there.")
     things = f"{counted(len(runs), 'run')} and {counted(len(calls), 'planner call')} ({byte_size(size)})"

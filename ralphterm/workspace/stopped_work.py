@@ -82,7 +82,7 @@ def note_joined_edits(target: Target, work: TaskState, without: str, edited: str
         target.head.read()
         point = target.save_facts(title, work.candidate, work.head, facts, trees, is_of_copy=True)
         target.say(
-            f"Your edits to {listing(paths)} join task {work.task_id}. "
+            f"Your edits to {listing(paths)} are now part of task {work.task_id}. "
             f"If an agent changes them, `git show {point}:PATH` shows a file as you left it."
         )
 

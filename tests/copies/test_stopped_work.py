@@ -170,6 +170,6 @@ def test_the_user_is_told_where_their_edits_are_that_an_agent_may_undo(project):
     project.agents("cat > $OUT/prompt; echo anew > work.txt; echo COMPLETED")
     result = project.run()
 
-    point = re.search(r"join task 1\. .*`git show (\S+):PATH`", result.stdout)[1]
+    point = re.search(r"part of task 1\. .*`git show (\S+):PATH`", result.stdout)[1]
     assert project.git("show", f"{point}:work.txt") == "half\nmine"
     assert "Keep their changes, or say why you could not: work.txt" in project.out("prompt")

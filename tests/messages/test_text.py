@@ -7,8 +7,8 @@ import pytest
 from ralphterm.agents.public_text import clean_model_text
 from ralphterm.files import COPY_PREFIX
 from ralphterm.git.convention import CONVENTIONAL, DEFAULT, convention_of, corrected
-from ralphterm.run.messages.body import account_of, proposed_subject, wrapped
-from ralphterm.run.messages.subject import Change, write_subject
+from ralphterm.run.commit_message.body import account_of, proposed_subject, wrapped
+from ralphterm.run.commit_message.subject import Change, write_subject
 from ralphterm.state.task import Reply
 
 TYPED = ["feat(api): add books", "fix(ui): keep focus", "chore: bump", "Tidy up"]

@@ -13,12 +13,12 @@ def test_the_held_runs_gates_outlast_an_approval_and_new_options_go_on_top(proje
     project.run("--hold", "always", "--validate", "false", "--max-fix-retries", "0", expect=3)
     assert "--validate false" in approve(project).stdout
     said = approve(project, "--run", expect=1).stdout
-    assert "Continuing as its last run was started" in said and "Start it" not in said
+    assert "Continuing with the options" in said and "Start it" not in said
     assert project.task_commits() == []
 
     approve(project, "--run", "--validate", "test -e task-1.txt")
     assert project.summary["tasks"][0]["gates"]["review"] == "passed"
-    assert "Continuing as" not in approve(project, "--run", *project.agent_flags).stdout
+    assert "Continuing with" not in approve(project, "--run", *project.agent_flags).stdout
 
 
 def test_the_workspace_folder_and_variables_are_those_of_the_held_run(project):

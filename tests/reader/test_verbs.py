@@ -117,12 +117,12 @@ async def test_the_editor_breaks_the_plan_mends_it_and_deletes_it(project, revie
     async with reading(review, 11) as person:
         editor(': > "$1"')
         await person.press("ctrl+g", "ctrl+a", "enter", "escape")
-        assert "to mend it" in person.screen
+        assert "to fix it" in person.screen
         assert review.status == "pending"
         editor(f'cp "{project.root}/mended.md" "$1"')
         await person.press("ctrl+g")
         assert "Make three" in person.screen
-        assert "to mend it" not in person.screen
+        assert "to fix it" not in person.screen
         editor('rm "$1"')
         await person.press("ctrl+g")
         assert "restored" in person.screen

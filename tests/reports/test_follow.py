@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from ralphterm.reports.html.page import Following, render_page
-from ralphterm.reports.html.run import read_report_data
+from ralphterm.reports.html.page import FollowOptions, render_page
+from ralphterm.reports.html.report_data import read_report_data
 from tests.reports.browser import CHROMIUM, Browser
 from tests.reports.journals import hostile_story
 from tests.support.project import WORK, wait_for
@@ -65,7 +65,7 @@ def test_the_open_page_keeps_its_place_until_the_run_ends(project, browser):
 @needs_chromium
 def test_only_its_own_script_runs_and_it_gives_up_on_a_page_that_nobody_writes(browser, tmp_path):
     account = read_report_data(hostile_story().write(tmp_path / "run"), ())
-    page, content = tmp_path / "report.html", b"".join(render_page(account, Following(0.01)))
+    page, content = tmp_path / "report.html", b"".join(render_page(account, FollowOptions(0.01)))
     page.write_bytes(content.replace(b"<main>", b"<main><script>document.title='taken'</script>"))
     browser.open(page)
     browser.wait_for("document.body.innerText.includes('no longer being written')")

@@ -7,7 +7,7 @@ import mistune
 
 from ralphterm import events
 from ralphterm.reports.html.page import render_page
-from ralphterm.reports.html.run import read_report_data
+from ralphterm.reports.html.report_data import read_report_data
 from ralphterm.reports.junit import junit_xml
 from ralphterm.reports.markdown import summary_markdown
 from ralphterm.reports.progress import narrate

@@ -7,6 +7,9 @@ from html.parser import HTMLParser
 import mistune
 import pytest
 
+from ralphterm import events
+from ralphterm.reports.html.page import render_page
+from ralphterm.reports.html.report_data import read_report_data
 from ralphterm.reports.step_summary import LARGEST_SUMMARY, step_summary
 from ralphterm.ui.github_log import annotations, workflow_command
 from tests.reports.journals import HOSTILE, Story, hostile_story, large_story
@@ -132,3 +135,11 @@ def test_showing_a_plan_gives_the_runner_no_command(project):
     project.agents()
     for shown in (project.cli("plan", "show", PLAN), project.run("--dry-run")):
         assert "forged" in shown.stdout and commands(shown.output) == []
+
+
+def test_the_summary_and_the_page_link_to_the_pull_request(tmp_path):
+    story, url = Story({"1": "One"}), "https://github.com/octo/app/pull/7"
+    story.add(events.PullRequestUpdated, url=url, is_draft=False)
+    page = b"".join(render_page(read_report_data(story.end("passed").write(tmp_path), ())))
+    assert f'href="{url}"'.encode() in page
+    assert f'href="{url}"'.encode() in step_summary(*story.folded(), LARGEST_SUMMARY)

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from ralphterm.reports.html.page import render_page
-from ralphterm.reports.html.run import read_report_data
+from ralphterm.reports.html.report_data import read_report_data
 from tests.reports.browser import CHROMIUM, Browser
 from tests.reports.journals import hostile_story, ordinary_story
 

@@ -10,7 +10,7 @@ from ralphterm import events
 from ralphterm.errors import Refusal
 from ralphterm.reports.html import task_cards
 from ralphterm.reports.html.page import render_page
-from ralphterm.reports.html.run import read_report_data
+from ralphterm.reports.html.report_data import read_report_data
 from ralphterm.reports.journal import choose_run
 from ralphterm.reports.run_records import RunRecords
 from ralphterm.secrets import Secrets

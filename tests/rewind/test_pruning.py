@@ -4,7 +4,10 @@ import json
 import os
 import time
 
+import pytest
+
 from ralphterm.features.prune import in_use
+from ralphterm.state.restore_points import MOST_RECENT, PrunablePoint, PruningQueue
 from tests.rewind.looking import points
 from tests.support.project import PLAN, WORK, plan_text
 
@@ -24,7 +27,7 @@ def test_the_hundred_most_recent_stay_with_only_copies_and_unfinished_work(proje
     assert unfinished["title"].startswith("Task 1 ") and not unfinished["kept"]
     assert (only_copy["title"], only_copy["kept"]) == ("As the implementer of task 1 left it", True)
     said = project.cli("prune", "--older-than", "0.001s", "--points").stdout
-    assert f"Removed {listed[-1]['ref']}, which may hold an only copy" in said
+    assert f"Removed {listed[-1]['ref']}, which may hold the only copy" in said
     project.git("gc", "-q", "--prune=now")
     project.agents("echo COMPLETED")
     project.run()
@@ -66,7 +69,7 @@ def test_rescued_ignored_files_go_only_with_the_points_and_are_named(project):
     said = project.cli("prune", "--older-than", "1ms", "--points", "--dry-run", "--json").stdout
     assert json.loads(said)["ignored"] == [str(folder)] and folder.exists()
     said = project.cli("prune", "--older-than", "1ms", "--points").stdout
-    assert f"Removed {folder}, which may hold an only copy" in said
+    assert f"Removed {folder}, which may hold the only copy" in said
     assert not folder.exists() and project.status() == ""
 
 
@@ -78,3 +81,19 @@ def test_status_shows_the_newest_run_that_was_kept(project):
     project.cli("prune", "--older-than", "1ms")
     assert project.summary["run_id"] == kept
     assert kept in project.cli("status").stdout
+
+
+@pytest.mark.parametrize(
+    ("start", "pruned"),
+    [(b"", 2), (b"\n000 routine .", 3), (b"version 2\n000 routine .", 0)],
+    ids=["new", "released", "later"],
+)
+def test_the_queue_of_a_later_version_is_left_alone(tmp_path, start, pruned):
+    path, deleted = tmp_path / "points", []
+    path.write_bytes(start)
+    queue = PruningQueue(path)
+    for number in range(MOST_RECENT + 2):
+        queue.add(PrunablePoint(f"{number + 1:03}", is_routine=True, holds=()))
+    queue.prune(set, deleted.extend)
+    assert len(deleted) == pruned
+    assert path.read_bytes().startswith(b"version 1\n") if pruned else path.read_bytes() == start

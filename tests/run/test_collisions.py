@@ -58,7 +58,7 @@ def test_a_time_out_beside_another_validation_is_repeated_and_remembered(project
     )
     agents(project, f"touch db; {WORK}")
     project.run("--jobs", "2", "--max-fix-retries", "0", "--timeout", "4s")
-    assert "cannot run beside themselves" in said(project)
+    assert "cannot run twice at once" in said(project)
 
 
 def test_old_tests_that_meet_other_work_are_not_held_against_the_task(project):
@@ -105,7 +105,7 @@ def test_tests_that_fail_at_first_are_tried_on_the_first_tree_that_passes(projec
     )
     agents(project)
     project.run("--jobs", "2", "--max-fix-retries", "0")
-    assert ("cannot run beside themselves" in said(project)) != can_overlap
+    assert ("cannot run twice at once" in said(project)) != can_overlap
     runs = (project.outside / "runs").read_text().count("\n")
     # A pass from before the answer is repeated if the tests cannot overlap.
     assert runs == (4 if can_overlap else 5)

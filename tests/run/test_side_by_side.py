@@ -126,7 +126,7 @@ sys.exit(answer != b"ok")
 
 def test_tests_that_fail_beside_themselves_never_run_beside_an_implementer(project):
     lock = "mkdir $OUT/lock; sleep 0.3; rmdir $OUT/lock"
-    tried = f"until grep -q 'cannot run beside' {project.records}/events.jsonl; do sleep 0.01; done"
+    tried = f"until grep -q 'cannot run twice' {project.records}/events.jsonl; do sleep 0.01; done"
     plan(project, ["none"] * 3, lock)
     agents(
         project,

@@ -2,8 +2,15 @@
 
 import pytest
 
+from ralphterm.plan.edit_steps import (
+    add_step,
+    drop_step,
+    edit_step,
+    edited_task,
+    mark_checkpoint,
+    replace_task,
+)
 from ralphterm.plan.parse import parse_plan
-from ralphterm.plan.steps import add_step, drop_step, edit_step, edited_task, mark_checkpoint, replace_task
 from tests.support.project import PLAN, WORK, plan_text
 
 ADDED = "### Task 3: Added thing\n- [ ] Add it\n"

@@ -10,7 +10,6 @@ from pathlib import Path
 from ralphterm.errors import RalphtermError, Refusal, Unmet
 from ralphterm.features.branch_review import review_branch
 from ralphterm.features.judge import report_on_criteria
-from ralphterm.features.plan_run.criteria_fixes import CRITERIA_FIXES, fix_unmet_criteria
 from ralphterm.features.plan_run.final_validation import validate_finally
 from ralphterm.features.plan_run.preflight import PlanRunConfig
 from ralphterm.files import shown
@@ -21,21 +20,23 @@ from ralphterm.plan.parse import parse_plan
 from ralphterm.plan.ticks import count_ticks
 from ralphterm.reports.summary import Summary
 from ralphterm.run import landing
-from ralphterm.run.ad_hoc import stage, unlisted_task
+from ralphterm.run.ad_hoc import Fixes, stage, unlisted_task
 from ralphterm.run.attempt import Attempt
-from ralphterm.run.commit_message import commit_message
+from ralphterm.run.commit_message.search import commit_message
 from ralphterm.run.context import RunContext
 from ralphterm.run.task_bases import drop_unneeded_fixes
 from ralphterm.run.task_source import STAGES, TaskSource
 from ralphterm.state.memory import TaskRecords
 from ralphterm.state.restore_points import now
+from ralphterm.state.task import Feedback
 from ralphterm.text import listing
 from ralphterm.threads import blocking
 from ralphterm.workspace.delivery import Delivery
-from ralphterm.workspace.failures import TaskFailed
+from ralphterm.workspace.failures import GateFailed, TaskFailed
 from ralphterm.workspace.target import Target
 
 _LOG = ("log", "-z", "--first-parent", "--no-show-signature")
+CRITERIA_FIXES = "criteria-fixes"
 
 
 async def check_plan(run: RunContext, config: PlanRunConfig) -> bool:
@@ -307,3 +308,31 @@ def _before_first_trailer(target: Target, summary: Summary) -> str | None:
             seen.add(task_id)
             first = parents.split()[0]
     return first
+
+
+async def fix_unmet_criteria(run: RunContext, unmet: Unmet, since: str, number: int) -> None:
+    """Commit the fixes of round `number`, which reviewers read with all that came after `since`.
+
+    Raise `unmet` again if they use up their retries.
+    """
+    task = unlisted_task(
+        CRITERIA_FIXES if number == 1 else f"{CRITERIA_FIXES}-{number}",
+        "Meet the plan's acceptance criteria",
+        "Make the repository meet each acceptance criterion that the judge found unmet, and change nothing "
+        "else. The judge then reports on all of them again.",
+    )
+    findings = (
+        f"Criterion {place}: {each.text}\nThe judge: {each.evidence}"
+        for place, each in enumerate(run.records.summary.criteria, 1)
+        if not each.met
+    )
+    fixes = Fixes(run, task)
+    fixes.since = since
+    reason = "Every task of the plan is accepted, but the judge finds these criteria unmet."
+    fixes.feedback = Feedback(gate="judge", reason=reason, detail="\n\n".join(findings))
+    try:
+        await fixes.execute(run)
+    except GateFailed as failure:
+        if failure.budget is None:
+            raise
+        raise Unmet(f"{unmet.cause} {failure.cause}", unmet.remedy) from None

@@ -13,7 +13,7 @@ from ralphterm.git.objects import Objects
 from ralphterm.git.patches import patch_between
 from ralphterm.git.refs import Commit, commits_between
 from ralphterm.model import GateStatus, Model, TaskStatus, is_label
-from ralphterm.reports.html.run import read_report_data
+from ralphterm.reports.html.report_data import read_report_data
 from ralphterm.reports.journal import parse_event
 from ralphterm.reports.summary import EvidenceSummary, Summary, TaskSummary
 from ralphterm.run.gates.diff_checks import added_marks
@@ -50,6 +50,8 @@ class Entry(Model):
 
 
 class OpenTask(Model):
+    """A task that the pull request does not have yet."""
+
     id: str
     title: str
     status: TaskStatus

@@ -21,8 +21,8 @@ from ralphterm.github.api import optional_requests
 from ralphterm.github.checks import Check
 from ralphterm.github.pulls import PullRequest
 from ralphterm.github.threads import ReviewThreads, Thread
+from ralphterm.run.commit_message.body import account_of
 from ralphterm.run.context import RunContext
-from ralphterm.run.messages.body import account_of
 from ralphterm.text import counted
 from ralphterm.workspace.failures import TaskFailed
 
@@ -113,7 +113,7 @@ class FollowThrough:
         base = self._destination.base.name
         raise RalphtermError(
             f"These checks fail on the pull request, and also on {base}: {names_of(failed)}.",
-            f"Mend them on {base} first, and then run the pull request's checks again.",
+            f"Fix them on {base} first, and then run the pull request's checks again.",
         )
 
     async def _mend(self, head: str, failed: list[Check]) -> None:

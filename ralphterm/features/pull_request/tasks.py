@@ -126,7 +126,7 @@ def check_task(run: RunContext, head: str, failures: Mapping[Check, str]) -> Pul
     names = listing({one_line(check.name, 40) for check in failures}, 3)
     text = (
         "CI has failed on this branch's pull request. Find the cause, and correct the code. Do not weaken "
-        "a test or the CI config to get past it. If no change here can mend it, as with an outage, say that "
+        "a test or the CI config to get past it. If no change here can fix it, as with an outage, say that "
         f"you are blocked.\n\n{describe_failures(failures)}"
     )
     title = inert(f"Fix what CI found in {names}")

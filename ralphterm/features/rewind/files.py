@@ -163,7 +163,7 @@ class FileChanges:
     # The steps of `finish`.
 
     def _restore_exactly(self, undo: UndoRecord) -> None:
-        """In an undo, give each file that nobody has edited since the rewind its content from before."""
+        """Give each file that nobody has edited since the rewind its content from before, for an undo."""
         objects, before_rewind = self._objects, self._point.tree
         edited = objects.changes(undo.files, self.current)
         differing = {*objects.changes(before_rewind, self.tree), *self.overlaps}

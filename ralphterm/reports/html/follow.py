@@ -3,8 +3,8 @@
 import time
 from collections.abc import Callable, Iterable
 
-from ralphterm.reports.html.page import Following, render_page
-from ralphterm.reports.html.run import ReportData, read_report_data
+from ralphterm.reports.html.page import FollowOptions, render_page
+from ralphterm.reports.html.report_data import ReportData, read_report_data
 from ralphterm.reports.journal import RunReader
 
 _SHORTEST_INTERVAL = 2.0
@@ -22,7 +22,7 @@ def follow_run(
 
     def write_page(is_running: bool, refresh_s: float | None) -> ReportData:
         report = read_report_data(reader.folder, {reader.run_id} if is_running else ())
-        write(render_page(report, Following(refresh_s if report.state == "running" else None)))
+        write(render_page(report, FollowOptions(refresh_s if report.state == "running" else None)))
         return report
 
     report, interval, due = None, _SHORTEST_INTERVAL, 0.0

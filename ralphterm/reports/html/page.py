@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element
 
 from ralphterm.model import display_name
 from ralphterm.reports.html.markup import Content, badge, dollars, html, notes, number, tag
-from ralphterm.reports.html.run import ReportData
+from ralphterm.reports.html.report_data import ReportData
 from ralphterm.reports.html.task_cards import TaskCards
 from ralphterm.reports.html.timeline import timeline
 from ralphterm.reports.summary import RoleSummary, Summary
@@ -30,14 +30,14 @@ _NOT_ENDED = {
 }
 
 
-class Following(NamedTuple):
+class FollowOptions(NamedTuple):
     """How a page of `report --follow` behaves. Only such a page has a script, which keeps its place."""
 
     # The seconds until it reloads, or None if it is the last.
     refresh_s: float | None
 
 
-def render_page(report: ReportData, following: Following | None = None) -> Iterator[bytes]:
+def render_page(report: ReportData, following: FollowOptions | None = None) -> Iterator[bytes]:
     """Yield the page in pieces, so that only one task's files are in memory at a time."""
     summary, cards = report.summary, TaskCards(report)
     script = _read_asset("follow.js") if following else None
@@ -66,7 +66,7 @@ def _only(source: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
 
 
-def _body_start(report: ReportData, following: Following | None) -> bytes:
+def _body_start(report: ReportData, following: FollowOptions | None) -> bytes:
     """Return the body's start tag, with what the script needs to know."""
     body = tag("body")
     if following:

@@ -12,7 +12,7 @@ from xml.etree.ElementTree import Element
 from ralphterm.git.patches import without_binary_data
 from ralphterm.reports.history import AttemptHistory, Span
 from ralphterm.reports.html.markup import Content, badge, dollars, notes, tag
-from ralphterm.reports.html.run import ReportData
+from ralphterm.reports.html.report_data import ReportData
 from ralphterm.reports.run_records import attempt_path
 from ralphterm.reports.summary import TaskSummary
 from ralphterm.reports.wording import evidence_findings, gate_name

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 
 from ralphterm.reports.history import History, Span
 from ralphterm.reports.html.markup import Content, tag
-from ralphterm.reports.html.run import ReportData
+from ralphterm.reports.html.report_data import ReportData
 from ralphterm.reports.summary import Summary
 from ralphterm.reports.wording import gate_name, outage_cause, wait_cause
 from ralphterm.text import duration, one_line

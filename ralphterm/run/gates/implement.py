@@ -9,11 +9,11 @@ from ralphterm.agents.notes import notes_of
 from ralphterm.events import PassReplied
 from ralphterm.files import COPY_PREFIX
 from ralphterm.run.attempt import Attempt
-from ralphterm.run.commit_message import convention_for_prompt
+from ralphterm.run.commit_message.body import account_of, without_paths_of_copies
+from ralphterm.run.commit_message.search import convention_for_prompt
 from ralphterm.run.gates.build_output import known_builds
 from ralphterm.run.gates.manual_steps import earlier_remarks, leave_manual_steps, steps_by_wording
 from ralphterm.run.gates.new_secrets import require_no_new_secret
-from ralphterm.run.messages.body import account_of, without_paths_of_copies
 from ralphterm.state.task import IMPLEMENTER, OpenQuestion, Reply, TaskState
 from ralphterm.text import listing, one_line
 from ralphterm.threads import blocking

@@ -109,7 +109,7 @@ def keep_tests_apart(run: RunContext, obstacle: str) -> None:
     effect = "Validation waits until no implementer is working"
     if run.settings.jobs == "auto":
         effect = "One implementer or validation runs at a time, and reviews still overlap"
-    run.target.say(f"The tests cannot run beside themselves: they {obstacle}. {effect}.")
+    run.target.say(f"The tests cannot run twice at once: they {obstacle}. {effect}.")
 
 
 def note_collision(attempt: Attempt, failure: Failure) -> None:

@@ -120,7 +120,8 @@ async def _prove(
                 else f"{failure}, and fails without this task too"
             )
             text = (
-                f"Nothing is validated: {why}. It counts once it has passed. Its output is in {failure.log}."
+                f"Nothing is validated: {why}. Once the command has passed, every later task must pass it. "
+                f"Its output is in {failure.log}."
             )
             observe(run.target, work, text)
             work.progress.validation_log = None

@@ -1,6 +1,7 @@
 """The live view of a run. It is drawn in a thread of its own, since git can block the event loop."""
 
 import os
+import re
 import select
 import signal
 import threading
@@ -10,6 +11,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import Self, TextIO
 
+from rich.cells import cell_len
 from rich.text import Text
 
 from ralphterm import events
@@ -23,7 +25,6 @@ from ralphterm.state.plan_store import RunMode, mode_of
 from ralphterm.text import printable
 from ralphterm.ui.live.frame import Frame, ViewOptions
 from ralphterm.ui.live.terminal import Canvas, Keyboard
-from ralphterm.ui.live.typed_line import ESCAPE, TypedLine
 from ralphterm.ui.output import STYLES
 
 # For each log and frame. A terminal that was sent all of a huge output would fall minutes behind.
@@ -32,6 +33,42 @@ _SECONDS_PER_FRAME = 0.1
 
 # Stores guidance, for one task if an id is given, and returns what to tell the person.
 Say = Callable[[str | None, str], str]
+ESCAPE = "\x1b"
+_BACKSPACES, _DELETE_WORD, _DELETE_ALL = ("\x7f", "\x08"), "\x17", "\x15"
+_HINT = "enter sends  esc cancels  start with @ID for one task"
+_FOR_TASK = re.compile(r"@(\S+?):?\s+(.*)")
+
+
+class TypedLine:
+    """The text so far, which keys change."""
+
+    def __init__(self) -> None:
+        self.text = ""
+
+    @property
+    def task_and_text(self) -> tuple[str | None, str]:
+        """The id of the task that the line is for, if it names one, and the rest of it."""
+        found = _FOR_TASK.fullmatch(self.text.strip())
+        return (found[1], found[2]) if found else (None, self.text)
+
+    def press(self, key: str) -> None:
+        if key in _BACKSPACES:
+            self.text = self.text[:-1]
+        elif key == _DELETE_WORD:
+            self.text = self.text.rstrip().rpartition(" ")[0]
+        elif key == _DELETE_ALL:
+            self.text = ""
+        elif key.isspace():
+            self.text += " "
+        elif key.isprintable():
+            self.text += key
+
+    def rows(self, width: int) -> list[Text]:
+        """Return the end of the text, and a row on the keys."""
+        visible = self.text[-width:]
+        while visible and cell_len(f"say: {visible}_") > width:
+            visible = visible[1:]
+        return [Text.assemble(("say: ", "bold cyan"), visible, "_"), Text(_HINT, "dim")]
 
 
 class _ViewState:

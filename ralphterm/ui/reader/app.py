@@ -18,7 +18,7 @@ from textual.widgets import OptionList, Static
 from ralphterm.errors import RalphtermError, Refusal, from_os_error
 from ralphterm.features.plan_review.review import PlanReview
 from ralphterm.model import Mode
-from ralphterm.plan import steps
+from ralphterm.plan import edit_steps
 from ralphterm.plan.model import Plan
 from ralphterm.reports.wording import mode_name
 from ralphterm.run.approvals import is_checkpoint
@@ -357,15 +357,17 @@ class Reader(FullScreenApp[Outcome]):
     async def action_open_step_menu(self) -> None:
         self._require_no_planner()
         line = self._view.line
-        step = steps.step_text(self._review.text, line)
+        step = edit_steps.step_text(self._review.text, line)
         actions: dict[str, Action] = {}
         if step is not None:
-            actions["Edit this step"] = lambda: self._prompt_for_step("Edit a step", steps.edit_step, step)
-        actions["Add a step"] = lambda: self._prompt_for_step("Add a step", steps.add_step, "")
+            actions["Edit this step"] = lambda: self._prompt_for_step(
+                "Edit a step", edit_steps.edit_step, step
+            )
+        actions["Add a step"] = lambda: self._prompt_for_step("Add a step", edit_steps.add_step, "")
         if step is not None:
-            actions["Drop this step"] = lambda: self._edit_plan(lambda plan: steps.drop_step(plan, line))
+            actions["Drop this step"] = lambda: self._edit_plan(lambda plan: edit_steps.drop_step(plan, line))
         actions["Checkpoint: hold the run before this task"] = lambda: self._edit_plan(
-            lambda plan: steps.mark_checkpoint(plan, line)
+            lambda plan: edit_steps.mark_checkpoint(plan, line)
         )
         await self._open_dialog(Menu(f"Line {line}", actions))
 
@@ -594,7 +596,7 @@ class Reader(FullScreenApp[Outcome]):
         if self._planning:
             return "You can read on, and type comments for the next round"
         if self._plan_problem:
-            return "^G opens the plan in your editor, to mend it"
+            return "^G opens the plan in your editor, to fix it"
         if view.selected_comment:
             return "Enter edits this comment · Delete removes it"
         if view.comments_on(view.line):

@@ -5,6 +5,8 @@ from typing import Literal, NamedTuple, Protocol
 
 
 class PlannerRequest(NamedTuple):
+    """What the person in the reader asks of the planner."""
+
     verb: Literal["submit", "reject", "ask"]
     # The reason or the question.
     text: str = ""

@@ -13,6 +13,8 @@ from ralphterm.ui.reader import styles
 
 
 class Verb(NamedTuple):
+    """A command of the reader, with its key and its label in the bar."""
+
     key: str
     label: str
     # One of the reader's actions.

@@ -23,7 +23,7 @@ from ralphterm.workspace.copies.folder import (
 )
 
 
-class Placed(NamedTuple):
+class RegisteredWorkspace(NamedTuple):
     """A workspace as git knows it. Its folder may be gone."""
 
     path: Path
@@ -35,22 +35,22 @@ class Placed(NamedTuple):
         return git_dir_named_by(self.path) == self.git_dir
 
 
-def placed_workspaces(caller: Checkout) -> dict[str, Placed]:
+def placed_workspaces(caller: Checkout) -> dict[str, RegisteredWorkspace]:
     """Return this checkout's workspaces by id, from the records in git's worktree folders."""
     return _own_among(caller, registered(caller))
 
 
-def placed_workspace(caller: Checkout, workspace_id: str) -> Placed | None:
+def placed_workspace(caller: Checkout, workspace_id: str) -> RegisteredWorkspace | None:
     """Return one of those workspaces. The others are read only if git did not name it after its folder."""
     git_dir = caller.common_dir / "worktrees" / f"{WORKSPACE_PREFIX}{workspace_id}"
     likely = _own_among(caller, {git_dir: path}) if (path := place_of(git_dir)) else {}
     return likely.get(workspace_id) or placed_workspaces(caller).get(workspace_id)
 
 
-def _own_among(caller: Checkout, worktrees: dict[Path, Path]) -> dict[str, Placed]:
+def _own_among(caller: Checkout, worktrees: dict[Path, Path]) -> dict[str, RegisteredWorkspace]:
     owner = os.path.relpath(caller.git_dir, caller.common_dir)
     return {
-        record.id: Placed(path, git_dir, record)
+        record.id: RegisteredWorkspace(path, git_dir, record)
         for git_dir, path in worktrees.items()
         if (record := record_in(git_dir)) and record.owner == owner
     }

@@ -11,10 +11,10 @@ from ralphterm.git.checkout import Checkout
 from ralphterm.git.worktrees import connect, git_dir_named_by
 from ralphterm.workspace.copies.copying import KEPT_FREE
 from ralphterm.workspace.copies.folder import adding_to, remove_if_empty
-from ralphterm.workspace.named.location import Placed, inner_folder
+from ralphterm.workspace.named.location import RegisteredWorkspace, inner_folder
 
 
-def move(caller: Checkout, placed: Placed, target: Path) -> None:
+def move(caller: Checkout, placed: RegisteredWorkspace, target: Path) -> None:
     """Move a workspace, which must be locked. Raise OSError if it stays where it is."""
     if os.path.lexists(target):
         raise OSError(errno.EEXIST, f"{target} is in the way")
@@ -33,7 +33,7 @@ def move(caller: Checkout, placed: Placed, target: Path) -> None:
         finish_move(caller, placed._replace(record=record))
 
 
-def finish_move(caller: Checkout, placed: Placed) -> None:
+def finish_move(caller: Checkout, placed: RegisteredWorkspace) -> None:
     """Complete a move if the old folder was given up already, and otherwise undo it."""
     source, target = Path(placed.record.moving_from), Path(placed.record.moving_to)
     if _discarded(source).exists() and _draft(target).exists():

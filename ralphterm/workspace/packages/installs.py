@@ -10,7 +10,14 @@ from pathlib import Path
 from ralphterm.errors import RalphtermError
 from ralphterm.git.objects import Objects
 from ralphterm.text import printable
-from ralphterm.workspace.packages import cargo_and_go, node, node_modules, others, python, venv_state
+from ralphterm.workspace.packages import (
+    bundler_and_composer,
+    cargo_and_go,
+    node,
+    node_modules,
+    python,
+    venv_state,
+)
 from ralphterm.workspace.packages.manifests import Install, InstallRequest, NeedsSetup, Tree, changed_files
 from ralphterm.workspace.packages.npm_paths import as_in_checkout
 
@@ -41,7 +48,7 @@ _UNREACHABLE = re.compile(
     re.IGNORECASE,
 )
 
-_TOOLCHAINS = (node, python, cargo_and_go, others)
+_TOOLCHAINS = (node, python, cargo_and_go, bundler_and_composer)
 
 
 def is_network_failure(output: str) -> bool:

@@ -24,10 +24,10 @@ from ralphterm.git.convention import (
 from ralphterm.plan.model import Task
 from ralphterm.process.log_file import length_of_output
 from ralphterm.run.attempt import Attempt
+from ralphterm.run.commit_message.body import account_of, proposed_subject
+from ralphterm.run.commit_message.forms import Form, forms_of
+from ralphterm.run.commit_message.subject import Change
 from ralphterm.run.context import RunContext
-from ralphterm.run.messages.body import account_of, proposed_subject
-from ralphterm.run.messages.forms import Form, forms_of
-from ralphterm.run.messages.subject import Change
 from ralphterm.state.left_steps import left_step_trailers
 from ralphterm.state.task import TaskState
 from ralphterm.text import one_line

@@ -22,7 +22,7 @@ from ralphterm.state.rewinds import PendingRewind
 from ralphterm.state.store import Busy
 from ralphterm.workspace.copies.folder import LINKS, WORKSPACE_PREFIX, remove_if_empty
 from ralphterm.workspace.named.location import (
-    Placed,
+    RegisteredWorkspace,
     configured_folder,
     configured_path,
     inner_folder,
@@ -100,7 +100,7 @@ def _follow_repository(caller: Checkout, workspace_id: str) -> None:
     record._replace(moving_from="", moving_to="").write(placed.git_dir)
 
 
-def _likely_places(caller: Checkout, placed: Placed) -> Iterator[Path]:
+def _likely_places(caller: Checkout, placed: RegisteredWorkspace) -> Iterator[Path]:
     """Yield the places where a workspace may be after it, or the repository, was moved."""
     with suppress(Refusal):
         yield configured_path(caller, placed.record.id)
@@ -111,12 +111,12 @@ def _likely_places(caller: Checkout, placed: Placed) -> Iterator[Path]:
     yield placed.path
 
 
-def _is_ours(placed: Placed, path: Path) -> bool:
+def _is_ours(placed: RegisteredWorkspace, path: Path) -> bool:
     is_same_worktree = git_dir_named_by(path) in (placed.git_dir, Path(placed.record.git_dir))
     return is_same_worktree and not _is_the_originals(placed, path)
 
 
-def _is_the_originals(placed: Placed, path: Path) -> bool:
+def _is_the_originals(placed: RegisteredWorkspace, path: Path) -> bool:
     """Return whether the repository that this one was copied from has its worktree at the path."""
     other = git_dir_named_by(path)
     place = place_of(other) if other and other != placed.git_dir else None

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ralphterm.git.convention import Convention
-from ralphterm.run.messages.body import wrapped
-from ralphterm.run.messages.subject import Change, write_subject
+from ralphterm.run.commit_message.body import wrapped
+from ralphterm.run.commit_message.subject import Change, write_subject
 
 _SHORT_SUBJECT = 50
 

@@ -1,1 +1,0 @@
-"""The text of a task's commit message. Nothing here runs a hook."""
