@@ -3,7 +3,7 @@
 import pytest
 
 from ralphterm.errors import Refusal
-from ralphterm.plan import steps
+from ralphterm.plan import edit_steps
 from ralphterm.plan.compare import changed_lines, follow_lines, wording
 from ralphterm.plan.parse import parse_plan
 from ralphterm.plan.ticks import tick
@@ -54,12 +54,12 @@ def test_other_uses_of_the_word_do_not(step):
 @pytest.mark.parametrize(
     ("edited", "old", "new"),
     [
-        (steps.add_step(PLAN, 2, "new\nstep"), "inner\r\n", "inner\r\n* [ ] new step\r\n"),
-        (steps.add_step(PLAN, 1, "last"), "two\r\n", "two\r\n* [ ] last\r\n"),
-        (steps.add_step(PLAN, 8, "first"), "Prose.", "Prose.\r\n- [ ] first"),
-        (steps.edit_step(PLAN, 2, "other"), "[x] one", "[ ] other"),
-        (steps.drop_step(PLAN, 2), "* [x] one\r\n  more\r\n\r\n  * [ ] inner\r\n", ""),
-        (steps.mark_checkpoint(PLAN, 6), "A ##", "A [checkpoint] ##"),
+        (edit_steps.add_step(PLAN, 2, "new\nstep"), "inner\r\n", "inner\r\n* [ ] new step\r\n"),
+        (edit_steps.add_step(PLAN, 1, "last"), "two\r\n", "two\r\n* [ ] last\r\n"),
+        (edit_steps.add_step(PLAN, 8, "first"), "Prose.", "Prose.\r\n- [ ] first"),
+        (edit_steps.edit_step(PLAN, 2, "other"), "[x] one", "[ ] other"),
+        (edit_steps.drop_step(PLAN, 2), "* [x] one\r\n  more\r\n\r\n  * [ ] inner\r\n", ""),
+        (edit_steps.mark_checkpoint(PLAN, 6), "A ##", "A [checkpoint] ##"),
     ],
 )
 def test_an_edit_changes_nothing_else(edited, old, new):
@@ -69,7 +69,7 @@ def test_an_edit_changes_nothing_else(edited, old, new):
 @pytest.mark.parametrize("line", [0, 1, 3, 99])
 def test_a_line_that_is_not_a_step_is_refused(line):
     with pytest.raises(Refusal, match="not a step"):
-        steps.drop_step(PLAN, line)
+        edit_steps.drop_step(PLAN, line)
 
 
 def test_ticks_and_line_ends_are_no_change_of_wording():
