@@ -11,7 +11,8 @@ from ralphterm.errors import Refusal
 from ralphterm.features.plan_review.listing import list_plans
 from ralphterm.files import root_above, shown
 from ralphterm.git.checkout import Checkout
-from ralphterm.plan.load import find_plan, read_plan
+from ralphterm.plan.load import find_plan
+from ralphterm.plan.parse import read_plan
 from ralphterm.state.left_steps import with_left_steps
 from ralphterm.ui.plans import plan_json, plan_lines, show_plans
 from ralphterm.ui.questions import has_person

@@ -25,7 +25,8 @@ from ralphterm.git.checkout import Checkout
 from ralphterm.git.objects import Objects
 from ralphterm.git.status import read_status
 from ralphterm.model import display_name
-from ralphterm.plan.load import find_plan, read_plan
+from ralphterm.plan.load import find_plan
+from ralphterm.plan.parse import read_plan
 from ralphterm.process.environment import find_program, noninteractive_env
 from ralphterm.process.leftovers import find_with_descendants, git_tag, run_prefix, tags_of
 from ralphterm.process.sandbox.sandbox import Sandbox

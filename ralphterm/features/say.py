@@ -10,8 +10,9 @@ from ralphterm.events import RunStarted
 from ralphterm.files import shown
 from ralphterm.git.checkout import Checkout
 from ralphterm.model import GOAL, display_name, is_label, word_for
-from ralphterm.plan.load import find_plan, read_plan
+from ralphterm.plan.load import find_plan
 from ralphterm.plan.model import Task
+from ralphterm.plan.parse import read_plan
 from ralphterm.reports.journal import RunReader, latest_run
 from ralphterm.run.approvals import PendingApprovals
 from ralphterm.run.guidance import guidance_for

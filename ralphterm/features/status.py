@@ -10,7 +10,7 @@ from ralphterm.events import RunEnded, RunStarted
 from ralphterm.files import root_above, shown
 from ralphterm.git.checkout import Checkout
 from ralphterm.model import GOAL, Mode, is_label, word_for
-from ralphterm.plan.load import read_plan
+from ralphterm.plan.parse import read_plan
 from ralphterm.reports.history import Activity, ActivityFold
 from ralphterm.reports.hold_text import gone_plan_remedy, held_for
 from ralphterm.reports.journal import RunReader, latest_run

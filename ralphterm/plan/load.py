@@ -1,4 +1,4 @@
-"""Finds and reads plan files."""
+"""Finds plan files, and reads their text."""
 
 import os
 import stat
@@ -7,8 +7,7 @@ from pathlib import Path
 
 from ralphterm.errors import Refusal
 from ralphterm.files import PLANS_FOLDER, as_on_disk
-from ralphterm.plan.model import MAX_BYTES, Plan, TasksBy, check_size
-from ralphterm.plan.parse import parse_plan
+from ralphterm.plan.model import MAX_BYTES, check_size
 
 # What Spec Kit, Kiro, OpenSpec and their like keep beside a list of tasks.
 _COMPANIONS = (
@@ -27,12 +26,6 @@ _COMPANIONS = (
 _COMPANION_FOLDERS = ("contracts", "specs")
 _COMPLETED = "completed"
 _SAVE_AS_UTF8 = "Save it as UTF-8."
-
-
-def read_plan(path: Path, tasks_by: TasksBy | None = None, name: str | None = None) -> Plan:
-    """Read and parse a plan file. Errors call it by `name`, or else by its path."""
-    name = name or str(path)
-    return parse_plan(read_text(path, name), tasks_by, name)
 
 
 def read_text(path: Path, name: str) -> str:

@@ -1,19 +1,17 @@
 """Reads a plan's block structure with mistune.
 
-Plans quote Markdown files, and often put a fence inside another of the same length. CommonMark ends the
-outer one early, which exposes the example and hides the real steps and tasks that follow it.
-
 mistune reads a skeleton: each line's structure, with its number in place of its text. It reports no line
 numbers, so we read them from those tags. And since it never sees the text, no text can make it slow.
 """
 
 import re
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 from mistune.block_parser import BlockParser
 from mistune.core import BlockState
 
+from ralphterm.plan.fences import FENCE, Fences
 from ralphterm.plan.labels import read_label
 from ralphterm.plan.model import (
     HEADING,
@@ -29,8 +27,6 @@ from ralphterm.plan.model import (
 from ralphterm.plan.outline import Item, Outline, Verbatim, is_added_step, is_whole_file_step
 from ralphterm.plan.tasks import find_tasks
 
-FENCE = re.compile(r"(`{3,}(?=[^`]*$)|~{3,})")
-
 _TAG = re.compile(r"L([0-9]+)")
 
 _MAX_WIDTH = 600
@@ -42,42 +38,6 @@ _OPAQUE_HTML = re.compile(r"<!--|-->|</?(?:pre|script|style|textarea)\b")
 _Token = dict[str, Any]
 
 _QUOTED_LINE = re.compile(r" {0,3}>[ \t]?(.*\n?)")
-
-
-class Fences(NamedTuple):
-    """Where a text's code fences are."""
-
-    # From each outermost opening line to its closing line.
-    spans: list[range]
-    # The lines that open or close a fence inside another.
-    inner: set[int]
-    balanced: bool
-
-    def lines(self) -> set[int]:
-        return {line for span in self.spans for line in span}
-
-
-def pair_fences(source: Source) -> Fences:
-    """Pair each opening fence with its closing one.
-
-    A fence with a language may nest, if all fences then pair up. Otherwise CommonMark's rule holds.
-    """
-    marks = [
-        (line, found[1])
-        for line, body in enumerate(source.bodies)
-        if body.startswith(("```", "~~~")) and (found := FENCE.match(body, endpos=1000))
-    ]
-    nested = _pair(source, marks, nest=True)
-    return nested if nested.balanced else _pair(source, marks, nest=False)
-
-
-def could_close(source: Source, line: int, opened_at: int, opening: str) -> bool:
-    """Return whether this line has the marks and indentation to close the fence opened at `opened_at`."""
-    return (
-        source.bodies[line].startswith(opening)
-        and not source.has_bullet(line)
-        and source.indent(line) < source.indent(opened_at) + 4
-    )
 
 
 def is_bold_heading(source: Source, line: int) -> bool:
@@ -115,29 +75,6 @@ def refuse_oversized(source: Source, fences: Fences, tasks_by: TasksBy | None, n
             # They are slow to tell from other bold lines, so counting stops at the first too many.
             found = islice((line for line in bold if is_bold_heading(source, line)), MAX_HEADINGS + 1)
             check_count(len(list(found)), MAX_HEADINGS, "headings or more", name)
-
-
-def _pair(source: Source, marks: list[tuple[int, str]], *, nest: bool) -> Fences:
-    fences = Fences([], set(), balanced=True)
-    opened_at, opening, depth = 0, "", 0
-    for line, mark in marks:
-        if not depth:
-            opened_at, opening, depth = line, mark, 1
-        elif not could_close(source, line, opened_at, opening):
-            continue
-        elif source.bodies[line] != mark:
-            if nest:
-                depth += 1
-                fences.inner.add(line)
-        elif depth > 1:
-            depth -= 1
-            fences.inner.add(line)
-        else:
-            depth = 0
-            fences.spans.append(range(opened_at, line + 1))
-    if depth:
-        fences.spans.append(range(opened_at, source.last + 1))
-    return fences._replace(balanced=not depth)
 
 
 def _missing_margins(source: Source, fences: Fences) -> dict[int, str]:

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from ralphterm.errors import Refusal
 from ralphterm.plan.boxes import MISTYPED_BOX
 from ralphterm.plan.coverage import idle_phases
+from ralphterm.plan.fences import FENCE, Fences, could_close
 from ralphterm.plan.labels import read_label
-from ralphterm.plan.markdown import FENCE, Fences, could_close
 from ralphterm.plan.model import HEADING, Plan, Source, Task
 from ralphterm.plan.outline import Item, Outline, Verbatim
 from ralphterm.plan.status import is_marked_done, status_says_done

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
+from pathlib import Path
 
 from ralphterm.errors import Refusal
 from ralphterm.plan.boxes import ADDED_LINE, ADDED_STEP
@@ -11,9 +12,11 @@ from ralphterm.plan.coverage import refuse_left_out_work
 from ralphterm.plan.criteria import read_criteria
 from ralphterm.plan.dependencies import DependencyReader, TaskOrder, direct_dependencies
 from ralphterm.plan.done_tasks import DoneMarks
+from ralphterm.plan.fences import Fences, pair_fences
 from ralphterm.plan.labels import flags, unique_ids
+from ralphterm.plan.load import read_text
 from ralphterm.plan.manual_steps import read_manual_steps
-from ralphterm.plan.markdown import Fences, is_bold_heading, pair_fences, read_outline, refuse_oversized
+from ralphterm.plan.markdown import is_bold_heading, read_outline, refuse_oversized
 from ralphterm.plan.model import (
     MAX_LINES,
     MAX_TASKS,
@@ -42,6 +45,12 @@ from ralphterm.plan.whole_file import was_run_as_one_task, whole_file_task
 from ralphterm.text import list_lines
 
 _WRITE_TASKS = "Write each task as a `### Task 1: Title` heading or as a `- [ ] Title` box."
+
+
+def read_plan(path: Path, tasks_by: TasksBy | None = None, name: str | None = None) -> Plan:
+    """Read and parse a plan file. Errors call it by `name`, or else by its path."""
+    name = name or str(path)
+    return parse_plan(read_text(path, name), tasks_by, name)
 
 
 def parse_plan(text: str, tasks_by: TasksBy | None = None, name: str = "the plan") -> Plan:

@@ -6,7 +6,6 @@ No other module changes a box. Each function here returns the new text, and keep
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from ralphterm.errors import Refusal
 from ralphterm.plan.boxes import (
     ADDED_LINE_PATTERN,
     ADDED_STEP,
@@ -17,7 +16,6 @@ from ralphterm.plan.boxes import (
 )
 from ralphterm.plan.matching import is_part_of, plain_words, tasks_ahead
 from ralphterm.plan.model import LINE_END, Plan, Step, Task
-from ralphterm.plan.parse import parse_plan
 
 
 class _Edit(NamedTuple):
@@ -90,25 +88,16 @@ def carry_ticks(source: Plan, target: Plan, task_ids: Collection[str] | None = N
     return _apply(target.text, edits)
 
 
-def merge_exported_ticks(source: str, target: str, name: str) -> str:
-    """Return the target with the ticks of an exported plan, when it is not known what counted as a task.
-
-    Texts that differ only in their ticks are merged box by box, and others task by task.
-    """
-    if open_all_boxes(source) == open_all_boxes(target):
-        edits = [
-            _set_mark(ours.mark_offset, ours.mark, theirs.mark)
-            for theirs, ours in zip(all_boxes(source), all_boxes(target), strict=True)
-            if theirs.is_ticked and not ours.is_ticked
-        ]
-        return _apply(target, edits)
-    try:
-        return carry_ticks(parse_plan(source, None, name), parse_plan(target, None, name))
-    except Refusal:
-        raise Refusal(
-            f"{name} differs from the exported plan, and the ticks cannot be carried over to it.",
-            "Move it away, and import again.",
-        ) from None
+def merge_boxes(source: str, target: str) -> str | None:
+    """Return the target with the source's ticks too, or None if they differ in more than their ticks."""
+    if open_all_boxes(source) != open_all_boxes(target):
+        return None
+    edits = [
+        _set_mark(ours.mark_offset, ours.mark, theirs.mark)
+        for theirs, ours in zip(all_boxes(source), all_boxes(target), strict=True)
+        if theirs.is_ticked and not ours.is_ticked
+    ]
+    return _apply(target, edits)
 
 
 def count_ticks(plan: bytes) -> int:

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterable, Sequence
 
 from ralphterm.events import format_usage
-from ralphterm.model import display_name
+from ralphterm.model import Gate, display_name
 from ralphterm.reports.summary import Summary, TaskSummary
 from ralphterm.reports.wording import (
     evidence_by_task,
     gate_name,
     overlap_result,
     speculation_result,
+    status_name,
     status_notes,
     steps_for_a_person,
 )
@@ -41,9 +42,10 @@ def summary_markdown(summary: Summary) -> str:
     if summary.remedy:
         lines += ["", fenced(printable(summary.remedy))]
     if summary.tasks:
-        gates = [gate_name(gate).capitalize() for gate in _GATE_COLUMNS]
+        columns = dict.fromkeys((*_GATE_COLUMNS, *(gate for task in summary.tasks for gate in task.gates)))
+        gates = [_text(gate_name(gate).capitalize()) for gate in columns]
         heading = ["Task", "Title", "Status", "Attempts", *gates, "Commit"]
-        lines += _table(heading, map(_task_row, summary.tasks))
+        lines += _table(heading, (_task_row(task, columns) for task in summary.tasks))
     if summary.criteria:
         rows = ([_text(each.text), each.verdict, _text(each.evidence)] for each in summary.criteria)
         lines += _table(["Acceptance criterion", "Verdict", "Evidence"], rows)
@@ -76,9 +78,9 @@ def _table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
     return ["", *(f"| {' | '.join(cells)} |" for cells in (heading, rule, *rows))]
 
 
-def _task_row(task: TaskSummary) -> list[str]:
-    status = task.status + status_notes(task)
-    gates = [task.gates[gate] if task.attempts else "" for gate in _GATE_COLUMNS]
+def _task_row(task: TaskSummary, columns: Iterable[Gate]) -> list[str]:
+    status = status_name(task.status) + status_notes(task)
+    gates = [status_name(task.gates.get(gate, "")) if task.attempts else "" for gate in columns]
     return [_text(task.id), _text(task.title), status, str(task.attempts), *gates, (task.commit or "")[:12]]
 
 

@@ -6,10 +6,9 @@ from ralphterm.files import write_user_file
 from ralphterm.git.objects import Edits, Entry
 from ralphterm.plan.compare import body_wording
 from ralphterm.plan.edit_steps import replace_task
-from ralphterm.plan.load import read_plan
 from ralphterm.plan.matching import has_new_step, match_task
 from ralphterm.plan.model import Plan, Task, TasksBy
-from ralphterm.plan.parse import parse_plan
+from ralphterm.plan.parse import parse_plan, read_plan
 from ralphterm.plan.ticks import tick_accepted
 from ralphterm.state.step_edits import StepEdit
 from ralphterm.state.task import TaskState

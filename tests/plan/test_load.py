@@ -3,7 +3,8 @@ import os
 import pytest
 
 from ralphterm.errors import Refusal
-from ralphterm.plan.load import companions, find_plan, read_plan
+from ralphterm.plan.load import companions, find_plan
+from ralphterm.plan.parse import read_plan
 
 TEXT = "# Café\r\n- [ ] Brew"
 

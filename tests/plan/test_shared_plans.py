@@ -6,8 +6,7 @@ from pathlib import Path
 import pytest
 
 from ralphterm.errors import Refusal
-from ralphterm.plan.load import read_plan
-from ralphterm.plan.parse import parse_plan
+from ralphterm.plan.parse import parse_plan, read_plan
 from ralphterm.plan.ticks import carry_ticks, tick
 
 PLANS = Path(__file__).resolve().parents[3] / "shared" / "plans"

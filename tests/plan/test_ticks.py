@@ -1,9 +1,10 @@
 import pytest
 
+from ralphterm.features.transfer.checkout_import import merge_exported_ticks
 from ralphterm.plan.compare import fingerprint
 from ralphterm.plan.matching import match_task
 from ralphterm.plan.parse import parse_plan
-from ralphterm.plan.ticks import carry_ticks, count_ticks, merge_exported_ticks, tick, untick, untick_all
+from ralphterm.plan.ticks import carry_ticks, count_ticks, tick, untick, untick_all
 
 
 def states(text, tasks_by=None):

@@ -169,7 +169,7 @@ def _load_everything():
     import ralphterm
     from ralphterm.agents.prompts import NAMES, Prompts
     from ralphterm.model import Model
-    from ralphterm.plan.load import read_plan
+    from ralphterm.plan.parse import read_plan
 
     for module in pkgutil.walk_packages(ralphterm.__path__, "ralphterm."):
         if not module.name.startswith(_NOT_LOADED):

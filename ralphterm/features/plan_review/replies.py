@@ -8,9 +8,9 @@ from pathlib import Path
 
 from ralphterm.errors import Refusal
 from ralphterm.plan.compare import lines_of
+from ralphterm.plan.fences import pair_fences
 from ralphterm.plan.labels import read_label
 from ralphterm.plan.load import read_text
-from ralphterm.plan.markdown import pair_fences
 from ralphterm.plan.model import HEADING, Source
 
 _OPENING_FENCE = re.compile(r" {0,3}(`{3,}|~{3,})[ \t]*(?:(?:markdown|md|text|plaintext)\b[^`]*)?", re.I)

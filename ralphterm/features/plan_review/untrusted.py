@@ -7,7 +7,7 @@ import re
 from itertools import pairwise
 
 from ralphterm.errors import Refusal
-from ralphterm.plan.markdown import pair_fences
+from ralphterm.plan.fences import pair_fences
 from ralphterm.plan.model import HEADING, Plan, Source, TasksBy
 from ralphterm.plan.parse import parse_plan
 from ralphterm.text import fenced

@@ -8,9 +8,10 @@ from ralphterm.features.plan_run.manual_steps import announce_waiting_task
 from ralphterm.features.plan_run.preflight import PlanRunConfig
 from ralphterm.git.objects import prefixes
 from ralphterm.plan.compare import body_wording, fingerprint
-from ralphterm.plan.load import read_plan, read_text
+from ralphterm.plan.load import read_text
 from ralphterm.plan.matching import match_task, task_finder
 from ralphterm.plan.model import Plan, Task
+from ralphterm.plan.parse import read_plan
 from ralphterm.run.context import RunContext
 from ralphterm.run.plan_file import PlanFile
 from ralphterm.text import listing, one_line

@@ -14,9 +14,9 @@ from ralphterm.features.plan_run.final_validation import validate_finally
 from ralphterm.features.plan_run.preflight import PlanRunConfig
 from ralphterm.files import shown
 from ralphterm.git.refs import without_private_commits
-from ralphterm.plan.load import archive_path, read_plan
+from ralphterm.plan.load import archive_path
 from ralphterm.plan.model import Task
-from ralphterm.plan.parse import parse_plan
+from ralphterm.plan.parse import parse_plan, read_plan
 from ralphterm.plan.ticks import count_ticks
 from ralphterm.reports.summary import Summary
 from ralphterm.run import landing

@@ -7,10 +7,9 @@ from ralphterm.errors import HoldReason, Refusal, Why
 from ralphterm.events import StepForPerson, StepsLeft, TaskEnded
 from ralphterm.features.plan_run.preflight import PlanRunConfig
 from ralphterm.files import shown
-from ralphterm.plan.load import read_plan
 from ralphterm.plan.manual_steps import manual_steps_of
 from ralphterm.plan.model import Plan, Task
-from ralphterm.plan.parse import parse_plan
+from ralphterm.plan.parse import parse_plan, read_plan
 from ralphterm.reports.hold_text import held_for
 from ralphterm.run.context import RunContext
 from ralphterm.run.plan_file import PlanFile

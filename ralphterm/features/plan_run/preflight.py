@@ -11,9 +11,10 @@ from ralphterm.git.checkout import Checkout
 from ralphterm.model import Role
 from ralphterm.plan.compare import fingerprint
 from ralphterm.plan.dependencies import open_dependencies
-from ralphterm.plan.load import archive_path, find_plan, read_plan
+from ralphterm.plan.load import archive_path, find_plan
 from ralphterm.plan.model import Plan, Task
 from ralphterm.plan.origin import origin_of
+from ralphterm.plan.parse import read_plan
 from ralphterm.run.config import RunConfig
 from ralphterm.run.request import RunRequest
 from ralphterm.run.scheduling.inferred_order import inferred_dependencies

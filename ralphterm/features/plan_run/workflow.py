@@ -21,8 +21,8 @@ from ralphterm.features.plan_run.source import PlanTaskSource
 from ralphterm.files import shown
 from ralphterm.git.checkout import Checkout
 from ralphterm.git.status import Status
-from ralphterm.plan.load import read_plan
 from ralphterm.plan.model import Task
+from ralphterm.plan.parse import read_plan
 from ralphterm.reports.hold_text import held_for
 from ralphterm.run.ad_hoc import beside
 from ralphterm.run.approvals import PlanHolds, is_checkpoint, why_maybe_moved

@@ -7,7 +7,7 @@ from ralphterm.features.plan_import.issues import AS_DATA
 from ralphterm.features.pull_request.evidence import Subject
 from ralphterm.git.checkout import Checkout
 from ralphterm.github.names import Repository, issue_at
-from ralphterm.plan.markdown import pair_fences
+from ralphterm.plan.fences import pair_fences
 from ralphterm.plan.model import Source
 from ralphterm.plan.origin import origin_of
 from ralphterm.state.plan_store import PlanStore

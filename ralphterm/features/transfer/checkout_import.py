@@ -11,7 +11,8 @@ from ralphterm.git.checkout import OWN_FOLDER
 from ralphterm.git.objects import Change, Entry, prefixes
 from ralphterm.git.refs import move_head
 from ralphterm.model import display_name, is_label
-from ralphterm.plan.ticks import merge_exported_ticks
+from ralphterm.plan.parse import parse_plan
+from ralphterm.plan.ticks import carry_ticks, merge_boxes
 from ralphterm.state.documents import ReworkCounts
 from ralphterm.state.holds import HeldRuns, Hold
 from ralphterm.state.task import Feedback, TaskState
@@ -248,3 +249,19 @@ class CheckoutImport:
             reworks.plans[plan] = exported.reworks.get(plan, {})
         store.write(holds)
         store.write(reworks)
+
+
+def merge_exported_ticks(source: str, target: str, name: str) -> str:
+    """Return the target with the ticks of an exported plan, when it is not known what counted as a task.
+
+    Texts that differ only in their ticks are merged box by box, and others task by task.
+    """
+    if (merged := merge_boxes(source, target)) is not None:
+        return merged
+    try:
+        return carry_ticks(parse_plan(source, None, name), parse_plan(target, None, name))
+    except Refusal:
+        raise Refusal(
+            f"{name} differs from the exported plan, and the ticks cannot be carried over to it.",
+            "Move it away, and import again.",
+        ) from None

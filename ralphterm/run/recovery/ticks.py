@@ -6,10 +6,10 @@ from pathlib import Path
 from ralphterm.errors import Refusal
 from ralphterm.files import write_user_file
 from ralphterm.model import is_label
-from ralphterm.plan.load import archive_path, read_plan
+from ralphterm.plan.load import archive_path
 from ralphterm.plan.matching import has_new_step, match_task
 from ralphterm.plan.model import Plan, Task, TasksBy
-from ralphterm.plan.parse import parse_plan
+from ralphterm.plan.parse import parse_plan, read_plan
 from ralphterm.plan.ticks import tick_accepted, untick
 from ralphterm.state.rewinds import AcceptedTask
 from ralphterm.workspace.target import Target

@@ -13,7 +13,7 @@ from rich.syntax import Syntax
 from rich.text import Text
 
 from ralphterm.plan.compare import lines_of
-from ralphterm.plan.markdown import FENCE, pair_fences
+from ralphterm.plan.fences import FENCE, pair_fences
 from ralphterm.plan.model import HEADING, Source
 from ralphterm.ui.reader import styles
 from ralphterm.ui.reader.layout import visible_line, wrap, wrap_indented

@@ -6,10 +6,10 @@ from ralphterm.errors import Refusal
 from ralphterm.files import write_user_file
 from ralphterm.git.command import Git
 from ralphterm.git.objects import FILE, Entry
-from ralphterm.plan.load import archive_path, read_plan
+from ralphterm.plan.load import archive_path
 from ralphterm.plan.matching import match_task, tasks_ahead
 from ralphterm.plan.model import Plan, TasksBy
-from ralphterm.plan.parse import parse_plan
+from ralphterm.plan.parse import parse_plan, read_plan
 from ralphterm.plan.ticks import carry_ticks
 from ralphterm.state.left_steps import LeftSteps
 from ralphterm.state.rewinds import AcceptedTask, AcceptedTaskLog

@@ -7,9 +7,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from ralphterm.plan.load import read_plan
 from ralphterm.plan.manual_steps import manual_steps
-from ralphterm.plan.parse import parse_plan
+from ralphterm.plan.parse import parse_plan, read_plan
 from ralphterm.run.scheduling.task_graph import TaskGraph
 from scripts.benchmarks.bench import Bench, Result
 from scripts.benchmarks.drawn_plans import DrawnPlan, Part, drawn_trial

@@ -12,7 +12,7 @@ from ralphterm.errors import Refusal
 from ralphterm.features.plan_import.fields import ids_in, items_in, labelled, natural_order, text_of, trimmed
 from ralphterm.features.plan_import.model import SourcePlan, SourceTask, State, state_of
 from ralphterm.features.plan_import.source_file import SourceFile
-from ralphterm.plan.markdown import pair_fences
+from ralphterm.plan.fences import pair_fences
 from ralphterm.plan.model import Source
 
 _MARKER = re.compile(r"^<!-- [A-Z_:]+:(?:BEGIN|END) -->[ \t]*\n?", re.M)

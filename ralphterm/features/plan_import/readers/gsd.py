@@ -14,7 +14,7 @@ from ralphterm.errors import Refusal
 from ralphterm.features.plan_import.fields import ids_in, items_in, natural_order, text_of, trimmed
 from ralphterm.features.plan_import.model import SourcePlan, SourceTask, keep_written_order, state_of
 from ralphterm.features.plan_import.source_file import SourceFile
-from ralphterm.plan.markdown import pair_fences
+from ralphterm.plan.fences import pair_fences
 from ralphterm.plan.model import Source
 
 _OPENING = re.compile(r"(?:^|(?<=>))[ \t]*<([a-z][\w-]*)((?:\s[^<>]*)?)(?<!/)>", re.M)
