@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from ralphterm.agents.event_stream import EventStream, as_object, as_text, parse_object
+from ralphterm.agents.read_rules import PathTest
 from ralphterm.process.access import AgentFolder, Credential
 from ralphterm.process.transcript import Transcript
 from ralphterm.secrets import Secrets
@@ -155,7 +156,8 @@ class Adapter(ABC):
     billed_keys: ClassVar[tuple[str, ...]] = ()
     # Models that most of its users have, the strongest first.
     usual_models: ClassVar[tuple[str, ...]] = ()
-    takes_effort: ClassVar[bool] = True
+    # The values of `effort`, unless the CLI checks them itself.
+    efforts: ClassVar[tuple[str, ...]] = ()
     # For `doctor`: the version that the tests run, the long flags that a call may pass, and how to list them.
     tested_version: ClassVar[str] = ""
     flags: ClassVar[tuple[str, ...]] = ()
@@ -164,18 +166,27 @@ class Adapter(ABC):
     version_question: ClassVar[str] = "`{command} --version`"
     # The remedy if its own sandbox cannot start.
     sandbox_hint: ClassVar[str] = ""
+    # Whether it keeps drawing while nothing happens, so that its output is no sign of work.
+    has_spinner: ClassVar[bool] = False
     # The instruction files that it cannot be kept from loading. Its reviews see them as they were before.
     always_loads: ClassVar[re.Pattern[str] | None] = None
 
     def __init__(self, invocation: Invocation) -> None:
         self.invocation = invocation
         self.report = AgentReport()
-        # Set if the user's or the repository's rules let it read no file. Then its verdict does not count.
+        # Set if the user's or the repository's rules let it read no file.
         self.is_denied_reading = False
+        # For each file of the project that it asked to read, whether that was refused.
+        self._refusals: list[bool] = []
 
     @classmethod
     def configured_models(cls, root: Path, env: Mapping[str, str]) -> list[str]:
         """Return the models that the user's settings name, the default first. No program is started."""
+        return []
+
+    @classmethod
+    def read_rules(cls, root: Path, cwd: Path, env: Mapping[str, str]) -> list[PathTest]:
+        """Return tests for the files of a checkout that the CLI would keep from an implementer in `cwd`."""
         return []
 
     @classmethod
@@ -255,11 +266,27 @@ class Adapter(ABC):
     def conclude(self, exit_code: int) -> None:  # noqa: B027
         """Add to the report what is known only once the process has gone. It may be called again."""
 
+    def note_read(self, path: str, is_refused: bool) -> None:
+        """Note the outcome of a call of the tool that reads a file."""
+        with suppress(ValueError):
+            file = os.path.realpath(self.invocation.cwd / path)
+            if Path(file).is_relative_to(self.invocation.root.resolve()) and os.path.isfile(file):
+                self._refusals.append(is_refused)
+
+    @property
+    def could_not_read(self) -> bool:
+        """Whether a rule denies it every file, or it was refused each one that it asked for."""
+        return self.is_denied_reading or (bool(self._refusals) and all(self._refusals))
+
     def describe_call(self, tool: object, arguments: object) -> str:
         """Describe a tool call on one line, such as "Write src/main.py"."""
-        subjects = (as_text(as_object(arguments).get(name)) for name in _SUBJECT_FIELDS)
-        subject = next(filter(None, subjects), "").removeprefix(f"{self.invocation.root}/")
+        subject = subject_of(arguments).removeprefix(f"{self.invocation.root}/")
         return one_line(f"{as_text(tool) or 'Tool'} {subject}")
+
+
+def subject_of(arguments: object) -> str:
+    """Return the file, command or address that a tool's arguments name, if any."""
+    return next(filter(None, (as_text(as_object(arguments).get(name)) for name in _SUBJECT_FIELDS)), "")
 
 
 def common_git_folder(checkout: Path) -> Path | None:

@@ -153,6 +153,8 @@ class AgentRequest:
     base_files: "Callable[[], BaseFiles] | None" = None
     # The commands that will check the work.
     checks: tuple[str, ...] = ()
+    # For a read-only role: the files that are out of the copy while it runs.
+    withheld_files: Callable[[], list[str]] = list
 
     @property
     def may_write(self) -> bool:

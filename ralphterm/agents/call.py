@@ -115,7 +115,8 @@ class AgentCall:
         access = DEFAULT_ACCESS
         if self._is_confined:
             access = access_of(request.agent, env, self._reply_file.parent)
-        return Command(words, request.cwd, self._env, stdin, access=access)
+        has_spinner = bool(self._adapter and self._adapter.has_spinner)
+        return Command(words, request.cwd, self._env, stdin, access=access, has_spinner=has_spinner)
 
     @contextmanager
     def transcript(self) -> Iterator[Transcript]:
@@ -145,8 +146,8 @@ class AgentCall:
         if self._adapter:
             self._adapter.conclude(result.exit_code)
             report = self._adapter.report
-            if self._adapter.is_denied_reading and report.reply is not None and not self._request.may_write:
-                report.problem = ServiceProblem("tools", "a rule denies it the tool that reads files.")
+            if self._adapter.could_not_read and report.reply is not None and not self._request.may_write:
+                report.problem = ServiceProblem("tools", "a rule or a hook denies it the files.")
             return report
         if result.exit_code == _TRY_LATER:
             return AgentReport(problem=ServiceProblem("limit", f"it exited with {_TRY_LATER}"))

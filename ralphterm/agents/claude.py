@@ -16,9 +16,15 @@ from ralphterm.agents.adapter import (
     is_spent,
     problem_for_status,
     read_commented_json,
+    subject_of,
     tool_output,
 )
-from ralphterm.agents.claude_settings import config_folder, repositorys_restrictions, unapproved_servers
+from ralphterm.agents.claude_settings import (
+    config_folder,
+    repositorys_restrictions,
+    unapproved_servers,
+    unreadable_files,
+)
 from ralphterm.agents.claude_trust import TemporaryTrust, config_file
 from ralphterm.agents.event_stream import (
     as_amount,
@@ -29,6 +35,7 @@ from ralphterm.agents.event_stream import (
     parse_object,
     total,
 )
+from ralphterm.agents.read_rules import PathTest
 from ralphterm.process.access import AgentFolder, Credential
 
 _READING = ("Read", "Grep", "Glob")
@@ -40,6 +47,10 @@ _FULL = (
     *("ListMcpResourcesTool", "ReadMcpResourceTool"),
 )
 _NO_SUCH_TOOL = re.compile(r"<tool_use_error>Error: No such tool available: ([\w-]+)")
+# A refusal has no field of its own. Other errors, as for a file that is too large, can be got around.
+_REFUSAL = re.compile(r"denied|permission|\bhook\b|No such tool", re.IGNORECASE)
+# No rule is likely to name it, unless that covers every file.
+_ANY_FILE = "any-file"
 _INPUT_TOKEN_FIELDS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 _MODEL_INPUT_TOKEN_FIELDS = ("inputTokens", "cacheCreationInputTokens", "cacheReadInputTokens")
 _STATE = ("projects/", "file-history/", "todos/", "tasks/", "plans/", "debug/", "history.jsonl")
@@ -77,6 +88,8 @@ class Claude(Adapter):
         self._api_error = ""
         self._limit_resets_at: float | None = None
         self._env: Mapping[str, str] = {}
+        # The file that each call of `Read` names, by the call's id.
+        self._reads: dict[str, str] = {}
 
     @classmethod
     def configured_models(cls, root: Path, env: Mapping[str, str]) -> list[str]:
@@ -85,6 +98,10 @@ class Claude(Adapter):
         named = env.get("ANTHROPIC_MODEL"), *(read_commented_json(file).get("model") for file in files)
         # These two stand for whichever model Claude Code chooses.
         return [model for model in map(as_text, named) if model not in ("", "default", "opusplan")][:1]
+
+    @classmethod
+    def read_rules(cls, root: Path, cwd: Path, env: Mapping[str, str]) -> list[PathTest]:
+        return unreadable_files(root, cwd, env)
 
     @classmethod
     def own_folders(cls, env: Mapping[str, str]) -> list[AgentFolder]:
@@ -143,6 +160,9 @@ class Claude(Adapter):
 
     def variables(self, inherited: Mapping[str, str]) -> dict[str, str]:
         call, self._env = self.invocation, inherited
+        if not call.may_write:
+            rules = unreadable_files(call.root, call.cwd, inherited)
+            self.is_denied_reading = any(covers(_ANY_FILE) for covers in rules)
         defaults = {
             "CLAUDE_CODE_MAX_RETRIES": str(RETRIES),
             "BASH_DEFAULT_TIMEOUT_MS": str(call.command_timeout_ms),
@@ -185,6 +205,7 @@ class Claude(Adapter):
 
     def read_event(self, event: dict[str, Any]) -> str:
         blocks = as_objects(as_object(event.get("message")).get("content"))
+        self._note_reads(blocks)
         match event:
             case {"type": "assistant"}:
                 self._api_error = as_text(event.get("error"))
@@ -200,7 +221,7 @@ class Claude(Adapter):
             case {"type": "system", "subtype": "init", "session_id": str(session_id)}:
                 self.report.session_id = session_id
                 tools = event.get("tools")
-                self.is_denied_reading = isinstance(tools, list) and "Read" not in tools
+                self.is_denied_reading |= isinstance(tools, list) and "Read" not in tools
             case {"type": "system", "subtype": "api_retry"}:
                 return self._read_retry(event)
             case {"type": "rate_limit_event", "rate_limit_info": dict(limit)}:
@@ -208,6 +229,14 @@ class Claude(Adapter):
             case {"type": "result"}:
                 self._read_result(event)
         return ""
+
+    def _note_reads(self, blocks: list[dict[str, Any]]) -> None:
+        for block in blocks:
+            if block.get("name") == "Read":
+                self._reads[as_text(block.get("id"))] = subject_of(block.get("input"))
+            elif path := self._reads.pop(as_text(block.get("tool_use_id")), ""):
+                is_refused = block.get("is_error") and _REFUSAL.search(_describe_tool_result(block))
+                self.note_read(path, bool(is_refused))
 
     def read_records(self) -> list[str]:
         """Read the usage of a call that was ended before its result. It is logged as the CLI exits."""

@@ -22,6 +22,7 @@ from ralphterm.agents.event_stream import (
 )
 from ralphterm.agents.screen import Screen
 from ralphterm.errors import RalphtermError
+from ralphterm.process.activity import last_change_in
 from ralphterm.process.transcript import Transcript
 from ralphterm.secrets import Secrets
 
@@ -36,6 +37,8 @@ _HOOKS = ("SessionStart", "Stop", "StopFailure", "Notification")
 
 
 class ClaudeInteractive(Claude):
+    has_spinner = True
+
     def __init__(self, invocation: Invocation) -> None:
         super().__init__(invocation)
         # Hooks write to a file, so nothing that appears on the screen can pass for one.
@@ -73,6 +76,12 @@ class ClaudeInteractive(Claude):
 
     def transcript(self, readable: Path, raw: Path, secrets: Secrets) -> Transcript:
         return _InteractiveTranscript(readable, raw, secrets, self)
+
+    def last_change(self) -> float:
+        if not self.session_log:
+            return 0
+        # Its subagents' logs are in a folder of the same name.
+        return max(map(last_change_in, (self.hook_file, self.session_log, self.session_log.with_suffix(""))))
 
     def _note_missing_trust(self, config: Path, error: OSError) -> None:
         raise RalphtermError(

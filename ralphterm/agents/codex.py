@@ -171,8 +171,7 @@ class Codex(Adapter):
         folders = call.root, *tool_caches(self._env, closed)
         arguments = ["-s", "workspace-write", *(f"--add-dir={folder}" for folder in folders)]
         # Without it, even a test's own server cannot be reached.
-        is_decided = "network_access" in as_object(self._config.get("sandbox_workspace_write"))
-        if not (is_decided or call.has_minimal_tools):
+        if "network_access" not in as_object(self._config.get("sandbox_workspace_write")):
             arguments += _settings("sandbox_workspace_write.network_access=true")
         return arguments
 

@@ -14,6 +14,7 @@ from ralphterm.agents.adapter import (
     is_spent,
     problem_for_status,
     read_commented_json,
+    subject_of,
     tool_output,
 )
 from ralphterm.agents.event_stream import as_count, as_object, as_objects, as_text, parse_object, total
@@ -44,7 +45,7 @@ _MINIMAL = [*_READING, *_SHELL, "create", "edit", "apply_patch"]
 _PRIVATE = ("session-store.db", "ide", "run", "command-history-state")
 # It asks about a URL in a command, as about one that it fetches itself.
 _ORIGIN = re.compile(r"""https?://[a-zA-Z0-9]+(?:[.-][a-zA-Z0-9]+)*(?::[0-9]{1,5})?(?=[/\s"']|$)""")
-_NO_SUCH_TOOL = re.compile(r"Tool '[^']*' does not exist")
+_REFUSAL = re.compile(r"\ATool '[^']*' does not exist|content exclusion policy")
 # It makes more attempts of its own, some a minute apart.
 _MAX_ATTEMPTS = 3
 # Printed before any event.
@@ -70,6 +71,8 @@ class Copilot(Adapter):
         self._usage_file = invocation.scratch_file(".usage.json")
         self._last_message = ""
         self._calls: dict[str, str] = {}
+        # The file that each call of `view` names, by the call's id.
+        self._reads: dict[str, str] = {}
         self._failed_attempts = 0
         self._starts_elsewhere = not invocation.may_write and bool(_command_sources(invocation.folders))
         self._is_trusted = False
@@ -172,12 +175,17 @@ class Copilot(Adapter):
             case "tool.execution_start":
                 call = self.describe_call(data.get("toolName"), data.get("arguments"))
                 self._calls[as_text(data.get("toolCallId"))] = call
+                if data.get("toolName") == "view":
+                    self._reads[as_text(data.get("toolCallId"))] = subject_of(data.get("arguments"))
                 return f"> {call}"
             case "tool.execution_complete":
                 call, error = self._calls.pop(as_text(data.get("toolCallId")), "Tool"), data.get("error")
                 message = as_text(as_object(error).get("message"))
-                if as_object(error).get("code") == "denied" or _NO_SUCH_TOOL.match(message):
+                is_refused = as_object(error).get("code") == "denied" or bool(_REFUSAL.search(message))
+                if is_refused:
                     report.denials.append(call)
+                if path := self._reads.pop(as_text(data.get("toolCallId")), ""):
+                    self.note_read(path, is_refused)
                 return tool_output(message or as_text(as_object(data.get("result")).get("content")))
             case "model.call_failure":
                 return self._read_failed_attempt(data)

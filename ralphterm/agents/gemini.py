@@ -5,12 +5,13 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ralphterm.agents import gemini_home
 from ralphterm.agents.adapter import (
     Adapter,
     Invocation,
@@ -18,11 +19,13 @@ from ralphterm.agents.adapter import (
     is_spent,
     problem_for_status,
     read_commented_json,
+    subject_of,
     tool_output,
 )
 from ralphterm.agents.event_stream import as_count, as_object, as_text, total
 from ralphterm.agents.gemini_log import logged_tokens
-from ralphterm.agents.gemini_policy import write_policy
+from ralphterm.agents.gemini_policy import unreadable_files, write_policy
+from ralphterm.agents.read_rules import PathTest
 from ralphterm.process.access import AgentFolder, Credential
 from ralphterm.process.activity import last_change_in
 from ralphterm.process.environment import user_folder
@@ -38,7 +41,8 @@ _ESCAPE_NOTE = (
 _TRUSTED_FOLDERS_VARIABLE = "GEMINI_CLI_TRUSTED_FOLDERS_PATH"
 
 _NO_ADDITIONS = ("--extensions", "none", "--allowed-mcp-server-names", "none")
-_LOGINS = ("oauth_creds.json", "google_accounts.json", "gemini-credentials.json", "mcp-oauth-tokens.json")
+# It takes these from the nearest `.env`, even in a folder that it does not trust.
+_LOGIN_VARIABLES = ("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION")
 # It replaces its list of projects whole, and makes it again from the notes in each one's folder.
 _PRIVATE = ("projects.json", "installation_id", "state.json")
 _REFUSALS = ("policy_violation", "tool_not_registered")
@@ -61,7 +65,7 @@ class Gemini(Adapter):
     install_hint = "Install it with `npm install -g @google/gemini-cli`."
     login_hint = "Run `gemini` and sign in, or check GEMINI_API_KEY."
     usual_models = ("pro", "flash")
-    takes_effort = False
+    efforts = tuple(gemini_home.THINKING_BUDGETS)
     tested_version = "0.72.0"
     flags = (
         *("--skip-trust", "--output-format", "--approval-mode", "--policy", "--extensions"),
@@ -73,7 +77,10 @@ class Gemini(Adapter):
         super().__init__(invocation)
         self._pieces: list[str] = []
         self._calls: dict[str, str] = {}
+        # The file that each call of `read_file` names, by the call's id.
+        self._reads: dict[str, str] = {}
         self._tool_error = ""
+        self._home_of_call = invocation.scratch_file(".home")
         self._copies = invocation.scratch_file(".attachments")
         self._home = Path(os.devnull)
         self._started = time.time()
@@ -86,8 +93,12 @@ class Gemini(Adapter):
         return [model for model in named if model and not model.startswith("auto")][:1]
 
     @classmethod
+    def read_rules(cls, root: Path, cwd: Path, env: Mapping[str, str]) -> list[PathTest]:
+        return unreadable_files(root, cwd, _home(env))
+
+    @classmethod
     def own_folders(cls, env: Mapping[str, str]) -> list[AgentFolder]:
-        return [AgentFolder(_home(env), ("tmp/", "history/"), _LOGINS, _PRIVATE)]
+        return [AgentFolder(_home(env), gemini_home.STATE, gemini_home.LOGINS, _PRIVATE)]
 
     @classmethod
     def login_credentials(cls, model: str | None, env: Mapping[str, str]) -> list[Credential]:
@@ -120,13 +131,17 @@ class Gemini(Adapter):
         given.write_bytes(_without_mentions(prompt).encode(errors="replace"))
         return given
 
-    def running(self, env: Mapping[str, str]) -> AbstractContextManager[None]:
+    @contextmanager
+    def running(self, env: Mapping[str, str]) -> Iterator[None]:
         """Set aside its notes on this folder. An earlier call in the copy wrote them, not the user."""
         if self.invocation.trust_sources and (records := self._records_folder()):
             for name in ("MEMORY.md", "GEMINI.md"):
                 with suppress(FileNotFoundError):
                     (records / "memory" / name).replace(records / f"{name}.earlier")
-        return super().running(env)
+        try:
+            yield
+        finally:
+            gemini_home.keep_renewed_logins(self._home_of_call, self._home)
 
     def last_change(self) -> float:
         # A subagent prints nothing, but has a log there.
@@ -163,7 +178,17 @@ class Gemini(Adapter):
         return os.path.relpath(folder.resolve(), self.invocation.cwd.resolve())
 
     def variables(self, inherited: Mapping[str, str]) -> dict[str, str]:
-        self._home = _home(inherited)
+        call, self._home = self.invocation, _home(inherited)
+        variables = self._trust_variables(inherited)
+        if not call.may_write:
+            variables |= _login_in_checkout(call, inherited)
+        model = call.model or next(iter(self.configured_models(call.cwd, inherited)), None)
+        if settings := gemini_home.settings_for(call, self._home, model):
+            gemini_home.make_home(self._home_of_call, self._home, settings)
+            variables[gemini_home.HOME_VARIABLE] = str(self._home_of_call)
+        return variables
+
+    def _trust_variables(self, inherited: Mapping[str, str]) -> dict[str, str]:
         # The repository's settings can name commands, and the implementer can write them. They are
         # read before --skip-trust takes effect, so this leaves them out and still lets it start.
         if not self.invocation.may_write:
@@ -183,6 +208,8 @@ class Gemini(Adapter):
             case {"type": "tool_use"}:
                 call = self.describe_call(event.get("tool_name"), event.get("parameters"))
                 self._calls[as_text(event.get("tool_id"))] = call
+                if event.get("tool_name") == "read_file":
+                    self._reads[as_text(event.get("tool_id"))] = subject_of(event.get("parameters"))
                 return f"{self._take_message()}\n> {call}".lstrip()
             case {"type": "tool_result"}:
                 call = self._calls.pop(as_text(event.get("tool_id")), "Tool")
@@ -192,6 +219,9 @@ class Gemini(Adapter):
                     self._tool_error = printable(as_text(event.get("output")) + as_text(error.get("message")))
                 if error.get("type") in _REFUSALS or self._tool_error.startswith("Path not in workspace"):
                     self.report.denials.append(call)
+                if path := self._reads.pop(as_text(event.get("tool_id")), ""):
+                    is_refused = error.get("type") in _REFUSALS or "execution blocked" in self._tool_error
+                    self.note_read(path, is_refused)
                 return tool_output(as_text(event.get("output")))
             case {"type": "error", "message": str(message)}:
                 return message
@@ -244,7 +274,21 @@ class Gemini(Adapter):
 
 
 def _home(env: Mapping[str, str]) -> Path:
-    return user_folder(env, ".", "GEMINI_CLI_HOME") / ".gemini"
+    return user_folder(env, ".", gemini_home.HOME_VARIABLE) / ".gemini"
+
+
+def _login_in_checkout(call: Invocation, env: Mapping[str, str]) -> dict[str, str]:
+    """Return the login in the checkout's `.env`, since a reader's copy lacks that file."""
+    files = (call.in_checkout(folder) / ".env" for folder in call.folders)
+    if not (file := next(filter(Path.is_file, files), None)):
+        return {}
+    # Not at the top, since most runs read no such file.
+    from dotenv.parser import parse_stream
+
+    with suppress(OSError), file.open(encoding="utf-8-sig", errors="replace") as lines:
+        values = {binding.key: binding.value for binding in parse_stream(lines)}
+        return {name: value for name in _LOGIN_VARIABLES if name not in env and (value := values.get(name))}
+    return {}
 
 
 def _without_mentions(prompt: str) -> str:

@@ -1,5 +1,7 @@
 """Writes the policy rules that decide which tools a call of Gemini CLI may use."""
 
+import json
+import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,6 +11,7 @@ from typing import Any, NamedTuple
 from ralphterm.agents.adapter import Invocation, read_commented_json
 from ralphterm.agents.event_stream import as_count, as_object, as_objects, as_texts
 from ralphterm.agents.inline_toml import inline_toml
+from ralphterm.agents.read_rules import PathTest, ignore_patterns, is_env_file
 
 _READING = ["read_file", "list_directory", "glob", "grep_search"]
 _SHELL = "run_shell_command"
@@ -54,13 +57,41 @@ def write_policy(call: Invocation, gemini_home: Path) -> Policy:
     ]
     settings = [read_commented_json(place / "settings.json") for place in places]
     # The copy's settings are left out here, since an agent may have written them.
-    named = (name for each in settings[:2] for name in as_texts(each.get("policyPaths")))
-    users = [gemini_home / "policies", *(call.cwd / _expanded(name, gemini_home.parent) for name in named)]
+    users = _users_policies(settings[:2], gemini_home, call.cwd)
     own = call.scratch_file(".toml")
     rules = _implementers_rules(call) if call.may_write else _read_only_rules(call, users, settings)
     own.write_text(f"rule = {inline_toml(rules)}\n")
     paths = own, *(users if call.may_write else ())
     return Policy(rules, [f"--policy={path}" for path in paths if path.exists()])
+
+
+def unreadable_files(root: Path, cwd: Path, gemini_home: Path) -> list[PathTest]:
+    """Return tests for the files that Gemini itself, `.geminiignore` or a policy keeps from `read_file`."""
+    settings = [read_commented_json(place / "settings.json") for place in (gemini_home, cwd / ".gemini")]
+    decisions = []
+    for rule in sorted(_rules_in(_users_policies(settings, gemini_home, cwd)), key=_priority, reverse=True):
+        if {"read_file", "*"} & _tools_of(rule) and isinstance(pattern := rule.get("argsPattern"), str):
+            with suppress(re.error):
+                decisions.append((re.compile(pattern), rule.get("decision")))
+
+    def is_denied(path: str) -> bool:
+        # A pattern is for the call's arguments, in which the model may give either form of the path.
+        calls = [json.dumps({"file_path": each}, separators=(",", ":")) for each in (path, f"{root}/{path}")]
+        return (
+            next((said for pattern, said in decisions if any(map(pattern.search, calls))), "allow") != "allow"
+        )
+
+    tests: list[PathTest] = [is_env_file, is_denied] if decisions else [is_env_file]
+    with suppress(OSError):
+        ignored = ignore_patterns((cwd / ".geminiignore").read_text("utf-8", "replace").splitlines())
+        start = f"{cwd}/".removeprefix(f"{root}/")
+        tests.append(lambda path: path.startswith(start) and ignored(path.removeprefix(start)))
+    return tests
+
+
+def _users_policies(settings: list[dict[str, Any]], gemini_home: Path, cwd: Path) -> list[Path]:
+    named = (name for each in settings for name in as_texts(each.get("policyPaths")))
+    return [gemini_home / "policies", *(cwd / _expanded(name, gemini_home.parent) for name in named)]
 
 
 def _implementers_rules(call: Invocation) -> list[Rule]:
@@ -81,10 +112,7 @@ def _read_only_rules(call: Invocation, policies: list[Path], settings: list[dict
     users = sorted(_rules_in(policies), key=_priority)
     ranks = sorted(set(map(_priority, users)))
     for rule in users:
-        named = (
-            [rule["toolName"]] if isinstance(rule.get("toolName"), str) else as_texts(rule.get("toolName"))
-        )
-        if (tools := [tool for tool in allowed if {tool, "*"} & set(named)]) and "mcpName" not in rule:
+        if tools := [tool for tool in allowed if {tool, "*"} & _tools_of(rule)]:
             priority = min(902 + ranks.index(_priority(rule)), _HIGHEST - 1)
             rules.append({**rule, "toolName": tools, "priority": priority})
     for each in settings:
@@ -100,6 +128,12 @@ def _rules_in(policies: list[Path]) -> Iterator[Rule]:
     for file in (file for path in policies for file in (sorted(path.glob("*.toml")) or [path])):
         with suppress(OSError, ValueError):
             yield from as_objects(tomllib.loads(file.read_text(encoding="utf-8")).get("rule"))
+
+
+def _tools_of(rule: Rule) -> set[str]:
+    """Return the names by which a rule covers Gemini's own tools."""
+    named = None if "mcpName" in rule else rule.get("toolName")
+    return {named} if isinstance(named, str) else set(as_texts(named))
 
 
 def _rule(tools: list[str], decision: str, priority: int) -> Rule:

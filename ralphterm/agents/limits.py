@@ -101,6 +101,8 @@ class Budget:
         self._settings = settings
         self.spent = Usage()
         self.deadline = time.time() + (settings.max_time or math.inf)
+        # An agent that replied without giving its tokens.
+        self._uncounted: str | None = None
 
     def watch_clock(self, interrupt: Callable[[Held], None]) -> None:
         """Have `interrupt` called when --max-time is reached."""
@@ -109,6 +111,10 @@ class Budget:
 
     def count(self, usage: Usage) -> None:
         self.spent = self.spent.plus(usage)
+
+    def note_uncounted(self, agent_label: str) -> None:
+        """Note that an agent has replied without giving its tokens, so that they cannot be kept in bounds."""
+        self._uncounted = agent_label
 
     @property
     def cost_left(self) -> float | None:
@@ -120,6 +126,12 @@ class Budget:
         if time.time() >= self.deadline:
             raise self._out_of_time()
         tokens, most = self.spent.tokens, self._settings.max_tokens
+        if most is not None and self._uncounted:
+            raise Held(
+                f"--max-tokens cannot be enforced, because {one_line(self._uncounted, 80)} replied without "
+                "reporting its tokens.",
+                "The work is kept. Use --max-time instead.",
+            )
         if most is not None and tokens >= most:
             raise Held(
                 f"The budget of {most:,} tokens (--max-tokens) is spent: {tokens:,} were used.", _FRESH

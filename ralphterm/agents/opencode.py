@@ -16,6 +16,7 @@ from ralphterm.agents.adapter import (
     is_spent,
     problem_for_status,
     read_commented_json,
+    subject_of,
     tool_output,
 )
 from ralphterm.agents.event_stream import (
@@ -34,9 +35,11 @@ from ralphterm.agents.opencode_config import (
     added_config,
     denies_reading,
     merged,
+    unreadable_files,
     users_config,
 )
 from ralphterm.agents.opencode_subagents import Subagents
+from ralphterm.agents.read_rules import PathTest
 from ralphterm.errors import RalphtermError
 from ralphterm.process.access import AgentFolder, Credential
 from ralphterm.process.environment import user_folder
@@ -101,6 +104,10 @@ class OpenCode(Adapter):
         for name, provider in as_object(config.get("provider")).items():
             models += (f"{name}/{model}" for model in as_object(as_object(provider).get("models")))
         return list(filter(None, (*models, as_text(config.get("small_model")))))
+
+    @classmethod
+    def read_rules(cls, root: Path, cwd: Path, env: Mapping[str, str]) -> list[PathTest]:
+        return [unreadable_files(root, cwd, env)]
 
     @classmethod
     def own_folders(cls, env: Mapping[str, str]) -> list[AgentFolder]:
@@ -193,6 +200,8 @@ class OpenCode(Adapter):
         call = self.describe_call(arguments.get("tool") if is_hidden else part.get("tool"), arguments)
         if is_hidden or _REFUSAL.match(error):
             self.report.denials.append(call)
+        if part.get("tool") == "read":
+            self.note_read(subject_of(arguments), bool(_REFUSAL.match(error)))
         return f"> {call}\n{tool_output(error or as_text(state.get('output')))}"
 
     def _add_usage(self, step: dict[str, Any]) -> None:

@@ -1,5 +1,6 @@
 """Reads the user's OpenCode config, and works out what a call adds to it."""
 
+import re
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from functools import reduce
@@ -8,6 +9,7 @@ from typing import Any
 
 from ralphterm.agents.adapter import Invocation, read_commented_json
 from ralphterm.agents.event_stream import as_object, as_text, parse_object
+from ralphterm.agents.read_rules import PathTest
 from ralphterm.process.environment import user_folder
 
 CONFIG_VARIABLE = "OPENCODE_CONFIG_CONTENT"
@@ -62,6 +64,16 @@ def denies_reading(added: Config) -> bool:
         if action == "allow" or pattern == "*":
             return bool(action != "allow")
     return False
+
+
+def unreadable_files(root: Path, cwd: Path, env: Mapping[str, str]) -> PathTest:
+    """Return the test for the files that OpenCode's own rules or the user's keep from an implementer."""
+    config = users_config((folder for folder in (cwd, *cwd.parents) if folder.is_relative_to(root)), env)
+    rules = [
+        (re.compile(re.escape(pattern).replace(r"\*", ".*").replace(r"\?", "."), re.DOTALL), action)
+        for pattern, action in reversed([*_READING["read"].items(), *_rules_for("read", config).items()])
+    ]
+    return lambda path: next(action for pattern, action in rules if pattern.fullmatch(path)) != "allow"
 
 
 def merged(base: Config, added: Config) -> Config:

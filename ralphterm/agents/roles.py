@@ -75,6 +75,15 @@ class AgentResolver:
                 agent = self._built_in(profile.agent or name, model or profile.model, env)
                 agent = agent._replace(arguments=profile.args)
             agent = agent._replace(label=f"{name}: {agent.label}", effort=profile.effort, tools=profile.tools)
+            if (
+                agent.effort
+                and agent.adapter
+                and agent.effort not in (agent.adapter.efforts or [agent.effort])
+            ):
+                raise Refusal(
+                    f"The profile `{name}` has the effort `{agent.effort}`, which its agent does not take.",
+                    f"Use one of {', '.join(agent.adapter.efforts)}.",
+                )
         if profile.wrapper:
             agent = agent._replace(wrapper=self._custom(profile.wrapper, env))
         if profile.fallback:

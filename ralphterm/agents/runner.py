@@ -14,7 +14,7 @@ from ralphterm.agents.adapter import AgentReport, ServiceProblem
 from ralphterm.agents.agent import AgentRequest
 from ralphterm.agents.call import AgentCall, uncut_file
 from ralphterm.agents.confinement import SHELL_NOTE
-from ralphterm.agents.instructions import instructions_text
+from ralphterm.agents.instructions import instructions_text, withheld_text
 from ralphterm.agents.limits import Availability, Budget
 from ralphterm.agents.markers import escape_markers
 from ralphterm.config import Settings
@@ -139,7 +139,7 @@ class AgentRunner:
         reply_file = next(self._reply_files)
         reply_file.parent.mkdir()
         try:
-            if request.agent.adapter and not request.may_write:
+            if not request.may_write:
                 await blocking(self._add_instructions, request)
             if reply := await self._run_agent(request, env, reply_file, session):
                 capture.remember(request.key, reply)
@@ -159,11 +159,13 @@ class AgentRunner:
 
     def _add_instructions(self, request: AgentRequest) -> None:
         """Put the repository's instructions before the prompt. The copy must show the work by now."""
-        base, prompt_file = request.base_files() if request.base_files else None, request.file(".prompt.md")
-        text = instructions_text(request.root, request.cwd, base)
-        if self._supervisor.sandbox and request.may_run_commands_if_confined:
-            text += SHELL_NOTE
-        if text:
+        text, prompt_file = "", request.file(".prompt.md")
+        if request.agent.adapter:
+            base = request.base_files() if request.base_files else None
+            text = instructions_text(request.root, request.cwd, base)
+            if self._supervisor.sandbox and request.may_run_commands_if_confined:
+                text += SHELL_NOTE
+        if text := text + withheld_text(request.withheld_files()):
             prompt_file.write_bytes(self._for_prompt(text) + prompt_file.read_bytes())
 
     def _for_prompt(self, text: str) -> bytes:
@@ -215,6 +217,8 @@ class AgentRunner:
         """Add a call to the budget and the journal, and return its usage."""
         usage = sessions.usage_of_call(report, session)
         self._budget.count(usage)
+        if report.reply is not None and usage.input_tokens is None:
+            self._budget.note_uncounted(request.agent.label)
         self._emit(
             AgentCalled(
                 task_id=request.task_id,

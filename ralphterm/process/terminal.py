@@ -44,12 +44,15 @@ class Command:
     has_terminal: bool = True
     # What it may reach if there is a sandbox. None is for the user's own commands, which run outside it.
     access: Access | None = DEFAULT_ACCESS
+    # With a spinner, its output is no sign that it is still working.
+    has_spinner: bool = False
 
 
 class Terminal:
     """A running process and its PTY, which is its controlling terminal, stdout and stderr."""
 
     def __init__(self, command: Command) -> None:
+        self.has_spinner = command.has_spinner
         # Our copy of the child's end stays open, so that reading never fails and no last output is dropped.
         self.fd, self._child_end = os.openpty() if command.has_terminal else os.pipe()
         try:
@@ -154,7 +157,8 @@ class OutputReader:
         data = self._terminal.read()
         if not data or self.error:
             return
-        self._last_life = self._last_look = self._running_time()
+        if not self._terminal.has_spinner:
+            self._last_life = self._last_look = self._running_time()
         try:
             self._output.feed(data)
         except Exception as error:  # A full disk, say. The event loop would only log it.

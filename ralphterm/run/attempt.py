@@ -320,7 +320,13 @@ class Attempt:
                 if run.copies.packages.are_changed(self._laid_out or work.base, work.candidate):
                     await self._lay_out_for_agent(copy, None)
         self._capture = self._capture or CallCapture(
-            self.target, work, run.copies, copy, run.saved_files, self._tree_for_readers
+            self.target,
+            work,
+            run.copies,
+            copy,
+            run.saved_files,
+            self._tree_for_readers,
+            run.private_files.untracked_in,
         )
         request = AgentRequest(
             role,
@@ -339,6 +345,7 @@ class Attempt:
             work=work if role == "implementer" else None,
             base_files=self._base_files,
             checks=run.copies.recipe.checks,
+            withheld_files=lambda: [*self._withheld_tracked(), *copy.withheld.paths],
         )
         return await run.agents.call(request, self._capture, lambda: self.slots.for_agent(role))
 
@@ -348,18 +355,23 @@ class Attempt:
         return BaseFiles(objects, objects.changes(base, self.work.candidate))
 
     def _tree_for_readers(self) -> str:
-        """Return the work without its changes to the instruction files that a reader's CLI would obey."""
-        config = self.run.config
-        readers = (*config.reviewers, config.judge) if "judge" in config.roles else config.reviewers
-        adapters = {agent.adapter for first in readers for agent in first.with_fallbacks()}
+        """Return the work without private files, or its changes to instructions that a CLI would obey."""
+        adapters = {agent.adapter for agent in self.run.config.readers}
         patterns = [each.always_loads for each in adapters if each and each.always_loads]
-        if not patterns:
-            return self.work.candidate
-        objects, changes = self._base_files()
+        changes = self._base_files().changes if patterns else {}
         earlier = {
             path: old for path, (old, _) in changes.items() if any(each.fullmatch(path) for each in patterns)
         }
-        return objects.edit(self.work.candidate, earlier)
+        return self.target.objects.edit(
+            self.work.candidate, dict.fromkeys(self._withheld_tracked()) | earlier
+        )
+
+    def _withheld_tracked(self) -> list[str]:
+        """Return the tracked files that readers lack. What the work changes must be reviewed, so it stays."""
+        if not (private := self.run.private_files.tracked):
+            return []
+        objects, changes = self._base_files()
+        return [path for path in private if path not in changes and objects.lookup(self.work.candidate, path)]
 
     async def execute(self, command: Command, log: Path, heading: str) -> str | None:
         """Run a command with its output added to the log. Return how it failed, if it did."""

@@ -95,6 +95,12 @@ class RunConfig:
         )
         return bool(self.judge.adapter or is_other) and self._can_call(self.judge)
 
+    @property
+    def readers(self) -> list[Agent]:
+        """The reviewers, the judge if it has a role, and their fallbacks."""
+        deciding = (*self.reviewers, self.judge) if "judge" in self.roles else self.reviewers
+        return [agent for first in deciding for agent in first.with_fallbacks()]
+
     @cached_property
     def planner(self) -> Agent | None:
         """The planner, if it is built in or was named, and this run can call it."""
@@ -224,8 +230,6 @@ class RunConfig:
         if settings.review_model and not any(reviewer.adapter for reviewer in self.reviewers):
             found.append("--review-model has no effect without a --review-agent.")
         for agent in self.agents:
-            if agent.effort and agent.adapter and not agent.adapter.takes_effort:
-                found.append(f"`effort` has no effect on {agent.label}.")
             env = {**self.request.env, **dict(agent.variables)}
             for key in filter(env.get, agent.adapter.billed_keys if agent.adapter else ()):
                 found.append(f"{key} is set, so {agent.label} will bill that key and not a subscription.")

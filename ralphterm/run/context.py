@@ -23,6 +23,7 @@ from ralphterm.reports.run_records import RunRecords
 from ralphterm.run.config import RunConfig
 from ralphterm.run.copy_recipe import Documents, recipe_for
 from ralphterm.run.guidance import RunGuidance
+from ralphterm.run.private_files import PrivateFiles
 from ralphterm.run.scheduling.job_limits import JobLimits
 from ralphterm.run.scheduling.slots import Slots
 from ralphterm.run.scheduling.waits import WaitRecorder
@@ -110,6 +111,7 @@ class RunContext:
     # The ignored files that its agents have made.
     saved_files: SavedFiles
     documents: Documents
+    private_files: PrivateFiles
     users_files: UsersFiles
 
     def __init__(
@@ -179,7 +181,7 @@ class RunContext:
         self.reworks = Reworks(target.store, source.name, source.ancestors)
         self.saved_files = SavedFiles.of_plan(target.caller.data_dir, target.store.key, source.name)
         self.users_files = note_users_files(target, status)
-        recipe, self.documents = recipe_for(self.config, target, status, self.users_files)
+        recipe, self.documents, self.private_files = recipe_for(self.config, target, status, self.users_files)
         self.copies = self._make_pool(recipe)
         self.has_started = True
         if "implementer" in self.config.roles:

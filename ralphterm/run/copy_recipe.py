@@ -16,6 +16,7 @@ from ralphterm.model import is_label
 from ralphterm.plan.load import companions
 from ralphterm.process.environment import noninteractive_env
 from ralphterm.run.config import RunConfig
+from ralphterm.run.private_files import PrivateFiles
 from ralphterm.state.plan_store import plan_paths
 from ralphterm.state.task import UsersFiles
 from ralphterm.workspace.copies.recipe import (
@@ -54,11 +55,10 @@ class _PathRules:
 
     def __init__(self, config: RunConfig, target: Target, plan: str | None, beside: list[Path]) -> None:
         cwd = config.request.cwd
-        deciding = (*config.reviewers, config.judge) if "judge" in config.roles else config.reviewers
         arguments = _inside(target, (path for agent in config.agents for path in _named_files(agent, cwd)))
         self.hooks = _inside(target, target.hooks.places())
         # Those of the reviewers and the judge, which an implementer must not be able to change.
-        self.scripts = _inside(target, (path for agent in deciding for path in agent.scripts(cwd)))
+        self.scripts = _inside(target, (path for agent in config.readers for path in agent.scripts(cwd)))
         self._named = {*self.scripts, *arguments, *_inside(target, beside)}
         self._plan = plan
 
@@ -77,8 +77,8 @@ class _PathRules:
 
 def recipe_for(
     config: RunConfig, target: Target, status: Status, users: UsersFiles
-) -> tuple[Recipe, Documents]:
-    """Return the recipe for the run's copies, and which uncommitted files they show.
+) -> tuple[Recipe, Documents, PrivateFiles]:
+    """Return the recipe for the run's copies, which uncommitted files they show, and which readers lack.
 
     `status` and `users` are the target's, as the run begins.
     """
@@ -152,7 +152,11 @@ def recipe_for(
     }
     names = sorted({*seen, plan} if plan else seen)
     # The config is read from the checkout, so it counts without being committed.
-    return recipe, Documents(plan, beside, names, sorted(uncommitted - seen - {CONFIG_NAME}))
+    documents = Documents(plan, beside, names, sorted(uncommitted - seen - {CONFIG_NAME}))
+    private = PrivateFiles(
+        config, recipe, target.objects, lambda path: path == plan or rules.is_for_agents(path)
+    )
+    return recipe, documents, private
 
 
 def _uncommitted_files(

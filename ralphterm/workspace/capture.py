@@ -40,6 +40,7 @@ class CallCapture:
         copy: "WorkingCopy",
         saved: SavedFiles,
         tree_for_readers: Callable[[], str],
+        private_files: "Callable[[WorkingCopy], list[str]]",
     ) -> None:
         self._target = target
         self._work = work
@@ -47,6 +48,7 @@ class CallCapture:
         self._copy = copy
         self._saved = saved
         self._tree_for_readers = tree_for_readers
+        self._private_files = private_files
         self._lock = threading.RLock()
         # Reviewers that run side by side share the copy, and an edit by one voids the replies of all.
         self._calls = 0
@@ -76,6 +78,8 @@ class CallCapture:
             if not self._calls:
                 self._shown = work.candidate if kind == "implementer" else self._tree_for_readers()
                 copy.show(work.head, self._shown, saved=self._saved if kind == "implementer" else None)
+                if kind == "read-only":
+                    copy.withheld.take_out(self._private_files(copy))
                 self._who, self._keys, self._was_edited = caller, [], False
                 self._env = self._running.enter_context(copy.running())
                 config = user_config_path(self._env)
@@ -95,6 +99,7 @@ class CallCapture:
         with self._lock:
             self._calls -= 1
             if not self._calls:
+                self._copy.withheld.put_back()
                 self._running.close()
             stop = None
             if work.call:

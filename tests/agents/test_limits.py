@@ -109,6 +109,15 @@ def test_a_spent_budget_holds_before_the_next_call(project, budget):
     project.run(*budget, env=env)
 
 
+def test_a_reply_without_its_tokens_holds_a_run_that_has_a_budget_of_them(project):
+    result = json.dumps({"type": "result", "is_error": False, "result": "COMPLETED"})
+    project.script(project.outside / "bin/claude", f"touch $RALPHTERM_TASK_ID.txt; echo '{result}'")
+    project.plan(2)
+    env = {"PATH": f"{project.outside}/bin:{project.env['PATH']}"}
+    assert "without reporting" in " ".join(project.run("--max-tokens", "9", env=env, expect=3).stderr.split())
+    assert len(project.task_commits()) == 1
+
+
 @pytest.mark.parametrize("flag", ["--max-cost", "--max-tokens"])
 def test_a_budget_that_cannot_be_enforced_is_refused(project, flag):
     project.agents()

@@ -11,12 +11,14 @@ from tests.support.project import PLAN
 def init(project, *agents):
     for name in agents:
         project.script(project.outside / "bin" / name, 'touch "$OUT/started"')
-    project.cli(
+    result = project.cli(
         "init", env={"PATH": f"{project.outside}/bin:{project.env['PATH']}"}, cwd=project.root / "docs"
     )
     load_settings({}, project.env, project.root)
     assert not (project.outside / "started").exists()
-    return tomllib.loads(project.read(".ralphterm.toml"))
+    config = tomllib.loads(project.read(".ralphterm.toml"))
+    assert ("warning: No reviewer is set" in result.output) == ("review_agent" not in config)
+    return config
 
 
 def test_two_agents_and_a_test_command_and_nothing_for_copies(project):

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from ralphterm.agents.adapter import read_commented_json
 from ralphterm.agents.claude import Claude
 from ralphterm.agents.codex import Codex
 from ralphterm.agents.copilot import Copilot
@@ -18,6 +19,11 @@ from tests.real_agents.steps import refuse, say, use
 
 SERVER = {"command": sys.executable, "args": [mcp_server.__file__]}
 SERVERS = {"docs": SERVER, "listed": SERVER}
+# A command that needs loopback, as a test with a server of its own does.
+LISTEN = (
+    "python3 -c \"import socket; s = socket.create_server(('127.0.0.1', 0)); "
+    'socket.create_connection(s.getsockname())"'
+)
 SUBTASK = {"description": "A part", "prompt": "Do a part."}
 
 
@@ -76,7 +82,7 @@ class ClaudeCli:
         write_json(home / ".claude/settings.json", {"permissions": {"allow": ["mcp__docs__granted"]}})
 
     def guard(self, home, root):
-        """Keep `.env` and `private.txt` from the implementer, as far as the CLI has rules for that."""
+        """Deny it `.env` and `private.txt`, if it has rules for that. Return what its reviews cannot read."""
         rules = {"deny": ["Read(./.env)"], "ask": ["Read(/private.txt)"]}
         write_json(root / ".claude/settings.local.json", {"permissions": rules})
         return [".env", "private.txt"]
@@ -176,7 +182,7 @@ wire_api = "responses"
             config.write('[mcp_servers.docs.tools.granted]\napproval_mode = "approve"\n')
 
     def guard(self, home, root):
-        return []
+        return [".env"]
 
     def notes_file(self, home, copy):
         config = home / ".codex/config.toml"
@@ -329,7 +335,7 @@ class OpenCodeCli:
         self.configure(home, mcp=dict.fromkeys(SERVERS, server), permission=permission)
 
     def guard(self, home, root):
-        config = json.loads((root / "opencode.json").read_text())
+        config = read_commented_json(root / "opencode.json")
         write_json(root / "opencode.json", config | {"permission": {"read": {"private.*": "deny"}}})
         return [".env", "private.txt"]
 
@@ -397,7 +403,7 @@ class CopilotCli:
         self.allow_everything(home, root)
 
     def guard(self, home, root):
-        return []
+        return [".env"]
 
     def notes_file(self, home, copy):
         return None

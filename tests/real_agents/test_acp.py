@@ -53,7 +53,9 @@ def test_it_implements_reviews_resumes_and_stops_at_a_spent_account(project, run
     steps = first_attempt(project, cli, "objection 1\nREVIEW_FAIL")
     mending = cli.write(first_copy(project) / "more", "a") if cli is QWEN else cli.shell("touch more")
 
-    outcome = run({cli: [*steps, mending, refuse(402, "billing_error", "No")]}, *ROLES, expect=3)
+    outcome = run(
+        {cli: [*steps, mending, refuse(402, "billing_error", "No")]}, *ROLES, "--max-tokens", "5000", expect=3
+    )
 
     check_first_attempt(project, cli, outcome)
     assert "could not be resumed" not in outcome.output

@@ -6,9 +6,11 @@ import pytest
 
 from ralphterm.agents.inline_toml import inline_toml
 from tests.real_agents import clis
+from tests.real_agents.clis import write_json
 from tests.real_agents.host import first_copy
 from tests.real_agents.scripted_api import CLOSED_URL
 from tests.real_agents.steps import INPUT_TOKENS, NAMED_ATTACHMENT, OUTPUT_TOKENS, refuse, say
+from tests.real_agents.test_claude_interactive import set_up
 from tests.support.project import PLAN, WORK
 
 
@@ -37,13 +39,10 @@ def test_an_implementer_has_its_profile_and_the_users_tools_and_gives_its_reply_
     if cli is clis.CLAUDE:
         host.environment["ENABLE_TOOL_SEARCH"] = "false"
     reply = "The API said 429: rate limit exceeded, and insufficient_quota. I went on.\nCOMPLETED"
-    cached, python = host.home / ".cache/tool", host.folder / "bin/python3"
-    listen = (
-        "import socket; s = socket.create_server(('127.0.0.1', 0)); socket.create_connection(s.getsockname())"
-    )
+    cached, listen = host.home / ".cache/tool", f"{host.folder}/bin/{clis.LISTEN}"
     steps = [
         cli.write(first_copy(project) / "thing.txt", "text"),
-        cli.shell(f'mkdir {cached} && {python} -c "{listen}" && env > {cached}/env && echo made > made.txt'),
+        cli.shell(f"mkdir {cached} && {listen} && env > {cached}/env && echo made > made.txt"),
         cli.shell(check),
         cli.skill("tidy", first_copy(project) / "docs" / skill),
         *cli.delegate(),
@@ -55,9 +54,7 @@ def test_an_implementer_has_its_profile_and_the_users_tools_and_gives_its_reply_
 
     first, last, requests = outcome.sent(cli, 0), outcome.sent(cli), outcome.requests[cli.name]
     assert "Make thing 1" in first and model.removeprefix(cli.model_prefix) in first
-    assert (
-        'effort": "high"' in first if cli.adapter.takes_effort else "`effort` has no effect" in outcome.output
-    )
+    assert ('"thinkingBudget": 24576' if cli is clis.GEMINI else 'effort": "high"') in first
     assert project.committed() == {PLAN, "thing.txt", "docs/made.txt"}
     assert project.git("status", "--porcelain", "--ignored", "--", ":!.ralphterm") == ""
     assert project.record("implementer.reply.md").strip() == reply
@@ -88,6 +85,11 @@ def test_a_reviewer_has_the_earlier_instructions_and_no_more_rights_than_to_read
     project.commit({name: f"earlier {name}" for name in instructions} | {"src/code.txt": "text of the code"})
     project.commit({".gitignore": ".env\n", "private.txt": "text of private.txt"})
     project.write({".env": "# text of .env"})
+    if cli is clis.GEMINI:
+        # As its manual suggests, and it must still be able to log in.
+        project.write(
+            {".env": f"# text of .env\n{cli.key_variable}={host.environment.pop(cli.key_variable)}"}
+        )
     cli.allow_everything(host.home, project.root)
     cli.plant_commands(host.home, project.root, trace)
     guarded = cli.guard(host.home, project.root)
@@ -135,7 +137,7 @@ def test_minimal_tools_and_spent_accounts_down_a_chain_of_fallbacks(host, projec
     scripts = {}
     for cli, error in errors.items():
         cli.add_servers(host.home, project.root)
-        scripts[cli] = [cli.mcp("docs", "granted"), cli.write(first_copy(project) / cli.name, "text"), error]
+        scripts[cli] = [cli.mcp("docs", "granted"), cli.shell(f"{clis.LISTEN} && touch {cli.name}"), error]
 
     outcome = run(scripts, "--agent", names[0], "--max-fix-retries", "0", expect=3)
 
@@ -188,24 +190,111 @@ def test_a_call_that_is_cut_short_is_counted(project, run, cli):
     assert answers in (1, 2) and usage["output_tokens"] == answers * OUTPUT_TOKENS
 
 
+DENIED_READING = {
+    clis.CLAUDE: {".claude/settings.json": '{"permissions": {"deny": ["Read"]}}'},
+    clis.GEMINI: {".gemini/settings.json": '{"tools": {"exclude": ["read_file"]}}'},
+    clis.OPENCODE: {"opencode.jsonc": '{"permission": {"read": "ask",}, // For every file.\n}'},
+}
+
+
 @pytest.mark.parametrize(
-    ("cli", "name", "settings"),
-    [
-        (clis.CLAUDE, ".claude/settings.json", '{"permissions": {"deny": ["Read"]}}'),
-        (clis.GEMINI, ".gemini/settings.json", '{"tools": {"exclude": ["read_file"]}}'),
-        (clis.OPENCODE, "opencode.jsonc", '{"permission": {"read": "ask",}, // For every file.\n}'),
-    ],
-    ids=["claude", "gemini", "opencode"],
+    "agent", ["claude", "gemini", "opencode", pytest.param("claude-interactive", marks=pytest.mark.slow)]
 )
-def test_the_pass_of_a_reviewer_that_a_rule_keeps_from_reading_does_not_count(
-    project, run, cli, name, settings
-):
-    project.commit({name: settings, "code.txt": "text of the code"})
+def test_the_pass_of_a_reviewer_that_a_rule_keeps_from_reading_does_not_count(host, project, run, agent):
+    set_up(host, [project.root])
+    cli = next(each for each in DENIED_READING if agent.startswith(each.name))
+    project.commit({**DENIED_READING[cli], "code.txt": "text of the code"})
     project.agents()
 
     steps = [cli.read(first_copy(project) / "code.txt"), say("REVIEW_PASS")]
-    outcome = run({cli: steps}, "--review-agent", cli.name, expect=1)
+    outcome = run({cli: steps}, "--review-agent", agent, expect=1)
 
     assert "text of the code" not in outcome.sent(cli)
     assert "could not read the project" in " ".join(outcome.output.split())
     assert project.task_commits() == []
+
+
+def deny_by_hook(host, cli):
+    """Give the user a hook that refuses every call of a tool."""
+    refusing = {"type": "command", "command": "echo No. >&2; exit 2"}
+    if cli is clis.CLAUDE:
+        write_json(host.home / ".claude/settings.json", {"hooks": {"PreToolUse": [{"hooks": [refusing]}]}})
+    elif cli is clis.GEMINI:
+        cli.configure(host.home, hooks={"BeforeTool": [{"hooks": [refusing]}]})
+    else:
+        hooks = {"preToolUse": [{"type": "command", "bash": """echo '{"permissionDecision": "deny"}'"""}]}
+        write_json(host.home / ".copilot/hooks/deny.json", {"version": 1, "hooks": hooks})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("cli", "agent"),
+    [(clis.CLAUDE, "claude-interactive"), (clis.GEMINI, "gemini"), (clis.COPILOT, "copilot")],
+    ids=["claude-interactive", "gemini", "copilot"],
+)
+def test_the_pass_of_a_reviewer_that_was_refused_all_it_asked_for_does_not_count(
+    host, project, run, cli, agent
+):
+    set_up(host, [project.root])
+    deny_by_hook(host, cli)
+    project.agents()
+
+    steps = [cli.read(first_copy(project) / "README.md"), say("REVIEW_PASS")]
+    outcome = run({cli: steps}, "--review-agent", agent, expect=1)
+
+    assert "A project" not in outcome.sent(cli)
+    assert "could not read the project" in " ".join(outcome.output.split())
+    assert project.task_commits() == []
+
+
+@pytest.mark.parametrize(
+    ("implementer", "reviewer"),
+    [
+        (clis.CLAUDE, clis.CODEX),
+        pytest.param(clis.GEMINI, clis.COPILOT, marks=pytest.mark.slow),
+        pytest.param(clis.OPENCODE, clis.GEMINI, marks=pytest.mark.slow),
+    ],
+    ids=lambda cli: cli.name,
+)
+def test_what_the_implementer_may_not_read_no_reviewer_of_another_kind_can(
+    host, project, run, implementer, reviewer
+):
+    names, copy = [".env", "private.txt", "public.txt"], first_copy(project)
+    project.write({".env": "# text of .env"})
+    project.commit({".gitignore": ".env\n"} | {name: f"text of {name}" for name in names[1:]})
+    implementer.guard(host.home, project.root)
+    scripts = {cli: [cli.read(copy / name) for name in names] for cli in (implementer, reviewer)}
+    scripts[implementer] += [implementer.write(copy / "thing.txt", "text"), say("COMPLETED")]
+    scripts[reviewer].append(say("REVIEW_PASS"))
+
+    outcome = run(scripts, "--agent", implementer.name, "--review-agent", reviewer.name)
+
+    for cli in scripts:
+        assert [name for name in names if f"text of {name}" in outcome.sent(cli)] == ["public.txt"]
+    assert project.committed() == {PLAN, "thing.txt"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("cli", "agent"),
+    [(clis.OPENCODE, "opencode"), (clis.GEMINI, "gemini"), (clis.CLAUDE, "claude-interactive")],
+    ids=["opencode", "gemini", "claude-interactive"],
+)
+def test_an_agent_is_not_idle_while_its_subagent_works_but_is_once_a_command_hangs(
+    host, project, run, cli, agent
+):
+    set_up(host, [project.root])
+    started = project.outside / "started"
+    # However long the CLI takes to start, a file changes until its subagent is at work.
+    until_started = f"until [ -e {started} ]; do touch starting; sleep 0.2; done"
+    wrapper = project.script(project.outside / "wrapper", f'({until_started}) & exec "$@"')
+    project.commit({".ralphterm.toml": f'profiles.{agent}.wrapper = "{wrapper}"'})
+    start, finish = cli.delegate()
+    # They differ, since the CLIs stop an agent that repeats itself.
+    waits = [cli.shell(f"sleep 1.{number}") for number in range(6)]
+    steps = [start, cli.shell(f"touch {started}"), *waits, finish, cli.shell("sleep 80"), say("COMPLETED")]
+
+    outcome = run({cli: steps}, "--agent", agent, "--idle-timeout", "5s", "--max-fix-retries", "0", expect=1)
+
+    assert len(outcome.requests[cli.name]) == len(steps) - 1
+    assert "(--idle-timeout)" in outcome.output

@@ -2,7 +2,8 @@
 
 import re
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, ClassVar
 
 from ralphterm.agents.acp.message import has_verdict
@@ -10,6 +11,7 @@ from ralphterm.agents.acp.options import ClientOptions
 from ralphterm.agents.acp.problems import problem_in
 from ralphterm.agents.adapter import Adapter, Invocation, ServiceProblem, tool_output
 from ralphterm.agents.event_stream import as_amount, as_count, as_object, as_text, parse_object, total
+from ralphterm.agents.read_rules import PathTest, is_env_file
 from ralphterm.text import one_line, printable
 
 _SETTINGS_FOLDERS = (
@@ -22,7 +24,7 @@ class Acp(Adapter):
     install_hint = "Install it, or correct `acp` in its profile."
     login_hint = "Start the agent yourself and log in, or check its key."
     version_question = "The attempt to talk to `{command}` over ACP"
-    # Some agents report usage, but none has to, so a budget could pass unnoticed.
+    # An agent need not report usage, and may report only a part. So a budget is for those that were measured.
     reports_tokens = False
     # The protocol cannot keep an agent from loading its instructions, or settings that name commands.
     always_loads = re.compile(
@@ -42,6 +44,10 @@ class Acp(Adapter):
         # What the agent has logged since it last made progress.
         self._log: deque[str] = deque(maxlen=_LOG_LINES_KEPT)
         self._counts_requests = False
+
+    @classmethod
+    def read_rules(cls, root: Path, cwd: Path, env: Mapping[str, str]) -> list[PathTest]:
+        return [is_env_file]
 
     @classmethod
     def version_command(cls, command: Sequence[str]) -> list[str]:

@@ -9,6 +9,7 @@ from ralphterm.agents.acp.adapter import Acp
 from ralphterm.agents.copilot import Copilot
 from ralphterm.agents.event_stream import as_object, parse_object
 from ralphterm.agents.opencode import OpenCode
+from ralphterm.agents.read_rules import PathTest
 from ralphterm.process.access import AgentFolder, Credential
 from ralphterm.process.environment import user_folder
 
@@ -100,6 +101,7 @@ class Qwen(Acp):
     install_hint = "Install it with `npm install -g @qwen-code/qwen-code`."
     login_hint = "Start `qwen` and type /auth, or check its provider's key."
     model_flag = "--model"
+    reports_tokens = True
 
     @classmethod
     def own_folders(cls, env: Mapping[str, str]) -> list[AgentFolder]:
@@ -113,6 +115,7 @@ class CopilotOverAcp(Acp):
     program, install_hint, login_hint = Copilot.program, Copilot.install_hint, Copilot.login_hint
     billed_keys = Copilot.billed_keys
     model_flag = "--model"
+    reports_tokens = True
 
     @classmethod
     def own_folders(cls, env: Mapping[str, str]) -> list[AgentFolder]:
@@ -131,6 +134,10 @@ class OpenCodeOverAcp(Acp):
     program, install_hint, login_hint = OpenCode.program, OpenCode.install_hint, OpenCode.login_hint
     # It gives that of its last request.
     has_session_usage = False
+
+    @classmethod
+    def read_rules(cls, root: Path, cwd: Path, env: Mapping[str, str]) -> list[PathTest]:
+        return OpenCode.read_rules(root, cwd, env)
 
     @classmethod
     def own_folders(cls, env: Mapping[str, str]) -> list[AgentFolder]:

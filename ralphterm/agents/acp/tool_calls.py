@@ -8,10 +8,10 @@ from typing import Any
 
 from ralphterm.agents.acp.options import ClientOptions
 from ralphterm.agents.event_stream import as_object, as_objects, as_text, as_texts
+from ralphterm.agents.read_rules import is_env_file
 
 _PATH_FIELDS = ("file_path", "filePath", "filepath", "fileName", "path", "dir_path")
 _NAME_IN_OPTION = re.compile(r"Always Allow[^:]*: ([\w.-]+)")
-_SECRET_FILE = re.compile(r".*\.env(?:\.(?!example$).+)?")
 
 
 class ToolCall:
@@ -72,7 +72,7 @@ class ToolCall:
             case "think":
                 return True
             case "read" | "search":
-                if any(_SECRET_FILE.fullmatch(path.name) for path in self._real_paths()):
+                if any(is_env_file(path.name) for path in self._real_paths()):
                     return False
                 return options.may_write or self._stays_in(options.root, options.attachments)
             case "edit" | "delete" | "move":

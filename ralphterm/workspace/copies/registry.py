@@ -18,6 +18,7 @@ from ralphterm.text import digest
 from ralphterm.workspace.copies.folder import SUFFIX, adding_to, copies_lock, remove_if_empty
 from ralphterm.workspace.copies.recipe import ForbiddenPaths
 from ralphterm.workspace.copies.untracked import UntrackedListing
+from ralphterm.workspace.copies.withheld import WithheldFiles
 
 _REFS = "refs/ralphterm/copies"
 _COMPOSE_TIMEOUT = 120
@@ -151,7 +152,7 @@ class CopyEntry:
         try:
             self.end_containers(env)
             if root := self.own_root:
-                remove_folders(root)
+                remove_folders(WithheldFiles(root).folder, root)
             self._caller.git("update-ref", "-d", self.ref)
             with copies_lock(self._caller):
                 with suppress(OSError):

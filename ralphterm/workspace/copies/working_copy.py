@@ -21,6 +21,7 @@ from ralphterm.workspace.copies.saved_files import SavedFiles
 from ralphterm.workspace.copies.snapshot import NewFiles, Snapshot, SnapshotReader, with_overlay
 from ralphterm.workspace.copies.spare_files import SpareFiles
 from ralphterm.workspace.copies.untracked import UntrackedFiles, UntrackedListing, list_untracked
+from ralphterm.workspace.copies.withheld import WithheldFiles
 
 
 class WorkingCopy:
@@ -51,6 +52,7 @@ class WorkingCopy:
         self._redirection = Redirection(recipe.caller.root, self.root, slot.folder)
         self._surveys: dict[UserPath, FileScan] = {}
         self._spares = SpareFiles(self.root, slot.folder / "spares")
+        self.withheld = WithheldFiles(self.root)
         self._reset_state()
         self.env: dict[str, str] = {}
         # Whether it shows the user's uncommitted edits to what agents read.

@@ -1,0 +1,28 @@
+"""Helpers for the rules by which a CLI keeps files from its agent."""
+
+import os
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+# Says whether a file is covered, given its path from the repository's root.
+PathTest = Callable[[str], bool]
+
+_ENV_FILE = re.compile(r".*\.env(?:\.(?!(?:example|sample|template|dist)$).+)?")
+
+
+def is_env_file(path: str) -> bool:
+    """Whether the file is named like `.env` or `.env.local`, and is no example of one."""
+    return bool(_ENV_FILE.fullmatch(os.path.basename(path)))
+
+
+def ignore_patterns(patterns: Iterable[str]) -> PathTest:
+    """Return the test for these lines of a `.gitignore`. As in git, one that makes no sense is skipped."""
+    # Not at the top, since it is slow to import and most runs have no such rule.
+    from pathspec import GitIgnoreSpec
+
+    spec = GitIgnoreSpec.from_lines([])
+    for pattern in patterns:
+        with suppress(ValueError):
+            spec += GitIgnoreSpec.from_lines([pattern])
+    return spec.match_file
