@@ -35,7 +35,7 @@ from ralphterm.agents.event_stream import (
     parse_object,
     total,
 )
-from ralphterm.agents.read_rules import PathTest
+from ralphterm.agents.read_rules import PathTest, is_refusal
 from ralphterm.process.access import AgentFolder, Credential
 
 _READING = ("Read", "Grep", "Glob")
@@ -47,8 +47,6 @@ _FULL = (
     *("ListMcpResourcesTool", "ReadMcpResourceTool"),
 )
 _NO_SUCH_TOOL = re.compile(r"<tool_use_error>Error: No such tool available: ([\w-]+)")
-# A refusal has no field of its own. Other errors, as for a file that is too large, can be got around.
-_REFUSAL = re.compile(r"denied|permission|\bhook\b|No such tool", re.IGNORECASE)
 # No rule is likely to name it, unless that covers every file.
 _ANY_FILE = "any-file"
 _INPUT_TOKEN_FIELDS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
@@ -235,7 +233,7 @@ class Claude(Adapter):
             if block.get("name") == "Read":
                 self._reads[as_text(block.get("id"))] = subject_of(block.get("input"))
             elif path := self._reads.pop(as_text(block.get("tool_use_id")), ""):
-                is_refused = block.get("is_error") and _REFUSAL.search(_describe_tool_result(block))
+                is_refused = block.get("is_error") and is_refusal(_describe_tool_result(block))
                 self.note_read(path, bool(is_refused))
 
     def read_records(self) -> list[str]:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ from ralphterm.agents.adapter import (
 from ralphterm.agents.event_stream import as_count, as_object, as_text, total
 from ralphterm.agents.gemini_log import logged_tokens
 from ralphterm.agents.gemini_policy import unreadable_files, write_policy
-from ralphterm.agents.read_rules import PathTest
+from ralphterm.agents.read_rules import PathTest, is_refusal
 from ralphterm.process.access import AgentFolder, Credential
 from ralphterm.process.activity import last_change_in
 from ralphterm.process.environment import user_folder
@@ -182,7 +183,8 @@ class Gemini(Adapter):
         variables = self._trust_variables(inherited)
         if not call.may_write:
             variables |= _login_in_checkout(call, inherited)
-        model = call.model or next(iter(self.configured_models(call.cwd, inherited)), None)
+        given = (value for flag, value in pairwise(call.extra_arguments) if flag in ("-m", "--model"))
+        model = next(filter(None, (*given, call.model, *self.configured_models(call.cwd, inherited))), None)
         if settings := gemini_home.settings_for(call, self._home, model):
             gemini_home.make_home(self._home_of_call, self._home, settings)
             variables[gemini_home.HOME_VARIABLE] = str(self._home_of_call)
@@ -220,7 +222,7 @@ class Gemini(Adapter):
                 if error.get("type") in _REFUSALS or self._tool_error.startswith("Path not in workspace"):
                     self.report.denials.append(call)
                 if path := self._reads.pop(as_text(event.get("tool_id")), ""):
-                    is_refused = error.get("type") in _REFUSALS or "execution blocked" in self._tool_error
+                    is_refused = error.get("type") in _REFUSALS or is_refusal(self._tool_error)
                     self.note_read(path, is_refused)
                 return tool_output(as_text(event.get("output")))
             case {"type": "error", "message": str(message)}:

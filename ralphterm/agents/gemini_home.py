@@ -20,7 +20,6 @@ LOGINS = ("oauth_creds.json", "google_accounts.json", "gemini-credentials.json",
 THINKING_BUDGETS = {"minimal": 512, "low": 1024, "medium": 8192, "high": 24576}
 
 _SETTINGS = "settings.json"
-_MODEL_WITH_LEVELS = re.compile(r"gemini-([3-9]|\d\d).*")
 _OWN_SILENCE_S = 300
 
 
@@ -39,7 +38,9 @@ def settings_for(call: Invocation, users: Path, model: str | None) -> dict[str, 
         added["tools"] = {**tools, "shell": {**shell, "inactivityTimeout": seconds}}
     if call.effort:
         configs = as_object(settings.get("modelConfigs"))
-        overrides = [*as_objects(configs.get("customOverrides")), *_overrides(call.effort, model)]
+        # An alias of the user's does not show its family, but extends that family's base.
+        named = None if model in as_object(configs.get("customAliases")) else model
+        overrides = [*as_objects(configs.get("customOverrides")), *_overrides(call.effort, named)]
         added["modelConfigs"] = {**configs, "customOverrides": overrides}
     return settings | added if added else None
 
@@ -69,11 +70,11 @@ def keep_renewed_logins(home: Path, users: Path) -> None:
 
 
 def _overrides(effort: str, model: str | None) -> list[dict[str, Any]]:
-    """Return an override for the base of each family of models. A newer model may have no base yet."""
-    level = {"thinkingLevel": effort.upper()}
-    thinking = {"chat-base-2.5": {"thinkingBudget": THINKING_BUDGETS[effort]}, "chat-base-3": level}
-    if model and _MODEL_WITH_LEVELS.fullmatch(model):
-        thinking[model] = level
+    """Return an override for the base of each family of models, and for the model, which may have none."""
+    budget, level = {"thinkingBudget": THINKING_BUDGETS[effort]}, {"thinkingLevel": effort.upper()}
+    thinking: dict[str, object] = {"chat-base-2.5": budget, "chat-base-3": level}
+    if model:
+        thinking[model] = budget if "gemini-2" in model else level
     return [
         {"match": {"model": name}, "modelConfig": {"generateContentConfig": {"thinkingConfig": config}}}
         for name, config in thinking.items()

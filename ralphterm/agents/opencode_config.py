@@ -45,14 +45,17 @@ def added_config(call: Invocation, env: Mapping[str, str]) -> Config:
     """Return the settings that a call lays over the user's."""
     in_copy = users_config(call.folders, env)
     agents: Config
+    # A refused call would otherwise end the turn with no reply.
+    added: Config = {"experimental": {"continue_loop_on_deny": True}, "snapshot": False}
     if call.may_write:
+        if not call.has_minimal_tools:
+            added["permission"] = _subagents_permission(call, in_copy)
         agents = {_agent_name(in_copy): {"permission": _implementers_permission(call, in_copy)}}
     else:
         in_checkout = users_config(map(call.in_checkout, call.folders), env)
         permission = _read_only_permission(call, in_checkout, in_copy)
         agents = {READ_ONLY_AGENT: {"mode": "primary", "permission": permission}}
-    # A refused call would otherwise end the turn with no reply.
-    return {"experimental": {"continue_loop_on_deny": True}, "snapshot": False, "agent": agents}
+    return added | {"agent": agents}
 
 
 def denies_reading(added: Config) -> bool:
@@ -100,6 +103,16 @@ def _implementers_permission(call: Invocation, config: Config) -> Config:
         permission["external_directory"] = "allow"
         permission["edit"] = {**_rules_for("edit", config), "../*": "deny"}
     return permission
+
+
+def _subagents_permission(call: Invocation, config: Config) -> Config:
+    """Return what to add to the rules of all agents, since a subagent does not have its parent's."""
+    users = config.get("permission")
+    # An action for every tool is not a table that could be added to.
+    permission = _as_table(users) if isinstance(users, str) else {}
+    if _rules_for("external_directory", config):
+        return permission | dict.fromkeys(call.listed_tools, "allow")
+    return permission | _implementers_permission(call, {"permission": users})
 
 
 def _read_only_permission(call: Invocation, in_checkout: Config, in_copy: Config) -> Config:

@@ -9,11 +9,18 @@ from contextlib import suppress
 PathTest = Callable[[str], bool]
 
 _ENV_FILE = re.compile(r".*\.env(?:\.(?!(?:example|sample|template|dist)$).+)?")
+_REFUSAL = re.compile(r"denied|permission|blocked|rejected|policy|\b(hook|rule)\b|No such tool", re.IGNORECASE)
 
 
 def is_env_file(path: str) -> bool:
     """Whether the file is named like `.env` or `.env.local`, and is no example of one."""
     return bool(_ENV_FILE.fullmatch(os.path.basename(path)))
+
+
+def is_refusal(error: str) -> bool:
+    """Whether a read failed for a rule or a hook. Another error, as for a large file, can be got around."""
+    # A path could have any word in it.
+    return bool(_REFUSAL.search(re.sub(r"\S*/\S*", "", error)))
 
 
 def ignore_patterns(patterns: Iterable[str]) -> PathTest:

@@ -1,11 +1,13 @@
 """The files that a copy lacks while it is reviewed. The agents here are scripts, under the CLIs' names."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
 from ralphterm.agents.agent import adapter_of
 from ralphterm.workspace.copies.withheld import WithheldFiles
+from tests.real_agents.events import INVOCATION
 from tests.support.project import PLAN, WORK
 
 FILES = [".env", ".env.example", "app/.env.local", "app/key.pem", "app/main.py", "key.pem", "secrets/a/b"]
@@ -135,3 +137,23 @@ def test_nothing_is_put_back_through_a_link_that_took_a_folders_place(tmp_path):
     withheld.put_back()
 
     assert (outside / ".env").read_text() == "outside" and not withheld.folder.exists()
+
+
+@pytest.mark.parametrize(
+    ("reads", "could_not_read"),
+    [
+        ([], False),
+        ([("copy/code", True)], True),
+        ([("copy/code", True), ("record", False)], True),
+        ([("copy/code", True), ("copy/other", False)], False),
+        ([("copy/.env", True), ("record", True), ("copy/\0", True)], False),
+    ],
+)
+def test_a_reviewer_could_not_read_if_each_file_of_the_project_was_refused(tmp_path, reads, could_not_read):
+    (copy := tmp_path / "copy").mkdir()
+    for name in ("copy/code", "copy/other", "record"):
+        (tmp_path / name).touch()
+    adapter = adapter_of("copilot")(replace(INVOCATION, root=copy, cwd=copy))
+    for name, is_refused in reads:
+        adapter.note_read(f"../{name}", is_refused)
+    assert adapter.could_not_read == could_not_read

@@ -54,7 +54,7 @@ def test_an_implementer_has_its_profile_and_the_users_tools_and_gives_its_reply_
 
     first, last, requests = outcome.sent(cli, 0), outcome.sent(cli), outcome.requests[cli.name]
     assert "Make thing 1" in first and model.removeprefix(cli.model_prefix) in first
-    assert ('"thinkingBudget": 24576' if cli is clis.GEMINI else 'effort": "high"') in first
+    assert ('"thinkingLevel": "HIGH"' if cli is clis.GEMINI else 'effort": "high"') in first
     assert project.committed() == {PLAN, "thing.txt", "docs/made.txt"}
     assert project.git("status", "--porcelain", "--ignored", "--", ":!.ralphterm") == ""
     assert project.record("implementer.reply.md").strip() == reply
@@ -229,14 +229,15 @@ def deny_by_hook(host, cli):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("cli", "agent"),
-    [(clis.CLAUDE, "claude-interactive"), (clis.GEMINI, "gemini"), (clis.COPILOT, "copilot")],
-    ids=["claude-interactive", "gemini", "copilot"],
+    [(clis.CLAUDE, "claude-interactive"), (clis.GEMINI, "gemini"), (clis.COPILOT, "copilot"), (clis.COPILOT, "acp")],
+    ids=["claude-interactive", "gemini", "copilot", "acp"],
 )
 def test_the_pass_of_a_reviewer_that_was_refused_all_it_asked_for_does_not_count(
     host, project, run, cli, agent
 ):
     set_up(host, [project.root])
     deny_by_hook(host, cli)
+    project.commit({".ralphterm.toml": 'profiles.acp.acp = "copilot --acp"'})
     project.agents()
 
     steps = [cli.read(first_copy(project) / "README.md"), say("REVIEW_PASS")]
@@ -286,12 +287,13 @@ def test_an_agent_is_not_idle_while_its_subagent_works_but_is_once_a_command_han
     set_up(host, [project.root])
     started = project.outside / "started"
     # However long the CLI takes to start, a file changes until its subagent is at work.
-    until_started = f"until [ -e {started} ]; do touch starting; sleep 0.2; done"
+    until_started = f"for _ in $(seq 200); do [ -e {started} ] && break; touch starting; sleep 0.2; done"
     wrapper = project.script(project.outside / "wrapper", f'({until_started}) & exec "$@"')
     project.commit({".ralphterm.toml": f'profiles.{agent}.wrapper = "{wrapper}"'})
     start, finish = cli.delegate()
     # They differ, since the CLIs stop an agent that repeats itself.
     waits = [cli.shell(f"sleep 1.{number}") for number in range(6)]
+    # The path is outside the copy, which a subagent's command may name as its parent's may.
     steps = [start, cli.shell(f"touch {started}"), *waits, finish, cli.shell("sleep 80"), say("COMPLETED")]
 
     outcome = run({cli: steps}, "--agent", agent, "--idle-timeout", "5s", "--max-fix-retries", "0", expect=1)

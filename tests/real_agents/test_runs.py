@@ -268,3 +268,17 @@ def test_by_default_claude_works_out_the_order_and_does_tasks_side_by_side(proje
     run({CLAUDE: [by_prompt(scripts | {"AFTER: none": [say(order)]})]}, "--agent", "claude")
 
     assert len(project.task_commits()) == 4 and project.summary["roles"]["planner"]["calls"] == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("model", "thinking"), [("pro", {"thinkingLevel": "LOW"}), ("gemini-2.5-pro", {"thinkingBudget": 1024})]
+)
+def test_gemini_gets_the_effort_in_its_models_own_terms(project, run, model, thinking):
+    project.commit({".ralphterm.toml": f'profiles.gemini = {{ model = "{model}", effort = "low" }}'})
+    project.agents()
+
+    outcome = run({GEMINI: [say("REVIEW_PASS")]}, "--review-agent", "gemini")
+
+    (request,) = outcome.requests[GEMINI.name]
+    assert request["generationConfig"]["thinkingConfig"] == {"includeThoughts": True, **thinking}

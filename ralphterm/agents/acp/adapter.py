@@ -94,6 +94,8 @@ class Acp(Adapter):
                 return f"> {call}"
             case "output":
                 return tool_output(text)
+            case "read":
+                self.note_read(as_text(event.get("path")), event.get("is_refused") is True)
             case "denied":
                 report.denials.append(call)
                 return tool_output("Denied.")

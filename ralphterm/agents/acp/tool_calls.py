@@ -43,6 +43,11 @@ class ToolCall:
         self._name = self._name or next(found, "")
 
     @property
+    def read_paths(self) -> list[str]:
+        """The files that the call reads."""
+        return list(self._paths) if self.kind == "read" else []
+
+    @property
     def may_be_subagent(self) -> bool:
         return self.kind in ("", "other", "think")
 

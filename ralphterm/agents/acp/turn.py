@@ -8,6 +8,7 @@ from ralphterm.agents.acp.message import Message
 from ralphterm.agents.acp.options import ClientOptions
 from ralphterm.agents.acp.tool_calls import ToolCall
 from ralphterm.agents.event_stream import as_object, as_objects, as_text
+from ralphterm.agents.read_rules import is_refusal
 
 
 class Turn:
@@ -104,7 +105,12 @@ class Turn:
                 self._start_message()
             call.has_ended = True
             blocks = (as_object(each.get("content")) for each in as_objects(update.get("content")))
-            self._emit("output", text="\n".join(as_text(block.get("text")) for block in blocks))
+            text = "\n".join(as_text(block.get("text")) for block in blocks)
+            self._emit("output", text=text)
+            # Some agents give the error only in the raw output.
+            is_refused = update["status"] == "failed" and is_refusal(f"{text} {update.get('rawOutput')}")
+            for path in call.read_paths:
+                self._emit("read", path=path, is_refused=is_refused)
 
     def _show(self, call: ToolCall) -> None:
         if not call.is_shown:
