@@ -9,7 +9,9 @@ from contextlib import suppress
 PathTest = Callable[[str], bool]
 
 _ENV_FILE = re.compile(r".*\.env(?:\.(?!(?:example|sample|template|dist)$).+)?")
-_REFUSAL = re.compile(r"denied|permission|blocked|rejected|policy|\b(hook|rule)\b|No such tool", re.IGNORECASE)
+_REFUSAL = re.compile(
+    r"denied|permission|blocked|rejected|policy|\b(hook|rule)\b|No such tool", re.IGNORECASE
+)
 
 
 def is_env_file(path: str) -> bool:

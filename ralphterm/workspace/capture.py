@@ -201,7 +201,10 @@ class CallCapture:
         text = f"{self._who.capitalize()} may not write, but changed {listing(edited)}. That was left out"
         if snapshot and snapshot.tree != self._shown:
             title = f"As {self._who} of task {work.task_id} left it"
-            point = target.points.save(title, snapshot.tree, work.head, is_of_copy=True)
+            # The copy lacked private files, and a rewind must not delete them.
+            changed = target.objects.changes(self._shown, snapshot.tree)
+            tree = target.objects.take_from(work.candidate, snapshot.tree, changed)
+            point = target.points.save(title, tree, work.head, is_of_copy=True)
             text += f", and saved as {point}"
         target.warn(f"{text}.", work)
 

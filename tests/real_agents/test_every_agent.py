@@ -229,7 +229,12 @@ def deny_by_hook(host, cli):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("cli", "agent"),
-    [(clis.CLAUDE, "claude-interactive"), (clis.GEMINI, "gemini"), (clis.COPILOT, "copilot"), (clis.COPILOT, "acp")],
+    [
+        (clis.CLAUDE, "claude-interactive"),
+        (clis.GEMINI, "gemini"),
+        (clis.COPILOT, "copilot"),
+        (clis.COPILOT, "acp"),
+    ],
     ids=["claude-interactive", "gemini", "copilot", "acp"],
 )
 def test_the_pass_of_a_reviewer_that_was_refused_all_it_asked_for_does_not_count(

@@ -282,3 +282,21 @@ def test_gemini_gets_the_effort_in_its_models_own_terms(project, run, model, thi
 
     (request,) = outcome.requests[GEMINI.name]
     assert request["generationConfig"]["thinkingConfig"] == {"includeThoughts": True, **thinking}
+
+
+@pytest.mark.slow
+def test_gemini_keeps_the_users_own_instructions_skills_and_extensions(host, project, run):
+    skill, extension = host.home / ".agents/skills/tidy", host.home / ".gemini/extensions/mine"
+    write_json(extension / "gemini-extension.json", {"name": "mine", "version": "1.0.0"})
+    texts = {
+        host.home / ".gemini/GEMINI.md": "user",
+        extension / "GEMINI.md": "extension",
+        skill / "more": "skill",
+    }
+    project.write({path: f"text of the {name}" for path, name in texts.items()})
+    project.write({skill / "SKILL.md": "---\nname: tidy\ndescription: Tidies up.\n---\nRead more.\n"})
+    steps = [GEMINI.skill("tidy", skill), GEMINI.read(skill / "more"), GEMINI.shell("touch thing.txt")]
+
+    outcome = run({GEMINI: [*steps, say("COMPLETED")]}, "--agent", "gemini")
+
+    assert [name for name in texts.values() if f"text of the {name}" not in outcome.sent(GEMINI)] == []
