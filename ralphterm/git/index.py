@@ -133,10 +133,12 @@ def clear_stale_locks(checkout: Checkout, branch: str | None) -> None:
 
 
 def _git_is_running(checkout: Checkout) -> bool:
-    own = psutil.Process().pid
+    """Whether a git command that this process did not start is running in the checkout."""
+    own = psutil.Process()
     for process in psutil.process_iter():
         with suppress(psutil.Error):
-            if process.name() == "git" and process.ppid() != own:
+            # Ours are no children if `git` is a script that starts git.
+            if process.name() == "git" and own not in process.parents():
                 folder = Path(process.cwd())
                 if folder.is_relative_to(checkout.root) or folder.is_relative_to(checkout.git_dir):
                     return True

@@ -238,3 +238,11 @@ def test_work_lands_if_git_is_a_script_that_starts_the_real_one(project):
     project.agents()
     project.run(env={"PATH": f"{project.outside}/wrappers:{project.env['PATH']}"})
     assert len(project.task_commits()) == 1 and project.status() == ""
+
+
+def test_a_stale_lock_is_reported_soon_if_git_is_a_script_that_starts_the_real_one(project):
+    real = shutil.which("git", path=project.env["PATH"])
+    project.script(project.outside / "wrappers/git", f'{real} "$@"\nexit $?')
+    project.agents(WORK, f"touch {project.root}/.git/index.lock; {PASS}")
+    result = project.run(env={"PATH": f"{project.outside}/wrappers:{project.env['PATH']}"}, expect=1)
+    assert "index.lock" in result.stderr and project.task_commits() == []
