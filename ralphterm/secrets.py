@@ -3,13 +3,14 @@
 import json
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from urllib.parse import quote, quote_plus, unquote
 
 # A name and its value. One name can have several values, from several files or profiles.
 Variable = tuple[str, str]
 
 _SHORTEST = 12
+_MARK = re.compile(r"\[redacted:[^\]\s]+\]")
 _SECRET_NAME = re.compile(
     r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL)S?(?![A-Z])"
     # These are too short to count as the end of just any word, such as BYPASS, ASKPASS or COMPAT.
@@ -100,6 +101,30 @@ class Secrets:
             if start != -1:
                 longest = max(longest, len(data) - start)
         return longest
+
+
+def is_redacted(text: str) -> bool:
+    return _MARK.search(text) is not None
+
+
+def unredacted(text: str, originals: Iterable[str], plain: Callable[[str], str] = str) -> str:
+    """Return the text with its secrets back, in each line that fits exactly one line of the originals.
+
+    Lines are compared as `plain` gives them.
+    """
+    if not is_redacted(text):
+        return text
+    known = {plain(line).strip() for original in originals for line in original.splitlines()}
+
+    def restored(line: str) -> str:
+        pattern = re.compile(rf"(\S{{{_SHORTEST},}})".join(map(re.escape, _MARK.split(plain(line).strip()))))
+        found = list(filter(None, map(pattern.fullmatch, known)))
+        if len(found) != 1:
+            return line
+        values = iter(found[0].groups())
+        return _MARK.sub(lambda mark: next(values, mark[0]), line)
+
+    return "".join(restored(line) if is_redacted(line) else line for line in text.splitlines(keepends=True))
 
 
 class StreamRedactor:

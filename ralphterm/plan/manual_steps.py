@@ -9,6 +9,7 @@ from ralphterm.plan.clauses import WRITING_VERB
 from ralphterm.plan.labels import letters_and_digits, plain, read_label
 from ralphterm.plan.manual_wording import read_manual
 from ralphterm.plan.model import LINE_END, Manual, Plan, Step, Task
+from ralphterm.secrets import unredacted
 from ralphterm.text import digest
 
 _NEW_BLOCK = re.compile(r"\s*(?:$|[-*+#>|]|```|~~~|[0-9]+[.)] )")
@@ -161,7 +162,7 @@ def _asks_for_work(task: Task, lines: list[str]) -> bool:
 
 def _steps_named(task: Task, remark: str) -> list[Step]:
     """Return the steps that a remark quotes, names by id or rewords. In doubt there are several."""
-    bare = re.sub(r"^[\W_]*(?:[xX]\] )?", "", remark)
+    bare = re.sub(r"^[\W_]*(?:[xX]\] )?", "", unredacted(remark, (step.text for step in task.steps)))
     label = read_label(bare)
     said = _words(label.title)
     titles = {step: _words(read_label(step.text).title) for step in task.steps}

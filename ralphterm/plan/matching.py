@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from ralphterm.plan.boxes import ADDED_STEP, without_boxes
 from ralphterm.plan.labels import letters_and_digits, read_label
 from ralphterm.plan.model import Plan, Task
+from ralphterm.secrets import unredacted
 
 _Words = tuple[str, ...]
 
@@ -42,7 +43,7 @@ def tasks_ahead(source: Plan, target: Plan) -> list[tuple[Task, Task]]:
 
 def has_new_step(task: Task, earlier_text: str) -> bool:
     """Return whether the task has an open step that its earlier text did not ask for."""
-    earlier = letters_and_digits(earlier_text)
+    earlier = letters_and_digits(unredacted(earlier_text, [task.text], without_boxes))
     steps = [step for step in task.steps if not step.done and step.text != ADDED_STEP]
     return any(letters_and_digits(step.text) not in earlier for step in steps)
 
@@ -86,6 +87,10 @@ class _Index:
         self.rank = {task.id: rank for tasks in self.by_title.values() for rank, task in enumerate(tasks)}
 
     def find(self, id_: str, title: str, text: str) -> Task | None:
+        # What is stored of a task lacks any secret that the plan has.
+        tasks = self.by_id.values()
+        title = unredacted(title, (task.title for task in tasks))
+        text = unredacted(text, (task.text for task in tasks), without_boxes)
         words, body = _words(title), _body(text)
         same_title = self.by_title.get(words, [])
         if len(same_title) == 1:

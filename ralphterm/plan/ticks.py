@@ -16,6 +16,7 @@ from ralphterm.plan.boxes import (
 )
 from ralphterm.plan.matching import is_part_of, plain_words, tasks_ahead
 from ralphterm.plan.model import LINE_END, Plan, Step, Task
+from ralphterm.secrets import unredacted
 
 
 class _Edit(NamedTuple):
@@ -46,6 +47,7 @@ def tick_accepted(plan: Plan, accepted: Iterable[tuple[Task, str, Mapping[str, s
 def steps_to_leave(task: Task, earlier_text: str, left: Mapping[str, str]) -> dict[Step, str]:
     """Return the task's steps that `left` has by their earlier wording, each with its value there."""
     unchanged = _earlier_boxes(list(task.steps), earlier_text) if left else {}
+    left = {unredacted(text, (step.text for step in task.steps)): remark for text, remark in left.items()}
     return {
         step: remark
         for step in task.steps
@@ -166,7 +168,8 @@ def _earlier_boxes(steps: list[Step], earlier_text: str) -> dict[Step, Box]:
         if box.start >= reached:
             line_end = LINE_END.search(text, box.end)
             reached = line_end.start() if line_end else len(text)
-            boxes_by_text.setdefault(text[box.end : reached].strip(), []).append(box)
+            words = unredacted(text[box.end : reached].strip(), (step.text for step in steps))
+            boxes_by_text.setdefault(words, []).append(box)
     return {step: boxes_by_text[step.text].pop(0) for step in steps if boxes_by_text.get(step.text)}
 
 

@@ -16,6 +16,8 @@ class RunGuidance:
     def __init__(self, config: RunConfig, notify: Notify) -> None:
         self._config = config
         self._notify = notify
+        # The run's --note, as it is stored.
+        self.note = config.settings.note and config.secrets.redact(config.settings.note)
         # The ids of what this run has put into a prompt.
         self._used: set[str] = set()
 
@@ -65,11 +67,10 @@ class RunGuidance:
 
     def take_note_as_answer(self, source: TaskSource, work: TaskState) -> None:
         """Store a new `--note` with the work's question, so that the two stay together in later runs."""
-        config, question = self._config, work.question
-        note = config.settings.note
+        config, question, note = self._config, work.question, self.note
         if not (question and note and note != question.note and config.request.is_note_from_user):
             return
-        answer = guidance_for(work, config.secrets.redact(note))
+        answer = guidance_for(work.redacted(config.secrets.redact), note)
         known = {(each.question_id, each.text) for each in self.given_to(source, work)}
         if (question.id, answer.text) not in known:
             config.mode.plan_store.add_guidance(answer)

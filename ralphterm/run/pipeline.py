@@ -31,7 +31,7 @@ _MAY_BE_COLLISION = (
 
 async def attempt_until_accepted(run: RunContext, scheduled: ScheduledTask, task: Task) -> None:
     """Attempt the task until it is accepted, or raise what stopped it."""
-    settings, work = run.settings, scheduled.context.work
+    work = scheduled.context.work
     retries = scheduled.retries
     take_rejection(run, work)
     assignment = digest(task.text)
@@ -45,7 +45,7 @@ async def attempt_until_accepted(run: RunContext, scheduled: ScheduledTask, task
         if not (work.is_empty or IMPLEMENTER in work.progress.replies):
             # Whatever sent it back: a conflict, new guidance or a new wording.
             run.reworks.count(task.id)
-        work.progress.assignment, work.progress.note = assignment, settings.note
+        work.progress.assignment, work.progress.note = assignment, run.guidance.note
         retries.attempts += 1
         attempt = Attempt(run, scheduled.context, task, retries.attempts, scheduled)
         attempt.implementer, attempt.has_free_retry = retries.implementer, retries.has_free_retry
@@ -79,7 +79,7 @@ async def attempt_until_accepted(run: RunContext, scheduled: ScheduledTask, task
 
 def _has_new_guidance(run: RunContext, work: TaskState) -> bool:
     """Return whether a person has said something since the work's stored replies were asked for."""
-    if run.settings.note not in (None, work.progress.note):
+    if run.guidance.note not in (None, work.progress.note):
         return True
     # A diff that they have signed off is not done again for what they said to all tasks.
     return run.guidance.is_newer_than_replies(run.source, work, only_its_own=is_answered(run, work.task_id))

@@ -122,6 +122,7 @@ class Runner:
         target = open_target(
             stack, config.caller, config.workspace, self._id, lambda notice: self._notify(notice)
         )
+        target.store.secrets = self._secrets
         require_no_conflicts(target.checkout)
         tasks = self._workflow.begin(target)
         config.caller.open_own_folder()

@@ -1,6 +1,7 @@
 """The base class of the documents in the database, and those about a run and its checkout."""
 
-from typing import ClassVar, Literal
+from collections.abc import Callable
+from typing import ClassVar, Literal, Self
 
 from pydantic import ConfigDict
 
@@ -19,6 +20,10 @@ class Document(Model):
     @property
     def stored_key(self) -> str:
         return str(getattr(self, "key", ""))
+
+    def redacted(self, redact: Callable[[str], str]) -> Self:
+        """Return it as it is stored: with no secret in what it quotes from the plan or a command."""
+        return self
 
 
 class RunPolicy(Model):

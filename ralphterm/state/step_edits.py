@@ -3,6 +3,9 @@
 Each side reads and writes these in one transaction, so an edit either reaches its task or is refused.
 """
 
+from collections.abc import Callable
+from typing import Self
+
 from ralphterm.model import Model
 from ralphterm.plan.model import Task
 from ralphterm.state.documents import Document
@@ -19,6 +22,9 @@ class StartedTask(Document):
     run_id: str
     title: str
     text: str
+
+    def redacted(self, redact: Callable[[str], str]) -> Self:
+        return self.model_copy(update={"title": redact(self.title), "text": redact(self.text)})
 
 
 class StepEdit(Model):

@@ -16,6 +16,7 @@ from ralphterm.files import is_locked, lock_without_waiting
 from ralphterm.git.checkout import Checkout
 from ralphterm.git.worktrees import record_at
 from ralphterm.model import display_name
+from ralphterm.secrets import Secrets
 from ralphterm.state.database import Database, database_in
 from ralphterm.state.documents import FORMAT_VERSION, Document, RunMark
 from ralphterm.state.migration import import_version_1_files
@@ -39,6 +40,8 @@ class Store:
         self.database = _migrated_database(data_dir)
         self.folder = data_dir / "checkouts" / key
         self.scratch = self.folder / "scratch"
+        # A run sets these, to keep them out of what it stores.
+        self.secrets = Secrets()
         self._data_dir = data_dir
         self._place = "the checkout"
 
@@ -117,6 +120,8 @@ class Store:
         return next((at for (at,) in self.database.query(sql, self.key, kind.stored_as, key)), 0.0)
 
     def write(self, document: Document) -> None:
+        if self.secrets:
+            document = document.redacted(self.secrets.redact)
         # Not `model_dump_json`, which refuses file names that are not UTF-8.
         content = json.dumps(document.model_dump())
         row = self.key, document.stored_as, document.stored_key, time.time(), content

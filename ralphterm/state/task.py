@@ -1,8 +1,8 @@
 """The stored state of a task that is begun and not yet accepted."""
 
 import os
-from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Literal
+from collections.abc import Callable, Iterable, Mapping
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -410,6 +410,19 @@ class TaskState(Document):
         self.manual_remarks, self.left_steps = list(remarks), dict(steps)
 
     # Copies of it.
+
+    def redacted(self, redact: Callable[[str], str]) -> Self:
+        # Replies are redacted as they are printed. Paths and ids must stay as they are.
+        feedback, observations = self.feedback, list(map(redact, self.progress.observations))
+        quoted = {
+            "title": redact(self.title),
+            "text": redact(self.text),
+            "feedback": feedback and feedback.model_copy(update={"detail": redact(feedback.detail)}),
+            "progress": self.progress.model_copy(update={"observations": observations}),
+            "manual_remarks": list(map(redact, self.manual_remarks)),
+            "left_steps": {redact(step): redact(remark) for step, remark in self.left_steps.items()},
+        }
+        return self.model_copy(update=quoted)
 
     def detached(self, head: str) -> "TaskState":
         """Return the work with nothing left of the checkout or the copy that it was in."""

@@ -136,8 +136,10 @@ class Target:
         """Save a restore point with the state that a rewind needs, and return its name."""
         committed = self.objects.tree_of(head)
         trees = {**trees, **trees_of_accepted(facts.accepted)}
+        redact = self.store.secrets.redact
+        facts = facts.model_copy(update={"works": [work.redacted(redact) for work in facts.works]})
         return self.points.save(
-            title,
+            redact(title),
             tree,
             head,
             trees={name: oid for name, oid in trees.items() if oid != committed},

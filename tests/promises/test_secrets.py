@@ -125,3 +125,26 @@ def test_a_branch_review_hides_a_secret_that_the_branch_committed(project, with_
     project.commit({"settings": SECRET})
     project.agents()
     assert_not_leaked(project, project.cli("review", "--base", "main", *project.agent_flags))
+
+
+@pytest.mark.parametrize("moment", ["reviewer", "post-commit"])
+def test_a_killed_run_has_stored_no_secret_and_goes_on_where_it_was(project, moment):
+    project.commit({".gitignore": "/docs/plans/private.md\n"})
+    plan = "docs/plans/private.md"
+    project.write({plan: f"## Task 1: Use {SECRET}\n- [ ] Send `{SECRET}`\n- [ ] Ask for {SECRET}\n"})
+    kill = 'mkdir "$OUT/killed" 2>/dev/null && kill -9 "$(cat "$OUT/pid")"; '
+    project.agents(f"echo {SECRET}; echo 'MANUAL: Ask for {SECRET}'; {WORK}", f"{PASS}")
+    if moment == "reviewer":
+        project.flags["--review-command"] = project.agent("reviewer", kill + PASS)
+    else:
+        project.hook(moment, kill + "true")
+    through = ("sh", "-c", 'echo $$ > "$OUT/pid"; exec "$@"', "sh")
+    result = project.run("--note", SECRET, plan=plan, env=ENV, through=through, expect=-9)
+
+    assert (project.root / ".git/ralphterm/state.db-wal").stat().st_size
+    assert_not_leaked(project, result)
+    assert not project.has_object_with(SECRET)
+
+    assert_not_leaked(project, project.run("--note", SECRET, plan=plan, env=ENV, expect=3))
+    assert project.calls.count("implementer 1 1") == 1 and len(project.task_commits()) == 1
+    assert project.read(plan).endswith(f"- [x] Send `{SECRET}`\n- [ ] Ask for {SECRET}\n")
