@@ -106,6 +106,8 @@ class Plan(NamedTuple):
     # What was taken for a task, as a phrase: "each Task heading".
     rule: str = ""
     checks: tuple[Check, ...] = ()
+    # Lines of the steps under Next Steps or the like that are in no task, unless the plan says it is done.
+    next_steps: tuple[int, ...] = ()
 
 
 class Source:

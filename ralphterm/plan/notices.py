@@ -92,15 +92,15 @@ def reading_notices(
         yield f"These numbered sections are not tasks, as their titles ask for no work: {list_lines(lines)}."
 
 
-def step_notices(outline: Outline, tasks: Sequence[Task], used_lines: set[int]) -> Iterator[str]:
-    """Yield a sentence for the items under Next Steps or the like that have no box and are in no task.
+def left_out_steps(outline: Outline, tasks: Sequence[Task], used_lines: set[int]) -> list[Item]:
+    """Return the open items under Next Steps or the like that are in no task.
 
     A list under Remaining or To do often repeats the open tasks, so it counts only once there are none.
     """
     is_finished = not any(task.pending for task in tasks)
 
     def is_left_out(item: Item) -> bool:
-        if item.step or item.parent or item.line in used_lines:
+        if (item.step and item.step.done) or item.parent or item.line in used_lines:
             return False
         above = outline.caption_over(item.line) or (item.heading and item.heading.label)
         is_left = outline.nearest_topic(item.line) == "next" or (
@@ -109,8 +109,22 @@ def step_notices(outline: Outline, tasks: Sequence[Task], used_lines: set[int]) 
         is_work = outline.topics_at(item.line).isdisjoint({*NEVER_WORK, "checks"})
         return bool(is_left) and is_work and not is_marked_done(item.text)
 
-    if lines := [item.line for item in outline.items if is_left_out(item)]:
+    return list(filter(is_left_out, outline.items))
+
+
+def step_notices(left_out: Sequence[Item]) -> Iterator[str]:
+    """Yield a sentence for those of the steps that have no box. A run points out open boxes itself."""
+    if lines := [item.line for item in left_out if not item.step]:
         yield f"These steps are in no task, and are not run: {list_lines(lines)}."
+
+
+def calls_itself_done(outline: Outline, used_lines: set[int]) -> bool:
+    """Return whether a status line that belongs to no task or phase says done."""
+    lines = (line for line in outline.prose.keys() - used_lines if status_says_done(outline.source.bodies[line]))
+    return any(
+        not heading or heading is outline.title or not heading.label.kind
+        for heading in map(outline.heading_over, lines)
+    )
 
 
 def status_notices(outline: Outline, plan: Plan) -> Iterator[str]:

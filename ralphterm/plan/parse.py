@@ -30,7 +30,9 @@ from ralphterm.plan.model import (
     count_lines,
 )
 from ralphterm.plan.notices import (
+    calls_itself_done,
     check_notices,
+    left_out_steps,
     reading_notices,
     refuse_colour_codes,
     refuse_hidden_tasks,
@@ -86,11 +88,14 @@ def _as_tasks(outline: Outline, fences: Fences, tasks_by: TasksBy | None, name: 
         refuse_left_out_work(outline, found, used_lines, name, _other_ways(name))
 
     notices = [*reading_notices(outline, found, fences, used_lines), *validation.notices, *order_notices]
-    notices += step_notices(outline, tasks, used_lines)
+    left_out = left_out_steps(outline, tasks, used_lines)
+    notices += step_notices(left_out)
     pairs = zip(tasks, found.tasks, strict=True)
     if repeats := [task.line for task, each in pairs if each.label.id not in ("", task.id)]:
         notices.append(f"Tasks that repeat an earlier id get a suffix such as -2: {list_lines(repeats)}.")
     plan = Plan(outline.source.text, tasks, (), (), (), tuple(notices), found.tasks_by, found.rule)
+    if left_out and not calls_itself_done(outline, used_lines):
+        plan = plan._replace(next_steps=tuple(item.line for item in left_out))
     return _with_sections(plan, outline, validation, used_lines)
 
 

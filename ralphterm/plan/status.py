@@ -34,7 +34,8 @@ _NAMES_THE_MARK = re.compile(
 )
 _STATUS_LINE = re.compile(r"(?i)(?:^\W{0,8}|[|·] ?)status ?[:\uff1a] ?(.*)")
 _DONE_STATUS = re.compile(
-    rf"(?i)(?:(?:{_TICK}|🟢|\[x\]) ?)?\[?(?:{_DONE}|closed|cancell?ed|won.t do)\]?"
+    rf"(?i)(?:(?:{_TICK}|🟢|\[x\]) ?)?(?:all (?:\w+ )?(?:tasks|steps|phases) )?"
+    rf"\[?(?:{_DONE}|closed|cancell?ed|won.t do)\]?"
     rf"(?:$|[.,;!]| ?[(\u2013\u2014✅✔✓]| [|·-] | (?:on|in|as of|and) | [0-9]{{4}})|(?:{_TICK})(?:$| ?[(0-9])"
 )
 _TASK_ROW = re.compile(r"\| ?[*`]{0,2}((?:TASK|T|US)-?[0-9][\w.-]{0,20})[*`]{0,2} *\|")

@@ -8,6 +8,7 @@ from ralphterm.plan.manual_steps import manual_steps, steps_left_by
 from ralphterm.plan.matching import match_task
 from ralphterm.plan.parse import parse_plan
 from ralphterm.plan.ticks import carry_ticks, tick, tick_accepted, untick, untick_all
+from tests.support.project import PLAN
 
 
 def read(text, tasks_by=None):
@@ -295,6 +296,20 @@ def test_steps_outside_the_tasks_are_pointed_out(title):
     plan = parse_plan(f"## Progress\n- [x] Mix\n\n{title}\n- Rest\n- Bake\n- Shop ✅\n")
 
     assert plan.notices == ("These steps are in no task, and are not run: lines 5, 6.",)
+    assert plan.next_steps == (5, 6)
+    assert parse_plan(f"**Status:** All tasks complete\n{plan.text}").next_steps == ()
+
+
+def test_a_plan_with_only_such_steps_left_is_refused_unless_a_run_has_finished_it(project):
+    text = "### Task 1: Mix\n- [{}] Mix\n## Next Steps\n- Rest\n"
+    project.agents()
+    project.commit({PLAN: text.format("x")})
+    assert "in no task: line 4" in project.run(expect=2).stderr
+    project.commit({PLAN: text.format(" ")})
+    project.run()
+    project.run()
+    project.write({PLAN: project.read(PLAN) + "- [ ] Bake\n"})
+    assert "in no task: line 5" in project.run(expect=2).stderr
 
 
 def test_a_step_is_ticked_below_its_text():

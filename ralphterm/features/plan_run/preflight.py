@@ -6,6 +6,7 @@ from pathlib import Path
 from ralphterm.agents.agent import Agent
 from ralphterm.config import Settings
 from ralphterm.errors import Refusal
+from ralphterm.features.plan_run.left_out import refuse_only_next_steps
 from ralphterm.files import shown
 from ralphterm.git.checkout import Checkout
 from ralphterm.model import Role
@@ -60,6 +61,8 @@ class PlanRunConfig(RunConfig):
             dict.fromkeys((*self.plan.validation_commands, *self.validation_commands))
         )
         check_selection(self.plan, settings)
+        if not (settings.tasks_by or settings.task):
+            refuse_only_next_steps(self.plan, self.name, caller, self.store, self._tip())
         self._lower_jobs_for_tests()
         plan_store = PlanStore(caller, self.name)
         may_write = self.tasks or settings.final_review or settings.final_validate
