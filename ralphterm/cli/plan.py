@@ -180,6 +180,13 @@ def approve(
     if pr is not None and not run:
         raise Refusal("--pr applies to a run, and this command starts none.", "Add --run.")
     session = PlanSession(Invocation.current(), flags)
+    if pr:
+        # Imported here, since commands that only show something need none of a run.
+        from ralphterm.features.pull_request.plan_copy import bring_back
+        from ralphterm.features.pull_request.start import plan_path
+
+        session.require_not_from_agent()
+        bring_back(session.caller, plan_path(plan, session.invocation.cwd, session.caller))
     plan_review = session.plan_review(plan)
     given = flags | {"edits": edits, "pr": pr}
     resume_command = ResumeCommand(session.invocation, plan_review, given, task or ())

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ralphterm.files import root_above
-from ralphterm.git.checkout import Checkout
+from ralphterm.git.checkout import WORKSPACES, Checkout
 from ralphterm.model import is_label
 from ralphterm.plan.load import archive_path
 from ralphterm.state.holds import HeldRuns
@@ -32,13 +32,15 @@ def gone_plans(repository: Checkout) -> list[GonePlan]:
     found = []
     for name in sorted({*states, *held, *unfinished}):
         state = states.get(name) or PlanStore(repository, name).read()
-        # A finished plan that was archived by hand has no task left to sign off.
-        is_archived = state.is_finished and archive_path(repository.root / name).exists()
+        # A finished plan that was archived by hand, or is only in its workspace, has no task to sign off.
+        in_workspaces = (folder / name for folder in (repository.root / WORKSPACES).glob("*"))
+        places = archive_path(repository.root / name), *in_workspaces
+        is_put_away = state.is_finished and any(path.exists() for path in places)
         plan = GonePlan(
             name,
             is_draft=state.is_draft,
             is_held=name in held,
-            needs_sign_off=state.edits == "review" and not is_archived,
+            needs_sign_off=state.edits == "review" and not is_put_away,
             is_unfinished=name in unfinished or state.owes_report or state.owes_review,
         )
         matters = plan.is_draft or plan.is_held or plan.needs_sign_off or plan.is_unfinished

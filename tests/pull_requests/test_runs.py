@@ -70,6 +70,22 @@ def test_an_uncommitted_plan_is_summarised_and_the_user_is_told_how_to_pull_it(p
     assert "[x]" in project.read(PLAN)
 
 
+def test_a_draft_leaves_the_checkout_once_it_is_pushed_unless_it_was_edited_meanwhile(project, hub):
+    draft = "docs/plans/draft.md"
+    project.write({draft: "---\nfrom_issue: true\n---\n" + plan_text()})
+    project.agents(WORK, f"echo A late thought >> {project.root}/{draft}; {PASS}")
+    assert "aside: git stash" in project.run("--pr", plan=draft).stdout and "late" in project.read(draft)
+
+    project.write({draft: project.read(draft) + "### Task 2: More\n- [ ] Make more\n"})
+    project.agents()
+    for _ in range(2):
+        said = project.cli("plan", "approve", draft, "--run", "--pr", *project.agent_flags).stdout
+        assert project.status() == "" and "stash" not in said
+    assert project.saved("[ ] Make more") and len(implemented(project)) == 2
+    project.git("pull", "-q", "--ff-only", "origin", "ralphterm/draft")
+    assert "late" in project.read(draft) and "[ ]" not in project.read(draft)
+
+
 def test_the_text_has_the_marks_of_all_runs_and_only_findings_as_remarks(project, hub):
     project.plan(2)
     hub.push_main()

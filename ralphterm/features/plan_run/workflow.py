@@ -38,7 +38,7 @@ from ralphterm.run.workflow import Workflow
 from ralphterm.state.step_edits import StepEdits
 from ralphterm.text import listing, one_line
 from ralphterm.threads import blocking
-from ralphterm.workspace.named.workspace import merge_advice, stash_command
+from ralphterm.workspace.named.workspace import merge_advice
 from ralphterm.workspace.stopped_work import owned_files, refresh_from_checkout
 from ralphterm.workspace.target import Target
 
@@ -238,12 +238,10 @@ async def _schedule(
 
 
 def _say_how_to_merge(config: PlanRunConfig, target: Target) -> None:
-    if not config.workspace or target.caller.is_ancestor(target.head.read().commit, "HEAD"):
+    if not config.workspace or config.settings.pr:
         return
-    if not config.settings.pr:
+    if not target.caller.is_ancestor(target.head.read().commit, "HEAD"):
         target.say(merge_advice(config.workspace, config.name, config.request.cwd))
-    elif stash := stash_command(config.workspace.caller, config.name, config.request.cwd):
-        target.say(f"Before you pull the merged work, put your uncommitted copy of the plan aside: {stash}")
 
 
 def _users_tracked_changes(config: PlanRunConfig, target: Target, status: Status) -> set[str]:

@@ -12,9 +12,10 @@ from ralphterm.features.goal.workflow import GoalRun
 from ralphterm.features.plan_run.workflow import PlanRun
 from ralphterm.features.pull_request.body import Body
 from ralphterm.features.pull_request.destination import Destination
+from ralphterm.features.pull_request.plan_copy import PlanCopy, write_plan
 from ralphterm.features.pull_request.subject import subject_of_goal, subject_of_plan
 from ralphterm.features.pull_request.workflow import PullRequestRun
-from ralphterm.files import PLANS_FOLDER, shown, write_atomically
+from ralphterm.files import PLANS_FOLDER, shown
 from ralphterm.git.checkout import Checkout
 from ralphterm.plan.load import archive_path, find_plan
 from ralphterm.plan.model import Plan
@@ -37,7 +38,7 @@ def plan_workflow(request: RunRequest, caller: Checkout) -> Workflow:
     settings = load_settings(request.flags, request.env, caller.root)
     if not settings.pr:
         return PlanRun(request, caller)
-    path = _plan_path(request, caller)
+    path = plan_path(request.plan, request.cwd, caller)
     destination = _destination(request, caller, settings, _name_of_plan(path, caller))
     request, name = _in_workspace(request, destination), shown(path, caller.root)
     if settings.dry_run:
@@ -46,15 +47,20 @@ def plan_workflow(request: RunRequest, caller: Checkout) -> Workflow:
     archive = shown(archive_path(path), caller.root)
     archived = None if on_branch else _text_at(caller, destination.start, archive)
     work: Workflow
+    plan_copy = None
     if archived and destination.workspace and archived != _text_at(caller, destination.base_commit, archive):
         plan = parse_plan(archived.decode(errors="replace"), settings.tasks_by, name)
         work = _ArchivedPlan(request, caller, name, plan)
     else:
-        if on_branch and destination.workspace and not os.path.lexists(path):
+        was_missing = not os.path.lexists(path)
+        if on_branch and destination.workspace and was_missing:
             _copy_into_checkout(path, on_branch, destination)
         work = PlanRun(request, caller)
         name, plan = work.config.name, work.config.callers_plan
         plan_store = work.config.mode.plan_store
+        if destination.workspace:
+            is_own = was_missing or work.config.is_from_issue or bool(plan_store.read().planners_wording)
+            plan_copy = PlanCopy(caller, name, plan.text, is_own)
         evidence = Body.parse(destination.pull.body).evidence if destination.pull else None
         # The runs of another clone are known only from the pull request's text.
         if evidence and evidence.has_failed_review and destination.pull and not destination.pull.is_merged:
@@ -67,7 +73,8 @@ def plan_workflow(request: RunRequest, caller: Checkout) -> Workflow:
             plan_store.owe_report()
             # Again, since the run now needs a judge.
             work = PlanRun(request, caller)
-    return PullRequestRun(work, destination, subject_of_plan(caller, name, plan.text, destination.repository))
+    subject = subject_of_plan(caller, name, plan.text, destination.repository)
+    return PullRequestRun(work, destination, subject, plan_copy=plan_copy)
 
 
 def goal_workflow(request: RunRequest, caller: Checkout, goal: Goal) -> Workflow:
@@ -129,13 +136,13 @@ def _in_workspace(request: RunRequest, destination: Destination) -> RunRequest:
     return request._replace(flags={**request.flags, "workspace_id": destination.workspace.id})
 
 
-def _plan_path(request: RunRequest, caller: Checkout) -> Path:
+def plan_path(plan: str, cwd: Path, caller: Checkout) -> Path:
     """Return the plan's path, or where it would be: an imported plan is only on the pushed branch."""
     try:
-        return Path(os.path.realpath(find_plan(request.plan, request.cwd, caller.root, or_archived=True)))
+        return Path(os.path.realpath(find_plan(plan, cwd, caller.root, or_archived=True)))
     except Refusal:
-        is_path = "/" in request.plan or request.plan.endswith(".md")
-        path = request.cwd / request.plan if is_path else caller.root / PLANS_FOLDER / f"{request.plan}.md"
+        is_path = "/" in plan or plan.endswith(".md")
+        path = cwd / plan if is_path else caller.root / PLANS_FOLDER / f"{plan}.md"
         if os.path.lexists(path):
             raise
         return Path(os.path.realpath(path))
@@ -154,8 +161,6 @@ def _text_at(caller: Checkout, commit: str, name: str) -> bytes | None:
 
 
 def _copy_into_checkout(path: Path, content: bytes, destination: Destination) -> None:
-    """Give the checkout the branch's plan, uncommitted, as the clone that drafted it has it."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, content, 0o644)
+    write_plan(path, content)
     text = f"{path.name} was only on {destination.branch.name}, and is copied into your checkout."
     destination.notices.append(Notice(level="info", text=text))

@@ -10,6 +10,7 @@ from ralphterm.events import PlannedTask
 from ralphterm.features.pull_request.destination import Destination
 from ralphterm.features.pull_request.evidence import Subject
 from ralphterm.features.pull_request.follow_through import FollowThrough
+from ralphterm.features.pull_request.plan_copy import PlanCopy
 from ralphterm.features.pull_request.publisher import Publisher, fast_forward
 from ralphterm.reports.hold_text import held_for
 from ralphterm.run.context import RunContext
@@ -27,12 +28,14 @@ class PullRequestRun(Workflow):
         subject: Subject,
         since: float = 0,
         kept_open: Callable[[], AbstractContextManager[None]] = nullcontext,
+        plan_copy: PlanCopy | None = None,
     ) -> None:
         """The cost counts the runs from the time `since`.
 
         `kept_open` surrounds what follows the work, so that a command can still continue that.
         """
         self._kept_open = kept_open
+        self._plan_copy = plan_copy
         self.config = config = work.config
         self._work = work
         self._destination = destination
@@ -64,8 +67,13 @@ class PullRequestRun(Workflow):
         try:
             with self._kept_open():
                 await FollowThrough(run, self._destination, publisher).until_green()
+            if self._plan_copy and not manual:
+                self._plan_copy.remove_if_pushed(run, self._destination.branch.tip)
         except Held as held:
             raise held_for([*held.reasons, *manual.reasons]) if manual else held from None
+        finally:
+            if self._plan_copy and run.target.checkout.exists:
+                self._plan_copy.say_if_in_the_way(run)
         if manual:
             raise manual
 
