@@ -120,7 +120,9 @@ def step_notices(left_out: Sequence[Item]) -> Iterator[str]:
 
 def calls_itself_done(outline: Outline, used_lines: set[int]) -> bool:
     """Return whether a status line that belongs to no task or phase says done."""
-    lines = (line for line in outline.prose.keys() - used_lines if status_says_done(outline.source.bodies[line]))
+    lines = (
+        line for line in outline.prose.keys() - used_lines if status_says_done(outline.source.bodies[line])
+    )
     return any(
         not heading or heading is outline.title or not heading.label.kind
         for heading in map(outline.heading_over, lines)

@@ -26,6 +26,7 @@ from ralphterm.workspace.copies.recipe import (
     apply_copy_settings,
     checkout_paths,
     ignored_files,
+    outside_venvs,
 )
 from ralphterm.workspace.target import Target
 from ralphterm.workspace.user_edits import untracked_of
@@ -90,6 +91,7 @@ def recipe_for(
     tasks_files = _files_of_tasks(target)
 
     ignored = ignored_files(caller, callers_status, target.objects, users.base)
+    ignored += outside_venvs(caller.root, callers_status, request.env)
     if target.is_workspace:
         # The workspace's own packages may be older, or only the part that `workspace.copy` names.
         packages = {each.path for each in ignored if each.kind == "packages"}

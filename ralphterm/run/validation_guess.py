@@ -37,7 +37,12 @@ _SIGNS = (
 # A lock file says which tool the project is run with.
 _TOOLS = {
     "npm test": {"pnpm-lock.yaml": "pnpm test", "yarn.lock": "yarn test", "bun.lock": "bun run test"},
-    "pytest": {"uv.lock": "uv run pytest", "poetry.lock": "poetry run pytest"},
+    "pytest": {
+        "uv.lock": "uv run pytest",
+        "poetry.lock": "poetry run pytest",
+        "pdm.lock": "pdm run pytest",
+        "Pipfile.lock": "pipenv run pytest",
+    },
 }
 _KNOWN = {
     *(command for _, _, command in _SIGNS),

@@ -9,11 +9,15 @@ FOLDER = Path(__file__).resolve().parent
 INSTALLED = FOLDER / "installed"
 MODULES = INSTALLED / "node/node_modules"
 VENV = INSTALLED / "python/venv"
+MORE_VENV = INSTALLED / "more-python/venv"
 WHEELS = INSTALLED / "python/wheels"
 
 PYTHON_TOOLS = ["uv~=0.14.0", "poetry~=2.5.4", "commitizen~=4.21.3"]
+# Apart from Poetry, whose libraries they share in other versions. PDM fails with hishel 2.
+MORE_PYTHON_TOOLS = ["pdm~=2.29.4", "hishel<2", "pipenv~=2027.0"]
 # What a test project needs to be built, installed as editable and tested, with no registry.
 OFFLINE_WHEELS = ["editables", "hatchling", "pip", "poetry-core", "pytest", "setuptools", "wheel"]
+PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
 
 
 def run(*command, cwd=None):
@@ -29,9 +33,13 @@ def install_node_tools(folder):
 
 def install_python_tools(folder):
     run(sys.executable, "-m", "venv", "--without-pip", VENV)
-    pip = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
-    run(*pip, "--python", VENV / "bin/python", "install", *PYTHON_TOOLS)
-    run(*pip, "download", "--only-binary=:all:", "--dest", WHEELS, *OFFLINE_WHEELS)
+    run(*PIP, "--python", VENV / "bin/python", "install", *PYTHON_TOOLS)
+    run(*PIP, "download", "--only-binary=:all:", "--dest", WHEELS, *OFFLINE_WHEELS)
+
+
+def install_more_python_tools(folder):
+    run(sys.executable, "-m", "venv", "--without-pip", MORE_VENV)
+    run(*PIP, "--python", MORE_VENV / "bin/python", "install", *MORE_PYTHON_TOOLS)
 
 
 def install_once(name, wanted, install):
@@ -51,6 +59,8 @@ def main():
     try:
         # A venv names its own folder and its Python.
         install_once("python", repr((PYTHON_TOOLS, OFFLINE_WHEELS, VENV, sys.version)), install_python_tools)
+        more = repr((MORE_PYTHON_TOOLS, MORE_VENV, sys.version))
+        install_once("more-python", more, install_more_python_tools)
         if shutil.which("node") and shutil.which("npm"):
             install_once("node", (FOLDER / "package.json").read_text(), install_node_tools)
         else:

@@ -33,6 +33,11 @@ def write_wheels(folder):
                 wheel.writestr(path, text)
 
 
+def _metadata(wheel):
+    with zipfile.ZipFile(io.BytesIO(wheel)) as archive:
+        return archive.read(next(name for name in archive.namelist() if name.endswith("/METADATA")))
+
+
 def _tarball(manifest):
     packed = io.BytesIO()
     files = {"package.json": json.dumps(manifest), "index.js": f"module.exports = '{manifest['version']}'"}
@@ -95,6 +100,10 @@ class Registry(ThreadingHTTPServer):
                 for path, wheel in wheels.items()
             )
             self.pages |= wheels | {f"/simple/{name}/": "".join(links).encode()}
+            # Pipenv needs either this or requests for a range.
+            self.pages |= {f"{path}.metadata": _metadata(wheel) for path, wheel in wheels.items()}
+            listing = self.pages[f"/simple/{name}/"].replace(b"<a ", b'<a data-core-metadata="true" ')
+            self.pages[f"/with-metadata/{name}/"] = listing
         self.pages |= _go_module("example.test/right") | {"/config.json": b'{"dl": "unused"}'}
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 

@@ -486,14 +486,10 @@ def test_a_missing_tool_and_a_linked_node_modules_are_errors(scenario):
         ("Gemfile", 'gem "right"', "bundle install"),
         ("composer.json", '{"require": {"a/right": "1"}}', "composer install"),
         ("composer.lock", "changed", "composer install"),
-        ("Pipfile", "[packages]", "pipenv install --dev"),
-        ("Pipfile.lock", "changed", "pipenv sync --dev"),
-        ("pyproject.toml", pyproject("right"), "pdm install"),
         ("my site/Gemfile", 'gem "right"', "cd 'my site' && bundle install"),
     ],
 )
 def test_a_tool_with_no_install_command_asks_for_setup(scenario, name, text, example):
-    scenario.write({"pdm.lock": ""})
     scenario.begin()
     scenario.write({name: text})
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -404,3 +405,50 @@ def test_an_install_that_is_killed_is_made_again_from_the_start(app):
     assert app.committed() == {PLAN, "package.json", "package-lock.json"} and len(app.calls) == 1
     assert files_under(app.root / "node_modules") == users_packages
     assert not is_running(app.out("pid")) and not app.copies.exists()
+
+
+PROJECT = '[project]\nname = "app"\nversion = "1"\nrequires-python = ">=3.11"\n'
+PROJECT += 'dependencies = ["left==1.0.0", "unused"]\n[dependency-groups]\ndev = ["linter"]\n'
+SOURCE = 'name = "pypi"\nurl = "URL"\n'
+OWN_WAYS = {
+    "poetry": f"{PROJECT}[tool.poetry]\npackage-mode = false\n[[tool.poetry.source]]\n{SOURCE}".replace(
+        "pypi", "here"
+    ),
+    "pdm": f"{PROJECT}[tool.pdm]\ndistribution = false\n[[tool.pdm.source]]\n{SOURCE}",
+    "pipenv": f'[[source]]\n{SOURCE}verify_ssl = false\n[packages]\nleft = "==1.0.0"\nunused = "*"\n'
+    '[dev-packages]\nlinter = "*"\n',
+}
+
+
+@pytest.mark.parametrize("tool", [pytest.param(name, marks=pytest.mark.slow) for name in OWN_WAYS])
+def test_a_python_tool_with_its_default_settings_installs_in_the_copy(app, registry, tool):
+    with_tools(app, tool)
+    name, lock = ("Pipfile", "Pipfile.lock") if tool == "pipenv" else ("pyproject.toml", f"{tool}.lock")
+    text = OWN_WAYS[tool].replace("URL", f"{registry.url}/with-metadata")
+    del app.env["PIP_NO_INDEX"]
+    # `left` stays locked at 1.0.0, although 2.0.0 would now do.
+    loose = text.replace("left==1.0.0", "left").replace('"==1.0.0"', '"*"')
+    commit_installed(
+        app,
+        {name: text, ".gitignore": ".venv\n.pdm-python\n"},
+        f"{tool} install" + (" --dev" if tool == "pipenv" else ""),
+    )
+    plan_tasks(
+        app,
+        writes(loose.replace("unused", "right"), name),
+        check=f"{tool} run python -c 'import right'",
+        listing=WHEELS,
+    )
+    places = [app.root / ".venv", *Path(app.env["HOME"]).glob("**/virtualenvs")]
+    users = [sorted(place.glob("**/*.dist-info")) for place in places]
+
+    result = app.run(*NO_RETRIES)
+
+    def seen(who):
+        return {re.sub(r" setuptools\S*", "", each) for each in packages_seen(app, who)}
+
+    assert seen("implementer 1") == {"inner-1.0.0 left-1.0.0 linter-1.0.0 unused-1.0.0"}
+    assert seen("validation 1") == {"inner-1.0.0 left-1.0.0 linter-1.0.0 right-1.0.0"}
+    assert app.committed() == {PLAN, name, lock, "done/1"} and app.status() == ""
+    assert [sorted(place.glob("**/*.dist-info")) for place in places] == users
+    shell(app, f"{update_command(result)} && {tool} run python -c 'import right'")

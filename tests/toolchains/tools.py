@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.toolchains.install import MODULES, VENV, WHEELS
+from tests.toolchains.install import MODULES, MORE_VENV, VENV, WHEELS
 
 IN_CI = bool(os.environ.get("CI"))
 
@@ -51,6 +51,7 @@ PROGRAMS = {
     "pip": {},
     "uv": {"uv": VENV / "bin/uv"},
     "poetry": {"poetry": VENV / "bin/poetry"},
+    **{name: {name: MORE_VENV / "bin" / name} for name in ("pdm", "pipenv")},
     "commitizen": {"cz": VENV / "bin/cz"},
     "cargo": _rust(),
     "cmake": _on_machine("cmake", "make", "cc", "ld", "as"),
@@ -82,6 +83,7 @@ VARIABLES = {
     "pip": _PIP,
     "uv": {"UV_PYTHON_DOWNLOADS": "never", "UV_HTTP_RETRIES": "0"},
     "poetry": _PIP | {"POETRY_KEYRING_ENABLED": "false"},
+    "pdm": {"PDM_CHECK_UPDATE": "0"},
     "cargo": {"CARGO_NET_OFFLINE": "true"},
     "go": {"GOPROXY": "off", "GOSUMDB": "off", "GOTOOLCHAIN": "local", "CGO_ENABLED": "0"},
 }

@@ -30,7 +30,9 @@ class PlanCopy:
         is_untracked = self._caller.git("ls-files", "--others", "--exclude-standard", "--", name)
         if not (is_untracked and target.objects.lookup(target.head_tree(), name)):
             return
-        tree = target.objects.edit(target.head_tree(), {name: Entry(FILE, target.objects.store(self._content))})
+        tree = target.objects.edit(
+            target.head_tree(), {name: Entry(FILE, target.objects.store(self._content))}
+        )
         point = target.points.save(f"Before removing the checkout's {name}", tree, head)
         if path.read_bytes() == self._content:
             path.unlink()

@@ -31,6 +31,7 @@ _CP = ("cp", "-Rpc") if sys.platform == "darwin" else ("cp", "-a", "--reflink=au
 # Text files in which tools keep the project's own path. A search in all files would change unrelated ones.
 _NAMES_WITH_PATHS = re.compile(
     r"pyvenv\.cfg|.*\.(pth|egg-link)|__editable__.*\.py|direct_url\.json|\.pnpm-workspace-state.*|go\.work|\.env.*"
+    r"|\.pdm-python"
 )
 _LARGEST_TEXT = 2**20
 # What `cp` says of a file that is gone or closed, or whose owner or times it cannot keep.
@@ -58,11 +59,26 @@ class FileScan:
     # What cannot be copied.
     unreadable: list[str] = field(default_factory=list)
     worktrees: list[str] = field(default_factory=list)
+    # The folder that it is or lies in, if that comes from outside `source`.
+    moved: UserPath | None = None
+
+    def on_disk(self, path: str) -> str:
+        """Return where a path of the copy's comes from."""
+        if self.moved:
+            return f"{self.moved.on_disk}{path.removeprefix(self.moved.path)}"
+        return f"{self.source}/{path}"
+
+    def roots(self, root: Path) -> tuple[Path, Path]:
+        """Return the folder that it comes from, and what that becomes in the copy at `root`."""
+        return (self.moved.on_disk, root / self.moved.path) if self.moved else (self.source, root)
 
 
-def survey(source: Path, path: str, kind: Kind) -> FileScan:
-    """Walk an untracked file or folder, stopping early once it has more than LARGEST_DATA."""
-    found = FileScan(source, path)
+def survey(source: Path, path: str, kind: Kind, owner: UserPath | None = None) -> FileScan:
+    """Walk an untracked file or folder, stopping early once it has more than LARGEST_DATA.
+
+    `owner` is the user's path that it is, or lies in.
+    """
+    found = FileScan(source, path, moved=owner if owner and owner.outside else None)
     folder, _, name = path.rpartition("/")
     if count := _scan(found, path, kind, has_paths=path.endswith(".md")):
         found.parts.setdefault(folder, []).append((name, count))
@@ -90,10 +106,10 @@ class Copier:
         for found in surveys:
             for path in found.links:
                 with suppress(FileNotFoundError):
-                    copy_link(found.source / path, root / path, found.source, root)
+                    copy_link(Path(found.on_disk(path)), root / path, *found.roots(root))
             for path in found.with_paths:
                 with suppress(FileNotFoundError):
-                    self._rewrite_paths(root / path, root)
+                    self._rewrite_paths(root / path, root, found)
 
     def _copy_batch(self, source: Path, names: list[str], target: Path) -> None:
         if self.stop.is_set():
@@ -118,8 +134,10 @@ class Copier:
                 "Free some space, or set `root` under [workspace] in .ralphterm.toml to another disk.",
             )
 
-    def _rewrite_paths(self, file: Path, root: Path) -> None:
+    def _rewrite_paths(self, file: Path, root: Path, found: FileScan) -> None:
         text = moved = os.fsdecode(file.read_bytes())
+        if found.moved:
+            moved = replace_path(moved, *found.roots(root))
         for origin in self._origins:
             moved = replace_path(moved, origin, root)
         if moved != text and "\0" not in text:
@@ -139,7 +157,7 @@ class UserFiles:
         self.left_out: dict[str, str] = {}
         self.unneeded: dict[str, str] = {}
         for given in recipe.given:
-            self.surveys[given] = found = survey(given.source, given.path, given.kind)
+            self.surveys[given] = found = survey(given.source, given.path, given.kind, given)
             self.left_out |= dict.fromkeys(found.unreadable, "unreadable")
             self.unneeded |= dict.fromkeys(found.worktrees, "a worktree")
         room = LARGEST_DATA
@@ -175,7 +193,7 @@ class UserFiles:
 
 def _scan(found: FileScan, path: str, kind: Kind, has_paths: bool) -> int:
     """Add the path to `found`. Return its count of files if it can be copied whole, and otherwise 0."""
-    full = f"{found.source}/{path}"
+    full = found.on_disk(path)
     try:
         status = os.lstat(full)
     except OSError:
@@ -205,7 +223,7 @@ def _scan(found: FileScan, path: str, kind: Kind, has_paths: bool) -> int:
 
 
 def _scan_folder(found: FileScan, path: str, kind: Kind, has_paths: bool) -> int:
-    full = f"{found.source}/{path}"
+    full = found.on_disk(path)
     names = []
     with suppress(OSError):
         names = os.listdir(full)
@@ -227,7 +245,9 @@ def _scan_folder(found: FileScan, path: str, kind: Kind, has_paths: bool) -> int
         is_venv_bin = name == "bin" and "pyvenv.cfg" in names
         counts.append((name, _scan(found, f"{path}/{name}", kind, are_scripts or is_venv_bin)))
     total = 1 + sum(count for _, count in counts)
-    if total <= _BATCH and all(count for _, count in counts):
+    # `cp` would keep the folder's name.
+    is_renamed = found.moved and found.moved.path == path
+    if total <= _BATCH and all(count for _, count in counts) and not is_renamed:
         return total
     found.parts[path] = [(name, count) for name, count in counts if count]
     return 0
@@ -252,7 +272,7 @@ def _batches(found: FileScan, root: Path) -> Iterator[tuple[Path, list[str], Pat
             names.append(name)
             files += count
             if files >= _BATCH or number == len(parts):
-                yield found.source / folder, names, root / folder
+                yield Path(found.on_disk(folder)), names, root / folder
                 names, files = [], 0
 
 

@@ -17,7 +17,7 @@ _PACKAGES_AT_TOP = re.compile(r"vendor|Pods|\.yarn|\.bundle|\.pnp\..*|\.eggs|\.d
 _CACHES = re.compile(
     r"\.(cache|eslintcache|gradle|hypothesis|nox|nx|ralphterm|tox|turbo|vite|vite-temp|\w+[_-]cache)|\.DS_Store"
     # A lock file that git ignores is its tool's own record.
-    r"|(Cargo|uv|poetry|yarn|bun)\.lock|package-lock\.json|pnpm-lock\.yaml"
+    r"|(Cargo|Pipfile|uv|pdm|poetry|yarn|bun)\.lock|package-lock\.json|pnpm-lock\.yaml"
 )
 _BUILD_FOLDERS = re.compile(
     r"_?build|dist(-.+)?|(zig-)?out|target|obj|cmake-build-.*|_site|coverage|htmlcov"

@@ -130,7 +130,7 @@ class PackageSync:
         """The folders of projects whose own tool says that they have other packages."""
         if not self._user_folders:
             return set()
-        return out_of_date_projects(self._objects, self._users_tree, self._caller.root)
+        return out_of_date_projects(self._objects, self._users_tree, self._caller.root, self._recipe.env)
 
     @cached_property
     def _fingerprint(self) -> str:
@@ -140,7 +140,7 @@ class PackageSync:
     @property
     def _user_folders(self) -> list[Path]:
         """The checkout's folders of packages, such as `node_modules` and `.venv`."""
-        return sorted(given.source / given.path for given in self._recipe.given if given.kind == "packages")
+        return sorted(given.on_disk for given in self._recipe.given if given.kind == "packages")
 
     def _exists(self, oid: str) -> bool:
         status, _ = self._caller.git.attempt("cat-file", "-e", oid, ok=(0, 1))

@@ -33,6 +33,7 @@ from ralphterm.workspace.copies.recipe import (
     apply_copy_settings,
     checkout_paths,
     ignored_files,
+    outside_venvs,
 )
 from ralphterm.workspace.copies.redirection import environments_pointed_at_copies
 from ralphterm.workspace.copies.registry import CopyEntry, remove_abandoned
@@ -313,7 +314,7 @@ async def single_copy(
             hides_logins=not checks,
         )
         if checks:
-            ignored = ignored_files(caller, status, objects, tree)
+            ignored = ignored_files(caller, status, objects, tree) + outside_venvs(caller.root, status, env)
             given, links = apply_copy_settings(
                 ignored, settings.workspace, caller.root, status, objects, tree
             )

@@ -16,6 +16,9 @@ from ralphterm.git.objects import Objects, prefixes
 from ralphterm.git.status import Status, read_status
 from ralphterm.model import Model
 from ralphterm.workspace.copies.kinds import Kind, classify, is_never_committed, names_in
+from ralphterm.workspace.packages.manifests import join, parent
+from ralphterm.workspace.packages.outside_venvs import outside_venv
+from ralphterm.workspace.packages.requirements import PIPFILE, PYPROJECT
 
 
 class UserPath(NamedTuple):
@@ -30,6 +33,12 @@ class UserPath(NamedTuple):
     is_fixed: bool = False
     # `workspace.copy` names it, so it is never taken for build output.
     is_listed: bool = False
+    # Where it lies, if that is outside `source`.
+    outside: Path | None = None
+
+    @property
+    def on_disk(self) -> Path:
+        return self.outside or self.source / self.path
 
 
 class ForbiddenPaths(Model):
@@ -106,6 +115,17 @@ def ignored_files(checkout: Checkout, status: Status, objects: Objects, tree: st
         and found.keys().isdisjoint(prefixes(path)[:-1])
         and not (objects.lookup(tree, path) or tracked_in(path))
     ]
+
+
+def outside_venvs(root: Path, status: Status, env: Mapping[str, str]) -> list[UserPath]:
+    """Return the environments that Poetry and Pipenv keep elsewhere. A copy gets each as `.venv`."""
+    given = []
+    for folder in sorted({parent(path) for path in status.tracked if path.endswith((PYPROJECT, PIPFILE))}):
+        path = join(folder, ".venv")
+        # It takes the place of an untracked file that only names it.
+        if (venv := outside_venv(root / folder, env)) and path not in status.tracked:
+            given.append(UserPath(root, path, "packages", outside=venv.resolve()))
+    return given
 
 
 def apply_copy_settings(

@@ -177,11 +177,11 @@ class UntrackedFiles:
                 continue
             remove_path(self._root / path)
             if owner := next((given[folder] for folder in folders if folder in given), None):
-                wanted[path] = survey(owner.source, path, self.baseline[path].kind)
+                wanted[path] = survey(owner.source, path, self.baseline[path].kind, owner)
             elif self.baseline[path].is_folder:
                 # It only holds what is given, so it may not be copied whole.
                 inner = (each for name, each in given.items() if name.startswith(f"{path}/"))
-                wanted |= {each.path: survey(each.source, each.path, each.kind) for each in inner}
+                wanted |= {each.path: survey(each.source, each.path, each.kind, each) for each in inner}
         copier.copy(wanted.values(), self._root)
         for path in paths:
             del self.baseline[path]

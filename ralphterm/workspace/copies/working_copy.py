@@ -22,6 +22,7 @@ from ralphterm.workspace.copies.snapshot import NewFiles, Snapshot, SnapshotRead
 from ralphterm.workspace.copies.spare_files import SpareFiles
 from ralphterm.workspace.copies.untracked import UntrackedFiles, UntrackedListing, list_untracked
 from ralphterm.workspace.copies.withheld import WithheldFiles
+from ralphterm.workspace.packages.outside_venvs import USE_OWN_VENV
 
 
 class WorkingCopy:
@@ -251,6 +252,8 @@ class WorkingCopy:
         self.env = self._redirection.variables(self._recipe.env, (*self._recipe.checks, *self._recipe.setup))
         self.env["PWD"] = str(self.cwd)
         self.env["COMPOSE_PROJECT_NAME"] = compose_project(self.root)
+        if any(given.outside for given in self._surveys):
+            self.env |= USE_OWN_VENV
         if self.is_for_checks:
             # Test runners then neither watch for changes, nor write snapshots, nor reuse a server.
             self.env.setdefault("CI", "true")

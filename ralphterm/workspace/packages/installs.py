@@ -92,7 +92,8 @@ def without_outside_changes(
             # Any other error is reported when a copy needs the packages.
             with suppress(RalphtermError):
                 try:
-                    list(toolchain.installs(InstallRequest(Tree(objects, old_tree), new, new, checkout, env)))
+                    old = Tree(objects, old_tree)
+                    list(toolchain.installs(InstallRequest(old, new, new, checkout, env, checkout=checkout)))
                 except NeedsSetup as error:
                     old_tree = objects.take_from(old_tree, new_tree, error.paths)
     return old_tree
@@ -120,10 +121,12 @@ def installs_for(
     return [install for toolchain in _TOOLCHAINS for install in toolchain.installs(request)]
 
 
-def out_of_date_projects(objects: Objects, tree: str, checkout: Path) -> set[str]:
+def out_of_date_projects(
+    objects: Objects, tree: str, checkout: Path, env: Mapping[str, str] = {}
+) -> set[str]:
     """Return the folders whose installed packages are known not to be those of `tree`."""
     files = Tree(objects, tree)
-    return {*node_modules.out_of_date(files, checkout), *venv_state.out_of_date(files, checkout)}
+    return {*node_modules.out_of_date(files, checkout), *venv_state.out_of_date(files, checkout, env)}
 
 
 def tree_installed_for(objects: Objects, tree: str, checkout: Path) -> str:

@@ -262,8 +262,9 @@ def unknown_tool_error(path: str, example: str) -> NeedsSetup:
 
 def _parse(path: str, text: str) -> Table | None:
     """Parse JSON or TOML, as the path says. Return None if it is malformed."""
+    is_json = path.endswith((".json", "Pipfile.lock"))
     try:
-        return table(json.loads(text or "{}") if path.endswith(".json") else tomllib.loads(text))
+        return table(json.loads(text or "{}") if is_json else tomllib.loads(text))
     except (ValueError, RecursionError):
         return None
 

@@ -1,4 +1,4 @@
-"""Works out the install commands of uv, Poetry and pip."""
+"""Works out the install commands of uv, Poetry, PDM, Pipenv and pip."""
 
 import os
 import re
@@ -23,9 +23,9 @@ from ralphterm.workspace.packages.manifests import (
     relative,
     strings,
     table,
-    unknown_tool_error,
     upward,
 )
+from ralphterm.workspace.packages.outside_venvs import outside_venv
 from ralphterm.workspace.packages.python_projects import (
     LOCK_FILES,
     default_groups,
@@ -37,6 +37,8 @@ from ralphterm.workspace.packages.python_projects import (
 )
 from ralphterm.workspace.packages.requirements import (
     MANIFESTS,
+    PIPFILE,
+    PIPFILE_LOCK,
     PYPROJECT,
     Requirement,
     Source,
@@ -46,21 +48,17 @@ from ralphterm.workspace.packages.requirements import (
     lines_of,
     locked_versions,
     parse,
+    pipfile_requirements,
     project_folder,
 )
 from ralphterm.workspace.packages.venv import Venv, flatten, lists_in_use, unneeded_packages, venv_in
-
-# These tools install in their own way, which is left to `workspace.setup`.
-_OTHER_LOCK_FILES = {
-    "Pipfile": "pipenv install --dev",
-    "Pipfile.lock": "pipenv sync --dev",
-    "pdm.lock": "pdm sync",
-}
 
 _DEPENDENCY_KEYS = (
     "project.dependencies",
     "project.optional-dependencies",
     "dependency-groups",
+    "tool.pdm.dev-dependencies",
+    "tool.pdm.resolution",
     *(f"tool.poetry.{key}" for key in ("dependencies", "dev-dependencies", "group", "extras")),
     *(
         f"tool.uv.{key}"
@@ -70,6 +68,7 @@ _DEPENDENCY_KEYS = (
 _INSTALL_KEYS = (
     "build-system",
     "tool.uv",
+    "tool.pdm.source",
     "tool.setuptools",
     "tool.hatch.build",
     "tool.hatch.metadata",
@@ -80,11 +79,15 @@ _INSTALL_KEYS = (
     *(f"tool.poetry.{key}" for key in ("name", "source", "scripts", "plugins", "packages")),
 )
 
-# Poetry 1 upgrades everything unless told otherwise, and Poetry 2 has dropped the option.
-_POETRY_LOCK = (
-    "{ poetry check --lock >/dev/null 2>&1 ||"
-    " poetry lock --no-interaction $(poetry --version | grep -q 'version 1\\.' && echo --no-update); }"
-)
+# Each updates the lock file if it has to, and keeps the versions that it can.
+_LOCK_COMMANDS = {
+    "uv": "uv lock",
+    # Poetry 1 upgrades everything unless told otherwise, and Poetry 2 has dropped the option.
+    "poetry": "{ poetry check --lock >/dev/null 2>&1 ||"
+    " poetry lock --no-interaction $(poetry --version | grep -q 'version 1\\.' && echo --no-update); }",
+    "pdm": "{ pdm lock --check >/dev/null 2>&1 || pdm lock --update-reuse; }",
+    "pipenv": "{ pipenv verify >/dev/null 2>&1 || pipenv upgrade; }",
+}
 
 
 def install_inputs(tree: Tree, path: str) -> object:
@@ -93,7 +96,9 @@ def install_inputs(tree: Tree, path: str) -> object:
         return tree.part(path, (*_DEPENDENCY_KEYS, *_INSTALL_KEYS)) or None
     if name == "setup.cfg":
         return re.findall(r"(?m)^\[options.*(?:\n(?!\[).*)*?(?=\s*(?:^\[|\Z))", tree.text(path)) or None
-    if name in ("setup.py", "uv.toml", *LOCK_FILES, *_OTHER_LOCK_FILES):
+    if name == PIPFILE:
+        return tree.objects.lookup(tree.oid, path) and tree.part(path, tree.table(path).keys() - {"scripts"})
+    if name in ("setup.py", "uv.toml", PIPFILE_LOCK, *LOCK_FILES):
         # Any package may have a module called setup.
         is_module = name == "setup.py" and not re.search(r"setuptools|distutils|skbuild", tree.text(path))
         return None if is_module else tree.objects.lookup(tree.oid, path)
@@ -149,19 +154,30 @@ class _Project:
         self.root = request.root
         self.lock = lock_file(self.tree, project_root, self.root)
         self.tool = LOCK_FILES.get(self.lock, "pip")
+        # Many projects that pip installs have a Pipfile too, so that counts only if it changed.
+        is_pipenvs = any(name_of(path) in (PIPFILE, PIPFILE_LOCK) for path in changes)
+        if not self.lock and is_pipenvs and self.tree.has(join(project_root, PIPFILE)):
+            self.lock, self.tool = PIPFILE_LOCK, "pipenv"
         is_tracked = bool(self.lock) and self.tree.has(join(project_root, self.lock))
         self.may_update = bool(self.lock) and (changed_by_task or not is_tracked)
         self.lock_files = (join(project_root, self.lock),) if changed_by_task and is_tracked else ()
-        self.old = requirement_lists(request.installed_for, project_root, self.root)
-        self.new = requirement_lists(self.tree, project_root, self.root)
+        self.old, self.new = (
+            pipfile_requirements(tree, project_root)
+            if self.tool == "pipenv"
+            else requirement_lists(tree, project_root, self.root)
+            for tree in (request.installed_for, self.tree)
+        )
+        # In a copy it is `.venv`.
+        is_checkout = request.for_user or self.root == request.checkout
+        self.outside = outside_venv(self.root / project_root, request.env) if is_checkout else None
 
     @cached_property
     def venv(self) -> Venv | None:
-        """The environment that the user's commands use, or None for Poetry's own or the system's."""
+        """The environment that the user's commands use, or None for the system's."""
         env, folder = self.request.env, self.root / self.project_root
         if self.tool == "uv" and env.get("UV_PROJECT_ENVIRONMENT"):
             return Venv(folder / env["UV_PROJECT_ENVIRONMENT"], self.root)
-        own = venv_in(folder)
+        own = venv_in(folder) or self.outside
         conda = env.get("CONDA_PREFIX") if env.get("CONDA_DEFAULT_ENV") != "base" else None
         if path := env.get("VIRTUAL_ENV") or conda:
             active = Venv(Path(path), self.root)
@@ -193,22 +209,19 @@ class _Project:
             return not any(
                 canonical(name) == source.name and table(groups, name).get("optional") for name in groups
             )
+        if source.kind == "group" and self.tool == "uv":
+            return source.name in default_groups(self.tree, self.project_root)
         if source.kind == "group":
-            return self.tool == "uv" and source.name in default_groups(self.tree, self.project_root)
+            return self.tool == "pdm"
         return source.kind == "main"
 
     def install(self) -> Install | None:
         """Return the install that the changes call for, if any. Raise if it would be outside the copy."""
         request, venv = self.request, self.venv
         redirected = request.env.get("PIP_TARGET") or request.env.get("PIP_PREFIX")
-        for path in sorted(self.changes):
-            if not self.lock and (command := self._other_tools_command(path)):
-                if request.for_user:
-                    return Install(parent(path), command)
-                raise unknown_tool_error(path, command)
         if is_data_folder(self.project_root) and not (venv and venv.installed):
             return None
-        if venv and (request.for_user or (request.is_inside(venv.path) and not redirected)):
+        if venv and (request.for_user or self.outside or (request.is_inside(venv.path) and not redirected)):
             is_unused = (
                 self.project_root not in request.also
                 and is_side_project(self.project_root)
@@ -227,24 +240,15 @@ class _Project:
         if request.for_user:
             return Install(self.project_root, command)
         where = redirected or (venv and venv.path.resolve())
-        own = "Poetry's own environment" if self.tool == "poetry" else "the system's Python"
+        own = "the system's Python" if self.tool == "pip" else f"{self.tool}'s own environment"
         examples = {
             "uv": f"UV_PROJECT_ENVIRONMENT=.venv {command}",
-            "poetry": f"python3 -m venv --clear .venv && . .venv/bin/activate && {command}",
             "pip": f"python3 -m venv --clear .venv && .venv/bin/{command}",
         }
-        raise outside_copy_error(self.project_root, where or own, examples[self.tool], self.changes)
-
-    def _other_tools_command(self, path: str) -> str | None:
-        """Return the install command for this changed file, if it belongs to Pipenv or PDM."""
-        if not self.tree.has(path):
-            return None
-        if name_of(path) == PYPROJECT and self.tree.has(join(parent(path), "pdm.lock")):
-            is_same = _declared_dependencies(self.request.installed_for, path) == _declared_dependencies(
-                self.tree, path
-            )
-            return None if is_same else "pdm install"
-        return _OTHER_LOCK_FILES.get(name_of(path))
+        example = examples.get(
+            self.tool, f"python3 -m venv --clear .venv && . .venv/bin/activate && {command}"
+        )
+        raise outside_copy_error(self.project_root, where or own, example, self.changes)
 
     def _command_for_outside(self, changed: list[str]) -> str:
         """Return a plain install command, with the extras, groups and files of the user's environment."""
@@ -260,6 +264,8 @@ class _Project:
             return shlex.join(["uv", "sync", *keep, *self._uv_options(sources)])
         if self.tool == "poetry":
             return shlex.join(["poetry", "install", *self._poetry_options(sources)])
+        if self.tool in ("pdm", "pipenv"):
+            return shlex.join([self.tool, "install", *self._sync_options(sources)])
 
         files = {source.name for source in sources if source.kind == "file"}
         folders = {
@@ -296,9 +302,7 @@ class _Project:
         if not self.lock_files:
             return None
         self.request.require_tool(self.tool, self.project_root)
-        return Install(
-            self.project_root, "uv lock" if self.tool == "uv" else _POETRY_LOCK, {}, self.lock_files
-        )
+        return Install(self.project_root, _LOCK_COMMANDS[self.tool], {}, self.lock_files)
 
     def _lists_in_use(self, venv: Venv) -> tuple[set[Source], list[Source]]:
         """Return the lists of either tree that the environment is for, and those of them to install."""
@@ -330,8 +334,8 @@ class _Project:
             report = f"{{ grep 'Could not fetch URL' {log}; false; }}"
             install = f"rm -f {log} && {{ {install} --log {log} || {report}; }}"
         steps = [install]
-        if self.tool == "poetry" and self.may_update:
-            steps.insert(0, _POETRY_LOCK)
+        if self.may_update and self.tool != "uv":
+            steps.insert(0, _LOCK_COMMANDS[self.tool])
         if removal:
             # Nothing is removed until the registry has answered, so a second try finds the same extras.
             steps += [removal, install]
@@ -362,6 +366,10 @@ class _Project:
             if venv.installed and not venv.from_folder(self.project_root):
                 words.append("--no-root")
             return shlex.join(words + self._poetry_options(sources))
+        if self.tool in ("pdm", "pipenv"):
+            lacks_project = self.tool == "pdm" and venv.installed and not venv.from_folder(self.project_root)
+            own = ["--no-self"] if lacks_project else []
+            return shlex.join([self.tool, "sync", *own, *self._sync_options(sources)])
         arguments = self._pip_arguments(venv, sources)
         return shlex.join(self._pip(venv, path, "install") + arguments) if arguments else ""
 
@@ -382,6 +390,10 @@ class _Project:
             "PIP_NO_INPUT": "1",
             "PIP_DISABLE_PIP_VERSION_CHECK": "1",
         }
+        if self.tool == "pdm":
+            variables["PDM_PYTHON"] = str(venv.path / "bin/python")
+        if self.tool == "pipenv":
+            variables |= {"PIPENV_IGNORE_VIRTUALENVS": "0", "PIPENV_VENV_IN_PROJECT": "1"}
         if self.tool == "poetry":
             # Poetry passes over any active environment while conda's base is active.
             variables["CONDA_DEFAULT_ENV"] = ""
@@ -437,6 +449,7 @@ class _Project:
             ]
 
         old_lock = lock_file(self.request.installed_for, self.project_root, self.root)
+        old_lock = self.lock if self.tool == "pipenv" else old_lock
         before = (
             locked_versions(self.request.installed_for, join(self.project_root, old_lock)) if old_lock else {}
         )
@@ -462,6 +475,15 @@ class _Project:
 
     def _poetry_options(self, sources: list[Source]) -> list[str]:
         return self._list_options(sources, extra="--extras", add="--with", drop="--without")
+
+    def _sync_options(self, sources: list[Source]) -> list[str]:
+        """Return the options with which PDM or Pipenv installs these lists."""
+        if self.tool == "pdm":
+            return self._list_options(sources, extra="--group", add="--group", drop="--without")
+        groups = sorted(source.name for source in sources if source.kind == "group")
+        if groups == ["dev-packages"]:
+            return ["--dev"]
+        return ["--categories", " ".join(["packages", *groups])] if groups else []
 
     def _list_options(self, sources: list[Source], extra: str, add: str, drop: str) -> list[str]:
         """Return the options that name these extras, and add or drop groups to arrive at these."""
@@ -516,7 +538,7 @@ def _declared_dependencies(tree: Tree, path: str) -> object:
     name = name_of(path)
     if name == PYPROJECT:
         return tree.part(path, _DEPENDENCY_KEYS) or None
-    if name in LOCK_FILES:
+    if name in (*LOCK_FILES, PIPFILE_LOCK):
         return {
             package: versions for package, versions in locked_versions(tree, path).items() if versions
         } or None

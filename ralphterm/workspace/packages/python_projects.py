@@ -15,6 +15,7 @@ from ralphterm.workspace.packages.manifests import (
 )
 from ralphterm.workspace.packages.requirements import (
     MANIFESTS,
+    PIPFILE,
     PYPROJECT,
     RequirementLists,
     Source,
@@ -26,7 +27,7 @@ from ralphterm.workspace.packages.requirements import (
 )
 from ralphterm.workspace.packages.venv import venv_in
 
-LOCK_FILES = {"uv.lock": "uv", "poetry.lock": "poetry"}
+LOCK_FILES = {"uv.lock": "uv", "poetry.lock": "poetry", "pdm.lock": "pdm"}
 
 
 def lock_file(tree: Tree, folder: str, root: Path) -> str:
@@ -38,9 +39,14 @@ def lock_file(tree: Tree, folder: str, root: Path) -> str:
 
 
 def project_root_of(tree: Tree, folder: str, root: Path) -> str:
-    """Return the nearest folder with an environment or a lock file of its own, or else the root."""
+    """Return the nearest folder with an environment, a lock file or a Pipfile, or else the root."""
     return next(
-        (above for above in upward(folder) if lock_file(tree, above, root) or venv_in(root / above)), ""
+        (
+            above
+            for above in upward(folder)
+            if lock_file(tree, above, root) or tree.has(join(above, PIPFILE)) or venv_in(root / above)
+        ),
+        "",
     )
 
 

@@ -9,6 +9,8 @@ from packaging.markers import Marker
 from ralphterm.workspace.packages.manifests import Table, Tree, items, join, name_of, parent, strings, table
 
 PYPROJECT = "pyproject.toml"
+PIPFILE = "Pipfile"
+PIPFILE_LOCK = "Pipfile.lock"
 MANIFESTS = (PYPROJECT, "setup.py", "setup.cfg")
 
 _REQUIREMENTS_FILE = re.compile(r"(^|/)([^/]*requirements[^/]*|requirements/[^/]+)\.txt$")
@@ -142,6 +144,8 @@ def project_requirements(tree: Tree, folder: str) -> RequirementLists:
         add(Source("group", folder, name), map(parse, _group(table(file, "dependency-groups"), name, ())))
     if texts := strings(table(file, "tool", "uv").get("dev-dependencies")):
         add(Source("group", folder, "dev"), map(parse, texts))
+    for name, listed in table(file, "tool", "pdm", "dev-dependencies").items():
+        add(Source("group", folder, name), (parse(text, folder) for text in strings(listed)))
 
     if declared := table(poetry, "dependencies"):
         needed = {name: spec for name, spec in declared.items() if not table(spec).get("optional")}
@@ -158,9 +162,26 @@ def project_requirements(tree: Tree, folder: str) -> RequirementLists:
     return lists
 
 
+def pipfile_requirements(tree: Tree, folder: str) -> RequirementLists:
+    """Return the lists in a Pipfile. Each category beside `packages` is a group, by its name there."""
+    return {
+        Source("main", folder) if name == "packages" else Source("group", folder, name): list(
+            _poetry_requirements(table(packages))
+        )
+        for name, packages in tree.table(join(folder, PIPFILE)).items()
+        if name not in ("source", "requires", "scripts", "pipenv")
+    }
+
+
 def locked_versions(tree: Tree, lock_file: str) -> dict[str, set[str]]:
-    """Return the versions of each package in a lock file of uv or Poetry. A local project has none."""
+    """Return the versions of each package in a lock file. A local project has none."""
     versions: dict[str, set[str]] = {}
+    if name_of(lock_file) == PIPFILE_LOCK:
+        for category in tree.table(lock_file).values():
+            for name, entry in table(category).items():
+                if version := table(entry).get("version"):
+                    versions.setdefault(canonical(name), set()).add(str(version).removeprefix("=="))
+        return versions
     # Not tomllib, which takes a second for a large lock file.
     for entry in tree.text(lock_file).split("[[package]]\n")[1:]:
         if found := re.match(r'name = "(.+)"\n(?:version = "(.+)")?', entry):

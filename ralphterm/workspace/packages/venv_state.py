@@ -1,9 +1,10 @@
 """Compares the packages in a venv with a tree's lock file or requirements."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from ralphterm.workspace.packages.manifests import Tree, changed_files, join
+from ralphterm.workspace.packages.outside_venvs import outside_venv
 from ralphterm.workspace.packages.python import install_inputs
 from ralphterm.workspace.packages.python_projects import (
     LOCK_FILES,
@@ -15,9 +16,9 @@ from ralphterm.workspace.packages.requirements import MANIFESTS, Requirement, So
 from ralphterm.workspace.packages.venv import SEEDS, Venv, flatten, is_same_version, venv_in
 
 
-def out_of_date(tree: Tree, checkout: Path) -> Iterator[str]:
+def out_of_date(tree: Tree, checkout: Path, env: Mapping[str, str]) -> Iterator[str]:
     """Yield the folders of the projects whose venv is known to differ from what the tree asks for."""
-    for project_root, venv in _venvs(tree, checkout):
+    for project_root, venv in _venvs(tree, checkout, env):
         if _differs(tree, project_root, checkout, venv):
             yield project_root
 
@@ -45,9 +46,9 @@ def tree_with_dropped(tree: Tree, checkout: Path, earlier: Iterable[tuple[Tree, 
     return None
 
 
-def _venvs(tree: Tree, checkout: Path) -> Iterator[tuple[str, Venv]]:
+def _venvs(tree: Tree, checkout: Path, env: Mapping[str, str] = {}) -> Iterator[tuple[str, Venv]]:
     for project_root in tree.folders_with(*MANIFESTS, "requirements.txt"):
-        if path := venv_in(checkout / project_root):
+        if path := venv_in(checkout / project_root) or outside_venv(checkout / project_root, env):
             yield project_root, Venv(path, checkout)
 
 
