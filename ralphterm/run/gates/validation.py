@@ -57,8 +57,10 @@ def has_passed_validation(attempt: Attempt) -> bool:
 
 
 def _subject(attempt: Attempt) -> str:
-    """Return a digest of the required commands and the work's tree."""
-    return digest(attempt.run.suite.without_plan(attempt.work.candidate), attempt.validation().required)
+    """Return a digest of the work's tree, the required commands and any pre-commit hook."""
+    run = attempt.run
+    hook = [run.target.hooks.script("pre-commit")] if run.target.hooks.has("pre-commit") else []
+    return digest(run.suite.without_plan(attempt.work.candidate), attempt.validation().required, *hook)
 
 
 async def _update_lock_files(attempt: Attempt, copy: WorkingCopy) -> None:
