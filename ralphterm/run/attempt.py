@@ -227,10 +227,19 @@ class Attempt:
             **values,
             "kind": run.source.kind,
             "task": self.task._replace(title=title, text=text),
-            "plan_path": in_copy(run.target.root / documents.plan) if documents.plan else "",
+            "plan_path": in_copy(self._plan_to_read(documents.plan)) if documents.plan else "",
             "companions": listing(map(in_copy, documents.companions), 30),
             "user_files": listing(documents.uncommitted, 50),
         }
+
+    def _plan_to_read(self, name: str) -> Path:
+        """Return the plan's path, or that of a duplicate if no working copy has it, so no agent ticks it."""
+        path = self.target.root / name
+        if self.target.inside(path) or not path.is_file():
+            return path
+        duplicate = self.run.records.folder / "plan.md"
+        write_atomically(duplicate, self.run.secrets.redact_bytes(path.read_bytes()))
+        return duplicate
 
     async def own_copy(self) -> WorkingCopy:
         """Return the copy that the task's agents work in, taking one from the pool if need be."""

@@ -246,3 +246,27 @@ def test_a_stale_lock_is_reported_soon_if_git_is_a_script_that_starts_the_real_o
     project.agents(WORK, f"touch {project.root}/.git/index.lock; {PASS}")
     result = project.run(env={"PATH": f"{project.outside}/wrappers:{project.env['PATH']}"}, expect=1)
     assert "index.lock" in result.stderr and project.task_commits() == []
+
+
+def test_the_reviewer_hears_of_work_that_went_to_the_checkout(project):
+    project.write({"mine.txt": "mine\n"})
+    project.agents(f"touch {project.root}/stray.txt; echo COMPLETED", "echo REVIEW_FAIL")
+    project.run("--max-review-retries", "0", expect=1)
+    assert "changed during the run: stray.txt." in project.record("reviewer.prompt.md")
+
+
+def test_no_agent_is_shown_where_to_tick_a_plan_outside_the_repository(project):
+    plan = project.outside / "plan.md"
+    plan.write_text(plan_text())
+    ticks = r"""path=$(sed -n 's/^This is \(.*\), without the ticks.*/\1/p'); cp "$path" $OUT/read"""
+    project.agents(f"""{ticks}; echo '- [x] Done' > "$path"; echo BLOCKED: no""")
+    project.run(plan=plan, expect=1)
+    assert plan.read_text() == (project.outside / "read").read_text() == plan_text()
+
+
+def test_a_pre_commit_hook_that_was_added_since_validation_passed_is_run(project):
+    project.hook("commit-msg", "test ! -e task-1.txt")
+    project.agents()
+    project.run(expect=1)
+    (project.root / ".git/hooks/commit-msg").rename(project.root / ".git/hooks/pre-commit")
+    assert "pre-commit hook" in project.run("--max-fix-retries", "0", expect=1).stderr

@@ -8,6 +8,7 @@ from ralphterm.agents.markers import BLOCKED, COMMIT, COMPLETED, NEXT_PASS
 from ralphterm.agents.notes import notes_of
 from ralphterm.events import PassReplied
 from ralphterm.files import COPY_PREFIX
+from ralphterm.git.status import read_status
 from ralphterm.run.attempt import Attempt
 from ralphterm.run.commit_message.body import account_of, without_paths_of_copies
 from ralphterm.run.commit_message.search import convention_for_prompt
@@ -17,7 +18,9 @@ from ralphterm.run.gates.new_secrets import require_no_new_secret
 from ralphterm.state.task import IMPLEMENTER, OpenQuestion, Reply, TaskState
 from ralphterm.text import listing, one_line
 from ralphterm.threads import blocking
+from ralphterm.workspace.copy_changes import observe
 from ralphterm.workspace.failures import GateFailed
+from ralphterm.workspace.stopped_work import owned_files
 
 _EXPECTED = (
     f"\n\n[ralphterm] What was expected is a last line with only the word {COMPLETED} on it, or with "
@@ -49,6 +52,8 @@ async def implement(attempt: Attempt) -> None:
                 _keep_for_later_tasks(attempt, reply)
             if not attempt.needs_commit:
                 note.detail = reply.text
+            if attempt.work.is_empty and attempt.needs_gates:
+                await blocking(_point_out_changes_in_checkout, attempt)
         await blocking(_require_conflicts_resolved, attempt)
         attempt.run.source.check_work(attempt.work)
         await require_no_new_secret(attempt)
@@ -88,6 +93,22 @@ def _keep_for_later_tasks(attempt: Attempt, reply: Reply) -> None:
     account = account_of(reply, copies).partition("\n\n")[0]
     files = f"Files: {listing(attempt.changes, 5)}" if attempt.changes else ""
     progress.account = attempt.run.secrets.redact(f"{one_line(account)} {one_line(files)}".strip())
+
+
+def _point_out_changes_in_checkout(attempt: Attempt) -> None:
+    """Name the files that an implementer which changed nothing may have written in the checkout."""
+    run, work = attempt.run, attempt.work
+    status = read_status(attempt.target.checkout)
+    known = {work.plan, *run.documents.uncommitted, *run.documents.names}
+    known |= attempt.target.accepted_uncommitted()
+    for other in attempt.target.store.unfinished():
+        known |= owned_files(attempt.target.objects, other)
+    if files := (status.changed | status.untracked) - known:
+        text = (
+            f"The task's diff is empty, but the checkout has changed during the run: {listing(files)}. "
+            "If the implementer wrote there, and not in its working copy, no commit has that work."
+        )
+        observe(attempt.target, work, text)
 
 
 def _require_no_path_of_copy(attempt: Attempt) -> None:
