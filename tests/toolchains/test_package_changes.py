@@ -420,7 +420,9 @@ OWN_WAYS = {
 }
 
 
-@pytest.mark.parametrize("tool", [pytest.param(name, marks=pytest.mark.slow) for name in OWN_WAYS])
+@pytest.mark.parametrize(
+    "tool", ["poetry", *(pytest.param(name, marks=pytest.mark.slow) for name in ("pdm", "pipenv"))]
+)
 def test_a_python_tool_with_its_default_settings_installs_in_the_copy(app, registry, tool):
     with_tools(app, tool)
     name, lock = ("Pipfile", "Pipfile.lock") if tool == "pipenv" else ("pyproject.toml", f"{tool}.lock")

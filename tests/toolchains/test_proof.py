@@ -68,6 +68,12 @@ def test_mending_the_command_releases_it_too(app):
     app.run("--validate", "make test")
 
 
+def test_compose_exec_finds_no_container_and_spends_no_retry(app):
+    app.script(app.outside / "bin/docker", """echo 'service "app" is not running'; exit 1""")
+    result = app.run("--validate", f"docker compose exec app {HONEST}", expect=1)
+    assert "docker compose run --rm" in result.stderr and app.calls == ["implementer 1 1"]
+
+
 def test_with_the_hold_off_it_warns_once(app):
     app.plan(2, [BLIND])
     app.run("--hold", "off")

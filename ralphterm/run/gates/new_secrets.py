@@ -14,6 +14,7 @@ async def require_no_new_secret(attempt: Attempt) -> None:
         raise GateFailed(
             f"the attempt wrote a secret into a file: {listing(leaks)}",
             "Take the value out, and have the code read it from the environment.",
+            remedy="If that value is only an example, first commit a file that has it, such as .env.example.",
         )
 
 

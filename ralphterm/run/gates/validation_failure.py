@@ -1,5 +1,6 @@
 """Words a failed validation, with hints for the implementer and a remedy for the user."""
 
+import re
 from pathlib import Path
 
 from ralphterm.run.attempt import Attempt
@@ -10,6 +11,9 @@ from ralphterm.run.suite import LONGEST_OUTPUT
 from ralphterm.text import listing, one_line
 from ralphterm.workspace.failures import GateFailed, MissingProgram, TaskFailed
 from ralphterm.workspace.manual_fix import doubt_about
+
+# What `docker compose exec` says, in its versions 2 and 1.
+_NO_CONTAINER = re.compile(r'service "[\w.-]+" is not running|No container found for ')
 
 
 def failure_of_gate(attempt: Attempt, verdict: Verdict) -> TaskFailed:
@@ -26,6 +30,12 @@ def failure_of_gate(attempt: Attempt, verdict: Verdict) -> TaskFailed:
         Path(path).name in printed and not attempt.target.objects.lookup(attempt.work.candidate, path)
         for path in uncommitted_files_named(attempt.run, failure.command)
     )
+    if before and _NO_CONTAINER.search(printed):
+        is_hopeless = True
+        remedy = (
+            "A working copy is a Compose project of its own, in which your containers do not run. "
+            "Use `docker compose run --rm` in place of `docker compose exec`, or start them in the command."
+        )
     cause = f"the validation command {failure}"
     if before:
         cause += ", and validation failed before this task too"

@@ -21,7 +21,7 @@ _CACHES = re.compile(
 )
 _BUILD_FOLDERS = re.compile(
     r"_?build|dist(-.+)?|(zig-)?out|target|obj|cmake-build-.*|_site|coverage|htmlcov"
-    r"|\.(build|next|nuxt|output|svelte-kit)"
+    r"|playwright-report|test-results|\.(build|next|nuxt|nyc_output|output|pdm-build|svelte-kit)"
 )
 _BUILD_FILES = re.compile(r".*\.(o|a|class|tsbuildinfo)|\.coverage(\..*)?")
 # They name the folder of the sources, so a build in a copy of theirs would build the checkout.
