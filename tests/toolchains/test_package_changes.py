@@ -409,14 +409,11 @@ def test_an_install_that_is_killed_is_made_again_from_the_start(app):
 
 PROJECT = '[project]\nname = "app"\nversion = "1"\nrequires-python = ">=3.11"\n'
 PROJECT += 'dependencies = ["left==1.0.0", "unused"]\n[dependency-groups]\ndev = ["linter"]\n'
-SOURCE = 'name = "pypi"\nurl = "URL"\n'
-OWN_WAYS = {
-    "poetry": f"{PROJECT}[tool.poetry]\npackage-mode = false\n[[tool.poetry.source]]\n{SOURCE}".replace(
-        "pypi", "here"
-    ),
-    "pdm": f"{PROJECT}[tool.pdm]\ndistribution = false\n[[tool.pdm.source]]\n{SOURCE}",
-    "pipenv": f'[[source]]\n{SOURCE}verify_ssl = false\n[packages]\nleft = "==1.0.0"\nunused = "*"\n'
-    '[dev-packages]\nlinter = "*"\n',
+MANIFESTS = {
+    "poetry": f'{PROJECT}[[tool.poetry.source]]\nname = "here"\nurl = "URL"\n',
+    "pdm": f'{PROJECT}[tool.pdm]\ndistribution = false\n[[tool.pdm.source]]\nname = "pypi"\nurl = "URL"\n',
+    "pipenv": '[[source]]\nname = "pypi"\nurl = "URL"\nverify_ssl = false\n'
+    '[packages]\nleft = "==1.0.0"\nunused = "*"\n[dev-packages]\nlinter = "*"\n',
 }
 
 
@@ -425,32 +422,25 @@ OWN_WAYS = {
 )
 def test_a_python_tool_with_its_default_settings_installs_in_the_copy(app, registry, tool):
     with_tools(app, tool)
-    name, lock = ("Pipfile", "Pipfile.lock") if tool == "pipenv" else ("pyproject.toml", f"{tool}.lock")
-    text = OWN_WAYS[tool].replace("URL", f"{registry.url}/with-metadata")
     del app.env["PIP_NO_INDEX"]
+    name, lock = ("Pipfile", "Pipfile.lock") if tool == "pipenv" else ("pyproject.toml", f"{tool}.lock")
+    text = MANIFESTS[tool].replace("URL", f"{registry.url}/with-metadata")
+    install = "pipenv install --dev" if tool == "pipenv" else f"{tool} install"
+    commit_installed(app, {name: text, "app.py": "", ".gitignore": ".venv\n.pdm-python\n"}, install)
     # `left` stays locked at 1.0.0, although 2.0.0 would now do.
-    loose = text.replace("left==1.0.0", "left").replace('"==1.0.0"', '"*"')
-    commit_installed(
-        app,
-        {name: text, ".gitignore": ".venv\n.pdm-python\n"},
-        f"{tool} install" + (" --dev" if tool == "pipenv" else ""),
-    )
-    plan_tasks(
-        app,
-        writes(loose.replace("unused", "right"), name),
-        check=f"{tool} run python -c 'import right'",
-        listing=WHEELS,
-    )
+    changed = text.replace("left==1.0.0", "left").replace('"==1.0.0"', '"*"').replace("unused", "right")
+    imports = f"{tool} run python -c 'import right'"
+    plan_tasks(app, writes(changed, name), check=imports, listing=WHEELS)
     places = [app.root / ".venv", *Path(app.env["HOME"]).glob("**/virtualenvs")]
-    users = [sorted(place.glob("**/*.dist-info")) for place in places]
+    users = list(map(files_under, places))
 
     result = app.run(*NO_RETRIES)
 
     def seen(who):
-        return {re.sub(r" setuptools\S*", "", each) for each in packages_seen(app, who)}
+        return {re.sub(r"app-1 | setuptools\S*", "", each) for each in packages_seen(app, who)}
 
     assert seen("implementer 1") == {"inner-1.0.0 left-1.0.0 linter-1.0.0 unused-1.0.0"}
     assert seen("validation 1") == {"inner-1.0.0 left-1.0.0 linter-1.0.0 right-1.0.0"}
     assert app.committed() == {PLAN, name, lock, "done/1"} and app.status() == ""
-    assert [sorted(place.glob("**/*.dist-info")) for place in places] == users
-    shell(app, f"{update_command(result)} && {tool} run python -c 'import right'")
+    assert list(map(files_under, places)) == users
+    shell(app, f"{update_command(result)} && {imports}")

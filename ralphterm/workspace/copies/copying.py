@@ -31,7 +31,8 @@ _CP = ("cp", "-Rpc") if sys.platform == "darwin" else ("cp", "-a", "--reflink=au
 # Text files in which tools keep the project's own path. A search in all files would change unrelated ones.
 _NAMES_WITH_PATHS = re.compile(
     r"pyvenv\.cfg|.*\.(pth|egg-link)|__editable__.*\.py|direct_url\.json|\.pnpm-workspace-state.*|go\.work|\.env.*"
-    r"|\.pdm-python"
+    # Poetry lists the project's files by their full paths, and deletes those when it installs it again.
+    r"|RECORD|\.pdm-python"
 )
 _LARGEST_TEXT = 2**20
 # What `cp` says of a file that is gone or closed, or whose owner or times it cannot keep.
@@ -80,7 +81,8 @@ def survey(source: Path, path: str, kind: Kind, owner: UserPath | None = None) -
     """
     found = FileScan(source, path, moved=owner if owner and owner.outside else None)
     folder, _, name = path.rpartition("/")
-    if count := _scan(found, path, kind, has_paths=path.endswith(".md")):
+    is_script = kind == "packages" and os.path.basename(folder) in ("bin", ".bin")
+    if count := _scan(found, path, kind, has_paths=is_script or path.endswith(".md")):
         found.parts.setdefault(folder, []).append((name, count))
     return found
 
