@@ -27,6 +27,8 @@ from ralphterm.features.plan_review.planner import (
     revise_plan,
 )
 from ralphterm.features.plan_review.review import PlanReview
+from ralphterm.features.pull_request.plan_copy import bring_back
+from ralphterm.features.pull_request.start import plan_path
 from ralphterm.files import shown
 from ralphterm.plan.edit_steps import add_step, drop_step, edit_step, mark_checkpoint
 from ralphterm.plan.model import Plan
@@ -181,10 +183,6 @@ def approve(
         raise Refusal("--pr applies to a run, and this command starts none.", "Add --run.")
     session = PlanSession(Invocation.current(), flags)
     if pr:
-        # Imported here, since commands that only show something need none of a run.
-        from ralphterm.features.pull_request.plan_copy import bring_back
-        from ralphterm.features.pull_request.start import plan_path
-
         session.require_not_from_agent()
         bring_back(session.caller, plan_path(plan, session.invocation.cwd, session.caller))
     plan_review = session.plan_review(plan)

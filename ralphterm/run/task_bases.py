@@ -39,6 +39,8 @@ _REBUILT_LOCKS = {
     "bun.lockb",
     "uv.lock",
     "poetry.lock",
+    "pdm.lock",
+    "Pipfile.lock",
     "Cargo.lock",
     "go.sum",
 }
