@@ -32,7 +32,7 @@ _SPENT = re.compile(
 
 
 @dataclass(frozen=True)
-class Invocation:
+class AgentInvocation:
     """What an adapter needs to know about one call. The prompt arrives on stdin."""
 
     may_write: bool
@@ -171,7 +171,7 @@ class Adapter(ABC):
     # The instruction files that it cannot be kept from loading. Its reviews see them as they were before.
     always_loads: ClassVar[re.Pattern[str] | None] = None
 
-    def __init__(self, invocation: Invocation) -> None:
+    def __init__(self, invocation: AgentInvocation) -> None:
         self.invocation = invocation
         self.report = AgentReport()
         # Set if the user's or the repository's rules let it read no file.

@@ -5,29 +5,15 @@ import re
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from ralphterm.agents.adapter import Adapter
+from ralphterm.agents.instructions import BaseFiles
+from ralphterm.config import ToolSet
 from ralphterm.errors import Refusal
 from ralphterm.model import Gate, Role
-
-if TYPE_CHECKING:
-    from ralphterm.agents.adapter import Adapter
-    from ralphterm.agents.instructions import BaseFiles
-    from ralphterm.config import ToolSet
-    from ralphterm.state.task import TaskState
-
-# For each agent, its module in this package and its adapter there.
-# Adapters are imported on use, since they load asyncio and psutil, which `--dry-run` has no use for.
-BUILT_IN = {
-    "claude": ("claude", "Claude"),
-    "claude-interactive": ("claude_interactive", "ClaudeInteractive"),
-    "codex": ("codex", "Codex"),
-    "copilot": ("copilot", "Copilot"),
-    "gemini": ("gemini", "Gemini"),
-    "opencode": ("opencode", "OpenCode"),
-}
+from ralphterm.state.task import TaskState
 
 # These only choose the protocol, so `opencode acp` is the same agent as `opencode`.
 _ACP_SWITCHES = ("acp", "--acp", "--experimental-acp", "--stdio")
@@ -42,7 +28,7 @@ class Agent(NamedTuple):
     words: tuple[str, ...]
     # Found from where ralphterm was started, so that it is the same program in every worktree.
     program: Path | None
-    adapter: "type[Adapter] | None" = None
+    adapter: type[Adapter] | None = None
     model: str | None = None
     # From a profile: more arguments for a built-in agent, variables, a wrapper command and a fallback.
     arguments: tuple[str, ...] = ()
@@ -53,7 +39,7 @@ class Agent(NamedTuple):
     escalate: "Agent | None" = None
     effort: str | None = None
     # A set of tools, or the full set with these allowed too. None if no profile says.
-    tools: "ToolSet | tuple[str, ...] | None" = None
+    tools: ToolSet | tuple[str, ...] | None = None
 
     @property
     def account(self) -> Hashable:
@@ -68,7 +54,7 @@ class Agent(NamedTuple):
         """Return every agent that may take this one's calls: itself, its `escalate`, and their fallbacks."""
         return [*self.with_fallbacks(), *(self.escalate.with_fallbacks() if self.escalate else ())]
 
-    def with_default_tools(self, tools: "ToolSet") -> "Agent":
+    def with_default_tools(self, tools: ToolSet) -> "Agent":
         """Return it with this set of tools, for itself and each substitute whose profile names none."""
         return self._replace(
             tools=tools if self.tools is None else self.tools,
@@ -148,9 +134,9 @@ class AgentRequest:
     # The user's checkout, if `root` is a working copy of it.
     checkout: Path | None = None
     # The task whose session the call resumes and renews. Only an implementer has one.
-    work: "TaskState | None" = None
+    work: TaskState | None = None
     # For a read-only role: the changes under review, so that it gets the instructions from before them.
-    base_files: "Callable[[], BaseFiles] | None" = None
+    base_files: Callable[[], BaseFiles] | None = None
     # The commands that will check the work.
     checks: tuple[str, ...] = ()
     # For a read-only role: the files that are out of the copy while it runs.
@@ -179,13 +165,6 @@ class AgentRequest:
     def file(self, suffix: str) -> Path:
         """Return the path of one of this call's files in the records."""
         return self.stem.with_name(self.stem.name + suffix)
-
-
-def adapter_of(name: str) -> "type[Adapter]":
-    """Return the adapter class of a built-in agent."""
-    module, attribute = BUILT_IN[name]
-    adapter: type[Adapter] = getattr(import_module(f"ralphterm.agents.{module}"), attribute)
-    return adapter
 
 
 def _missing_interpreter(program: Path) -> Refusal | None:

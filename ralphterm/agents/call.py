@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from ralphterm.agents import markers
-from ralphterm.agents.adapter import AgentReport, Invocation, ServiceProblem
+from ralphterm.agents.adapter import AgentInvocation, AgentReport, ServiceProblem
 from ralphterm.agents.agent import AgentRequest
 from ralphterm.agents.codex import Codex
 from ralphterm.agents.codex_command import with_reply_file
@@ -68,7 +68,7 @@ class AgentCall:
         self._whole_output = self._log
         # Read now, since the agent can reach the file.
         self._prompt = request.file(".prompt.md").read_text(encoding="utf-8", errors="replace")
-        invocation = Invocation(
+        invocation = AgentInvocation(
             may_write=request.may_write,
             model=request.agent.model,
             root=request.root,

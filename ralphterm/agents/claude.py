@@ -10,7 +10,7 @@ from typing import Any
 
 from ralphterm.agents.adapter import (
     Adapter,
-    Invocation,
+    AgentInvocation,
     ServiceProblem,
     common_git_folder,
     is_spent,
@@ -80,7 +80,7 @@ class Claude(Adapter):
         *("--resume", "--max-budget-usd"),
     )
 
-    def __init__(self, invocation: Invocation) -> None:
+    def __init__(self, invocation: AgentInvocation) -> None:
         super().__init__(invocation)
         # The result says neither which kind of API error ended the turn nor when a limit resets.
         self._api_error = ""

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ralphterm.agents.adapter import Invocation, ServiceProblem
+from ralphterm.agents.adapter import AgentInvocation, ServiceProblem
 from ralphterm.agents.claude import Claude
 from ralphterm.agents.claude_settings import path_rule
 from ralphterm.agents.event_stream import (
@@ -20,7 +20,7 @@ from ralphterm.agents.event_stream import (
     encode_lines,
     parse_object,
 )
-from ralphterm.agents.screen import Screen
+from ralphterm.agents.screen import EmulatedScreen
 from ralphterm.errors import RalphtermError
 from ralphterm.process.activity import last_change_in
 from ralphterm.process.transcript import Transcript
@@ -39,7 +39,7 @@ _HOOKS = ("SessionStart", "Stop", "StopFailure", "Notification")
 class ClaudeInteractive(Claude):
     has_spinner = True
 
-    def __init__(self, invocation: Invocation) -> None:
+    def __init__(self, invocation: AgentInvocation) -> None:
         super().__init__(invocation)
         # Hooks write to a file, so nothing that appears on the screen can pass for one.
         self.hook_file = invocation.scratch_file(".hooks.jsonl")
@@ -181,7 +181,7 @@ class _InteractiveTranscript(Transcript):
     def __init__(self, readable: Path, raw: Path, secrets: Secrets, adapter: ClaudeInteractive) -> None:
         super().__init__(readable, raw, secrets)
         self._adapter, self._secrets = adapter, secrets
-        self._screen = Screen()
+        self._screen = EmulatedScreen()
         self._drawn_at = time.monotonic()
         self._positions: dict[Path, int] = {}
         self._unwritten: list[str] = []

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ralphterm.agents.adapter import Invocation, read_commented_json
+from ralphterm.agents.adapter import AgentInvocation, read_commented_json
 from ralphterm.agents.claude_trust import config_file
 from ralphterm.agents.event_stream import as_object, as_texts
 from ralphterm.agents.read_rules import PathTest, ignore_patterns
@@ -30,7 +30,7 @@ def path_rule(tool: str, folder: Path, pattern: str = "**") -> str:
     return f"{tool}(/{escaped}/{pattern})"
 
 
-def repositorys_restrictions(call: Invocation) -> list[str]:
+def repositorys_restrictions(call: AgentInvocation) -> list[str]:
     """Return the repository's rules that deny a tool or ask first, for a call that skips its settings."""
     rules = []
     for folder, settings in _repositorys_settings(call):
@@ -74,7 +74,7 @@ def _restrictions(settings: dict[str, Any]) -> list[str]:
     return [*as_texts(permissions.get("deny")), *as_texts(permissions.get("ask"))]
 
 
-def unapproved_servers(call: Invocation, env: Mapping[str, str]) -> list[str]:
+def unapproved_servers(call: AgentInvocation, env: Mapping[str, str]) -> list[str]:
     """Return the servers in `.mcp.json` that neither the user has approved nor the profile lists.
 
     Print mode would start them unasked, and interactive mode would wait at a dialog.
@@ -95,7 +95,7 @@ def unapproved_servers(call: Invocation, env: Mapping[str, str]) -> list[str]:
     return sorted({name for file in files for name in as_object(file.get("mcpServers"))} - approved)
 
 
-def _repositorys_settings(call: Invocation) -> Iterator[tuple[Path, dict[str, Any]]]:
+def _repositorys_settings(call: AgentInvocation) -> Iterator[tuple[Path, dict[str, Any]]]:
     """Yield each folder of the copy with its settings, and with the checkout's, which no agent has edited."""
     for folder in call.folders:
         for place in dict.fromkeys((call.in_checkout(folder), folder)):

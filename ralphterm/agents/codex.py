@@ -18,7 +18,7 @@ from typing import Any
 
 from ralphterm.agents.adapter import (
     Adapter,
-    Invocation,
+    AgentInvocation,
     ServiceProblem,
     is_spent,
     problem_for_status,
@@ -87,7 +87,7 @@ class Codex(Adapter):
         "kernel.apparmor_restrict_unprivileged_userns=0`. In a container, allow them or use another agent."
     )
 
-    def __init__(self, invocation: Invocation) -> None:
+    def __init__(self, invocation: AgentInvocation) -> None:
         super().__init__(invocation)
         self._last_message = ""
         self._reconnects = 0

@@ -7,7 +7,8 @@ from pathlib import Path, PurePath
 from ralphterm.agents.acp.adapter import Acp
 from ralphterm.agents.acp.presets import PRESETS
 from ralphterm.agents.adapter import Adapter
-from ralphterm.agents.agent import BUILT_IN, Agent, adapter_of
+from ralphterm.agents.agent import Agent
+from ralphterm.agents.built_in import ADAPTERS
 from ralphterm.process.access import Access
 
 SHELL_NOTE = """\
@@ -33,7 +34,7 @@ def access_of(agent: Agent, env: Mapping[str, str], own_folder: Path) -> Access:
 
 def known_adapters() -> list[type[Adapter]]:
     """Return the adapters of the agents whose folders are known."""
-    return [*map(adapter_of, BUILT_IN), *PRESETS.values()]
+    return [*ADAPTERS.values(), *PRESETS.values()]
 
 
 def _adapter_named_by(words: Sequence[str]) -> type[Adapter] | None:

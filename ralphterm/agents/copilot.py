@@ -9,7 +9,7 @@ from typing import Any
 
 from ralphterm.agents.adapter import (
     Adapter,
-    Invocation,
+    AgentInvocation,
     ServiceProblem,
     is_spent,
     problem_for_status,
@@ -66,7 +66,7 @@ class Copilot(Adapter):
         *("--reasoning-effort", "--resume"),
     )
 
-    def __init__(self, invocation: Invocation) -> None:
+    def __init__(self, invocation: AgentInvocation) -> None:
         super().__init__(invocation)
         self._usage_file = invocation.scratch_file(".usage.json")
         self._last_message = ""
@@ -236,7 +236,7 @@ def _command_sources(folders: list[Path]) -> set[str]:
     return {name for folder in folders for name in _COMMAND_SOURCES if (folder / name).exists()}
 
 
-def _approved_tools(call: Invocation, env: Mapping[str, str]) -> list[str]:
+def _approved_tools(call: AgentInvocation, env: Mapping[str, str]) -> list[str]:
     """Return the MCP tools that the user has approved for good in the checkout."""
     locations = as_object(read_commented_json(_home(env) / "permissions-config.json").get("locations"))
     saved = (as_object(locations.get(str(path))) for paths in call.trust_sources.values() for path in paths)
@@ -248,7 +248,7 @@ def _approved_tools(call: Invocation, env: Mapping[str, str]) -> list[str]:
     return tools
 
 
-def _needs_trust(call: Invocation, env: Mapping[str, str]) -> bool:
+def _needs_trust(call: AgentInvocation, env: Mapping[str, str]) -> bool:
     """Whether an implementer must be told to trust the copy, to have the same trust as in the checkout."""
     if not call.trust_sources or env.get(_TRUST_VARIABLE) == "true":
         return False

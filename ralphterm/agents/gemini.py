@@ -12,10 +12,12 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from dotenv.parser import parse_stream
+
 from ralphterm.agents import gemini_home
 from ralphterm.agents.adapter import (
     Adapter,
-    Invocation,
+    AgentInvocation,
     ServiceProblem,
     is_spent,
     problem_for_status,
@@ -74,7 +76,7 @@ class Gemini(Adapter):
     )
     always_loads = re.compile(r"(.*/)?GEMINI\.md")
 
-    def __init__(self, invocation: Invocation) -> None:
+    def __init__(self, invocation: AgentInvocation) -> None:
         super().__init__(invocation)
         self._pieces: list[str] = []
         self._calls: dict[str, str] = {}
@@ -279,14 +281,11 @@ def _home(env: Mapping[str, str]) -> Path:
     return user_folder(env, ".", gemini_home.HOME_VARIABLE) / ".gemini"
 
 
-def _login_in_checkout(call: Invocation, env: Mapping[str, str]) -> dict[str, str]:
+def _login_in_checkout(call: AgentInvocation, env: Mapping[str, str]) -> dict[str, str]:
     """Return the login in the checkout's `.env`, since a reader's copy lacks that file."""
     files = (call.in_checkout(folder) / ".env" for folder in call.folders)
     if not (file := next(filter(Path.is_file, files), None)):
         return {}
-    # Not at the top, since most runs read no such file.
-    from dotenv.parser import parse_stream
-
     with suppress(OSError), file.open(encoding="utf-8-sig", errors="replace") as lines:
         values = {binding.key: binding.value for binding in parse_stream(lines)}
         return {name: value for name in _LOGIN_VARIABLES if name not in env and (value := values.get(name))}

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ralphterm.agents.adapter import Invocation, read_commented_json
+from ralphterm.agents.adapter import AgentInvocation, read_commented_json
 from ralphterm.agents.event_stream import as_object, as_objects
 
 HOME_VARIABLE = "GEMINI_CLI_HOME"
@@ -23,7 +23,7 @@ _SETTINGS = "settings.json"
 _OWN_SILENCE_S = 300
 
 
-def settings_for(call: Invocation, users: Path, model: str | None) -> dict[str, Any] | None:
+def settings_for(call: AgentInvocation, users: Path, model: str | None) -> dict[str, Any] | None:
     """Return the settings in the user's folder with the call's added, or None if it needs no others."""
     file = users / _SETTINGS
     settings = read_commented_json(file)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ralphterm.agents.adapter import Invocation, read_commented_json
+from ralphterm.agents.adapter import AgentInvocation, read_commented_json
 from ralphterm.agents.event_stream import as_count, as_object, as_objects, as_texts
 from ralphterm.agents.inline_toml import inline_toml
 from ralphterm.agents.read_rules import PathTest, ignore_patterns, is_env_file
@@ -46,7 +46,7 @@ class Policy(NamedTuple):
         return False
 
 
-def write_policy(call: Invocation, gemini_home: Path) -> Policy:
+def write_policy(call: AgentInvocation, gemini_home: Path) -> Policy:
     """Write the call's policy, and return it.
 
     `--policy` replaces the user's own policies, so those are passed on.
@@ -94,7 +94,7 @@ def _users_policies(settings: list[dict[str, Any]], gemini_home: Path, cwd: Path
     return [gemini_home / "policies", *(cwd / _expanded(name, gemini_home.parent) for name in named)]
 
 
-def _implementers_rules(call: Invocation) -> list[Rule]:
+def _implementers_rules(call: AgentInvocation) -> list[Rule]:
     if call.has_minimal_tools:
         return [_rule(_BEYOND_MINIMAL, "deny", _HIGHEST)]
     # These outrank only --approval-mode, and none of the user's rules and settings.
@@ -102,7 +102,9 @@ def _implementers_rules(call: Invocation) -> list[Rule]:
     return [_rule(_ASKED_FOR, "deny", 0), *listed]
 
 
-def _read_only_rules(call: Invocation, policies: list[Path], settings: list[dict[str, Any]]) -> list[Rule]:
+def _read_only_rules(
+    call: AgentInvocation, policies: list[Path], settings: list[dict[str, Any]]
+) -> list[Rule]:
     """Return rules that allow reading alone, as far as the user's rules allow that.
 
     Plan mode is not read-only, and a list of what to deny would miss the next new tool.

@@ -11,7 +11,7 @@ from typing import Any
 
 from ralphterm.agents.adapter import (
     Adapter,
-    Invocation,
+    AgentInvocation,
     ServiceProblem,
     is_spent,
     problem_for_status,
@@ -77,7 +77,7 @@ class OpenCode(Adapter):
     # It adds them to any file that it reads in their folder.
     always_loads = re.compile(r".+/(AGENTS|CLAUDE|CONTEXT)\.md")
 
-    def __init__(self, invocation: Invocation) -> None:
+    def __init__(self, invocation: AgentInvocation) -> None:
         super().__init__(invocation)
         self._texts: list[str] = []
         self._failed_at: float | None = None

@@ -7,7 +7,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from ralphterm.agents.adapter import Invocation, read_commented_json
+from ralphterm.agents.adapter import AgentInvocation, read_commented_json
 from ralphterm.agents.event_stream import as_object, as_text, parse_object
 from ralphterm.agents.read_rules import PathTest
 from ralphterm.process.environment import user_folder
@@ -41,7 +41,7 @@ def users_config(folders: Iterable[Path], env: Mapping[str, str]) -> Config:
     return reduce(merged, layers)
 
 
-def added_config(call: Invocation, env: Mapping[str, str]) -> Config:
+def added_config(call: AgentInvocation, env: Mapping[str, str]) -> Config:
     """Return the settings that a call lays over the user's."""
     in_copy = users_config(call.folders, env)
     agents: Config
@@ -93,7 +93,7 @@ def merged(base: Config, added: Config) -> Config:
     return result
 
 
-def _implementers_permission(call: Invocation, config: Config) -> Config:
+def _implementers_permission(call: AgentInvocation, config: Config) -> Config:
     permission: Config = dict.fromkeys(_BEYOND_MINIMAL if call.has_minimal_tools else (), "deny")
     permission |= dict.fromkeys(call.listed_tools, "allow")
     if outside := _rules_for("external_directory", config):
@@ -105,7 +105,7 @@ def _implementers_permission(call: Invocation, config: Config) -> Config:
     return permission
 
 
-def _subagents_permission(call: Invocation, config: Config) -> Config:
+def _subagents_permission(call: AgentInvocation, config: Config) -> Config:
     """Return what to add to the rules of all agents, since a subagent does not have its parent's."""
     users = config.get("permission")
     # An action for every tool is not a table that could be added to.
@@ -115,7 +115,7 @@ def _subagents_permission(call: Invocation, config: Config) -> Config:
     return permission | _implementers_permission(call, {"permission": users})
 
 
-def _read_only_permission(call: Invocation, in_checkout: Config, in_copy: Config) -> Config:
+def _read_only_permission(call: AgentInvocation, in_checkout: Config, in_copy: Config) -> Config:
     """Return a permission that allows reading alone, as far as the implementer's rules allow that."""
     permission: Config = {"*": "deny"}
     tools = _READING | {"bash": {"*": "allow"}} if call.reader_has_shell else _READING

@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
+from pathspec import GitIgnoreSpec
+
 # Says whether a file is covered, given its path from the repository's root.
 PathTest = Callable[[str], bool]
 
@@ -27,9 +29,6 @@ def is_refusal(error: str) -> bool:
 
 def ignore_patterns(patterns: Iterable[str]) -> PathTest:
     """Return the test for these lines of a `.gitignore`. As in git, one that makes no sense is skipped."""
-    # Not at the top, since it is slow to import and most runs have no such rule.
-    from pathspec import GitIgnoreSpec
-
     spec = GitIgnoreSpec.from_lines([])
     for pattern in patterns:
         with suppress(ValueError):

@@ -6,15 +6,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
-from typing import TYPE_CHECKING
 
+from ralphterm.agents.adapter import Adapter
 from ralphterm.agents.agent import Agent
 from ralphterm.errors import Refusal
 from ralphterm.process.environment import noninteractive_env
 from ralphterm.text import one_line
-
-if TYPE_CHECKING:
-    from ralphterm.agents.adapter import Adapter
 
 # Seconds. A trial that takes longer shows nothing, and the calls themselves are watched too.
 _TRIAL_TIMEOUT = 15
@@ -49,13 +46,13 @@ def broken_sandbox(agent: Agent, env: Mapping[str, str]) -> Refusal | None:
     )
 
 
-def is_older_than_tested(adapter: "type[Adapter]", version_output: str) -> bool:
+def is_older_than_tested(adapter: type[Adapter], version_output: str) -> bool:
     """Whether `--version` names a version before the one that the adapter was tested with."""
     found = _VERSION.search(version_output)
     return bool(found and adapter.tested_version and _numbers(found[0]) < _numbers(adapter.tested_version))
 
 
-def missing_flags(adapter: "type[Adapter]", help_text: str) -> list[str]:
+def missing_flags(adapter: type[Adapter], help_text: str) -> list[str]:
     """Return the flags that the adapter may pass, and that the CLI's help does not list."""
     listed = set(_FLAG.findall(help_text))
     return [flag for flag in adapter.flags if flag not in listed]

@@ -8,7 +8,8 @@ from string import Template
 
 from ralphterm.agents.acp.adapter import Acp
 from ralphterm.agents.acp.presets import PRESETS, adapter_for
-from ralphterm.agents.agent import BUILT_IN, Agent, adapter_of
+from ralphterm.agents.agent import Agent
+from ralphterm.agents.built_in import ADAPTERS
 from ralphterm.config import Profile, Settings
 from ralphterm.errors import Refusal
 from ralphterm.process.environment import find_program
@@ -127,8 +128,8 @@ class AgentResolver:
         return self.named(settings.agent or "claude", settings.model)
 
     def _built_in(self, name: str, model: str | None, env: Mapping[str, str]) -> Agent:
-        if name in BUILT_IN:
-            adapter = adapter_of(name)
+        if name in ADAPTERS:
+            adapter = ADAPTERS[name]
             words: tuple[str, ...] = (adapter.program,)
         else:
             adapter = preset = self._preset(name)
@@ -145,7 +146,7 @@ class AgentResolver:
             )
         raise Refusal(
             f"There is no built-in agent or profile `{name}`.",
-            f"Use one of {', '.join(dict.fromkeys((*BUILT_IN, *PRESETS, *self._settings.profiles)))}, "
+            f"Use one of {', '.join(dict.fromkeys((*ADAPTERS, *PRESETS, *self._settings.profiles)))}, "
             "or give any program with --agent-command or --review-command.",
         )
 

@@ -12,7 +12,7 @@ _ESCAPE_CODE = re.compile(ESCAPE_CODE)
 _BOX_DRAWING = re.compile(r"[\u2500-\u259f]")
 
 
-class Screen:
+class EmulatedScreen:
     """The characters that a terminal would show after the output so far."""
 
     def __init__(self) -> None:

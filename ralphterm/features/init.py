@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from ralphterm.agents.agent import BUILT_IN, adapter_of
+from ralphterm.agents.built_in import ADAPTERS
 from ralphterm.config import CONFIG_NAME
 from ralphterm.errors import Refusal
 from ralphterm.git.checkout import Checkout
@@ -35,13 +35,13 @@ def write_first_config(checkout: Checkout, env: Mapping[str, str]) -> tuple[Path
 def _agent_lines(root: Path, env: Mapping[str, str]) -> list[str]:
     # Two agents that are one program would not review each other independently.
     by_program: dict[Path, str] = {}
-    for name in BUILT_IN:
-        if program := find_program(adapter_of(name).program, root, env):
+    for name in ADAPTERS:
+        if program := find_program(ADAPTERS[name].program, root, env):
             by_program.setdefault(program, name)
     found = list(by_program.values())
     if not found:
         return [
-            f"# No built-in agent is on PATH. Install one ({', '.join(BUILT_IN)}),",
+            f"# No built-in agent is on PATH. Install one ({', '.join(ADAPTERS)}),",
             "# or name any program:",
             '# agent_command = "my-agent --yes"',
             '# review_command = ["my-reviewer"]',
@@ -53,7 +53,7 @@ def _agent_lines(root: Path, env: Mapping[str, str]) -> list[str]:
 
 def _own_review_lines(name: str, root: Path, env: Mapping[str, str]) -> list[str]:
     """Return the lines that have the only agent review with another model than it implements with."""
-    adapter = adapter_of(name)
+    adapter = ADAPTERS[name]
     models = [*adapter.configured_models(root, env), *adapter.usual_models]
     # An alias such as "opus" is part of the full name of its model.
     others = [model for model in models[1:] if model not in models[0]]

@@ -3,12 +3,11 @@
 Each CLI obeys only its own rules on what may be read, but none can read a file that is not there.
 """
 
-import os
 from collections.abc import Callable
 from functools import cached_property
 
 from ralphterm.agents.read_rules import PathTest, is_env_file
-from ralphterm.git.objects import Objects, prefixes
+from ralphterm.git.objects import Objects
 from ralphterm.run.config import RunConfig
 from ralphterm.workspace.copies.recipe import Recipe
 from ralphterm.workspace.copies.untracked import UntrackedFile
@@ -16,7 +15,7 @@ from ralphterm.workspace.copies.working_copy import WorkingCopy
 
 
 class PrivateFiles:
-    """The files that the implementer's rules keep from it and, unless tests may need them, all ignored ones.
+    """The files that the implementer's rules keep from it, and `.env` files unless tests may need them.
 
     Packages, caches, build output and what the agents themselves need are never private.
     """
@@ -26,8 +25,9 @@ class PrivateFiles:
     ) -> None:
         self._config, self._recipe, self._objects = config, recipe, objects
         self._is_for_agents = is_for_agents
-        # A custom command may run the tests, and in the sandbox any reader may.
-        self._has_all_ignored = not config.settings.sandbox and any(each.adapter for each in config.readers)
+        # Hooks often guard these, and a hook cannot be read as a rule. But a custom command may run the
+        # tests, and in the sandbox any reader may.
+        self._has_env_files = not config.settings.sandbox and any(each.adapter for each in config.readers)
 
     @cached_property
     def tracked(self) -> list[str]:
@@ -38,24 +38,15 @@ class PrivateFiles:
         return [] if len(covered) == len(files) else [path for path in covered if not self._is_needed(path)]
 
     def untracked_in(self, copy: WorkingCopy) -> list[str]:
-        """Return the outermost private files and folders among those that the copy was set up with."""
-        if not (self._rules or self._has_all_ignored):
+        """Return the private files among those that the copy was set up with."""
+        if not (self._rules or self._has_env_files):
             return []
-        given, objects, tree = copy.untracked.baseline, self._objects, copy.shown_tree
-        needed = (path for path, file in given.items() if file.kind == "packages" or self._is_needed(path))
-        staying = {folder for path in (*needed, self._recipe.cwd) for folder in prefixes(path)}
-        outermost: list[str] = []
-        gone: set[str] = set()
-        for path in sorted(given.keys() - staying):
-            if os.path.dirname(path) in gone:
-                gone.add(path)
+        return [
+            path
+            for path, file in copy.untracked.baseline.items()
             # The work may have put a file there.
-            elif self._is_private(path, given[path]) and not (
-                objects.lookup(tree, path) or objects.names_in(tree, path)
-            ):
-                gone.add(path)
-                outermost.append(path)
-        return outermost
+            if self._is_private(path, file) and not self._objects.lookup(copy.shown_tree, path)
+        ]
 
     @cached_property
     def _rules(self) -> list[PathTest]:
@@ -77,10 +68,10 @@ class PrivateFiles:
         return self._is_for_agents(path) and not is_env_file(path)
 
     def _is_private(self, path: str, file: UntrackedFile) -> bool:
-        if file.kind != "data":
+        if file.kind != "data" or not file.is_file or self._is_needed(path):
             return False
-        if self._has_all_ignored:
+        if self._has_env_files and is_env_file(path):
             return True
         # A link stands for all that it leads to.
         names = (path, f"{path}/file") if path in self._recipe.links else (path,)
-        return file.is_file and any(map(self._is_covered, names))
+        return any(map(self._is_covered, names))

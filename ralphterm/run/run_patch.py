@@ -6,7 +6,7 @@ from ralphterm.git.objects import Objects, merge_or_ours
 from ralphterm.git.patches import patch_between
 from ralphterm.model import Result
 from ralphterm.reports.run_records import RunRecords
-from ralphterm.run.gates.diff_checks import added_marks
+from ralphterm.run.gates.test_lines import added_marks
 from ralphterm.run.task_source import FIXES
 from ralphterm.secrets import Secrets
 from ralphterm.state.task import TaskState

@@ -1,29 +1,31 @@
 """Prepares a working copy for an agent's call, and takes the call's changes into the task's work."""
 
-import os
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from ralphterm.config import user_config_path
 from ralphterm.files import Signature, remove_path, signature
 from ralphterm.git.objects import prefixes
 from ralphterm.state.documents import ConfigSignature, ValidationNotes
-from ralphterm.state.store import Store
 from ralphterm.state.task import Reply, TaskState
 from ralphterm.text import listing
+from ralphterm.workspace.copies.pool import CopyPool
 from ralphterm.workspace.copies.saved_files import SavedFiles
 from ralphterm.workspace.copies.snapshot import Snapshot
 from ralphterm.workspace.copies.untracked import UntrackedListing
-from ralphterm.workspace.copy_changes import failure_of, observe, save_ignored, take_changes
+from ralphterm.workspace.copies.working_copy import WorkingCopy
+from ralphterm.workspace.copy_changes import (
+    check_user_config,
+    failure_of,
+    observe,
+    save_ignored,
+    take_changes,
+)
 from ralphterm.workspace.failures import GateFailed
 from ralphterm.workspace.rebuilt import rebuilt_by_agent
 from ralphterm.workspace.target import Target
-
-if TYPE_CHECKING:
-    from ralphterm.workspace.copies.pool import CopyPool
-    from ralphterm.workspace.copies.working_copy import WorkingCopy
 
 IGNORED_FILES = "Files that git ignores, which validation does not see and no commit will hold"
 _MOST_NAMED = 200
@@ -36,11 +38,11 @@ class CallCapture:
         self,
         target: Target,
         work: TaskState,
-        copies: "CopyPool",
-        copy: "WorkingCopy",
+        copies: CopyPool,
+        copy: WorkingCopy,
         saved: SavedFiles,
         tree_for_readers: Callable[[], str],
-        private_files: "Callable[[WorkingCopy], list[str]]",
+        private_files: Callable[[WorkingCopy], list[str]],
     ) -> None:
         self._target = target
         self._work = work
@@ -212,15 +214,3 @@ class CallCapture:
         """Return the signatures of the task's files, to notice a rewrite with the same content."""
         paths = self._target.objects.changes(self._work.base, self._work.candidate)
         return {path: signature(f"{self._copy.root}/{path}") for path in paths}
-
-
-def check_user_config(target: Target, work: TaskState, earlier: ConfigSignature, who: str) -> None:
-    """Warn if the user's config file changed during a call, and have the next run ask for confirmation.
-
-    The file lies outside every copy, so an agent can change it.
-    """
-    if (now := str(signature(earlier.path))) == earlier.signature:
-        return
-    target.warn(f"{earlier.path} changed while {who} ran. This run does not read it again.", work)
-    if os.path.lexists(earlier.path):
-        Store.shared(target.checkout).opened().write(earlier.model_copy(update={"signature": now}))

@@ -1,9 +1,13 @@
 """Sorts a working copy's changes into the task's work, forbidden changes, and files that no commit holds."""
 
+import os
 from collections.abc import Collection
 from pathlib import Path
 
+from ralphterm.files import signature
 from ralphterm.git.objects import prefixes
+from ralphterm.state.documents import ConfigSignature
+from ralphterm.state.store import Store
 from ralphterm.state.task import TaskState
 from ralphterm.text import listing
 from ralphterm.workspace.copies.recipe import ForbiddenPaths
@@ -83,3 +87,15 @@ def observe(target: Target, work: TaskState, text: str) -> None:
     """Warn the user, and tell the reviewer the same."""
     target.warn(text, work)
     work.progress.observations.append(text)
+
+
+def check_user_config(target: Target, work: TaskState, earlier: ConfigSignature, who: str) -> None:
+    """Warn if the user's config file changed during a call, and have the next run ask for confirmation.
+
+    The file lies outside every copy, so an agent can change it.
+    """
+    if (now := str(signature(earlier.path))) == earlier.signature:
+        return
+    target.warn(f"{earlier.path} changed while {who} ran. This run does not read it again.", work)
+    if os.path.lexists(earlier.path):
+        Store.shared(target.checkout).opened().write(earlier.model_copy(update={"signature": now}))

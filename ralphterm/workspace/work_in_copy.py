@@ -12,12 +12,11 @@ from ralphterm.git.copy_tree import CopyTree
 from ralphterm.process.environment import noninteractive_env
 from ralphterm.state.task import TaskState
 from ralphterm.text import listing
-from ralphterm.workspace.capture import check_user_config
 from ralphterm.workspace.copies.registry import CopyEntry, CopyRecord
 from ralphterm.workspace.copies.saved_files import SavedFiles
 from ralphterm.workspace.copies.snapshot import Snapshot, SnapshotReader
 from ralphterm.workspace.copies.untracked import UntrackedFiles, UntrackedListing
-from ralphterm.workspace.copy_changes import failure_of, save_ignored, take_changes
+from ralphterm.workspace.copy_changes import check_user_config, failure_of, save_ignored, take_changes
 from ralphterm.workspace.stopped_work import note_joined_edits, refresh_from_checkout, resume, take_out
 from ralphterm.workspace.target import Target
 

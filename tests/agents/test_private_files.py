@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from ralphterm.agents.agent import adapter_of
+from ralphterm.agents.built_in import ADAPTERS
 from ralphterm.workspace.copies.withheld import WithheldFiles
 from tests.real_agents.events import INVOCATION
 from tests.support.project import PLAN, WORK
@@ -60,7 +60,7 @@ def denying(*rules):
 def test_each_clis_own_rules_say_which_files_it_may_not_read(tmp_path, agent, file, text, covered):
     (tmp_path / file).parent.mkdir(parents=True)
     (tmp_path / file).write_text(text)
-    rules = adapter_of(agent).read_rules(tmp_path / "repo", tmp_path / "repo", {"HOME": str(tmp_path)})
+    rules = ADAPTERS[agent].read_rules(tmp_path / "repo", tmp_path / "repo", {"HOME": str(tmp_path)})
     assert [path for path in FILES if any(rule(path) for rule in rules)] == covered
 
 
@@ -76,6 +76,7 @@ def test_a_reviewer_lacks_private_files_and_the_implementer_gets_them_back(proje
     rules = denying("Read(.env)", "Read(*.pem)", "Read(node_modules/**)")
     ignored = [
         ".env",
+        "data/prod.env",
         "data/big.db",
         "data/own.pem",
         "node_modules/a/index.js",
@@ -101,7 +102,7 @@ def test_a_reviewer_lacks_private_files_and_the_implementer_gets_them_back(proje
     project.run("--agent", "claude", *reviewer, "--max-review-retries", "1", env=env)
 
     implementer, reviewed = (set(project.out(name).split()) for name in ("implementer-2", "reviewer-2"))
-    others = {"data/big.db", "mixed/old.db"} if is_built_in else set()
+    others = {"data/prod.env"} if is_built_in else set()
     assert implementer - reviewed == {".env", "data/own.pem", "key.pem", *others}
     assert implementer >= {*ignored, "key.pem"} and project.out("db").strip() == "b"
     assert "key.pem" in project.record("reviewer.prompt.md")
@@ -153,7 +154,7 @@ def test_a_reviewer_could_not_read_if_each_file_of_the_project_was_refused(tmp_p
     (copy := tmp_path / "copy").mkdir()
     for name in ("copy/code", "copy/other", "record"):
         (tmp_path / name).touch()
-    adapter = adapter_of("copilot")(replace(INVOCATION, root=copy, cwd=copy))
+    adapter = ADAPTERS["copilot"](replace(INVOCATION, root=copy, cwd=copy))
     for name, is_refused in reads:
         adapter.note_read(f"../{name}", is_refused)
     assert adapter.could_not_read == could_not_read

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from ralphterm.agents.adapter import Invocation
+from ralphterm.agents.adapter import AgentInvocation
 
 ROOT = Path("/repository")
-INVOCATION = Invocation(True, None, ROOT, ROOT, ROOT / ".git/attachments", ROOT / ".git/reply")
+INVOCATION = AgentInvocation(True, None, ROOT, ROOT, ROOT / ".git/attachments", ROOT / ".git/reply")
 WRONG_VALUES = [None, True, -1, 10**400, float("inf"), "", "text", [], [None], {}, {"type": []}]
 
 

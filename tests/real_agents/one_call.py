@@ -11,7 +11,8 @@ import shutil
 import sys
 from pathlib import Path
 
-from ralphterm.agents.agent import Agent, AgentRequest, adapter_of
+from ralphterm.agents.agent import Agent, AgentRequest
+from ralphterm.agents.built_in import ADAPTERS
 from ralphterm.agents.call import AgentCall
 from ralphterm.config import Settings
 from ralphterm.process.supervisor import Supervisor
@@ -20,7 +21,7 @@ from ralphterm.secrets import Secrets
 
 async def main(name, role, checkout, root, cwd, attachments, temporary, prompt):
     checkout, root, cwd, temporary = map(Path, (checkout, root, cwd, temporary))
-    adapter = adapter_of(name)
+    adapter = ADAPTERS[name]
     agent = Agent(name, (adapter.program,), Path(shutil.which(adapter.program)), adapter)
     places = root, cwd, Path(attachments), temporary / "call"
     request = AgentRequest(role, agent, str, "key", "1", 1, *places, "implement", checkout=checkout)

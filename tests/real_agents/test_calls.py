@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from ralphterm.agents.adapter import Invocation
+from ralphterm.agents.adapter import AgentInvocation
 from tests.real_agents.clis import CLAUDE, CODEX
 from tests.real_agents.steps import say
 
@@ -26,7 +26,7 @@ def reviewer(tmp_path):
     git(root, "commit", "--allow-empty", "-m", "Start")
     attachments = root / ".git" / "attachments"
     attachments.mkdir()
-    return Invocation(False, None, root, root, attachments, tmp_path / "reply")
+    return AgentInvocation(False, None, root, root, attachments, tmp_path / "reply")
 
 
 @pytest.fixture

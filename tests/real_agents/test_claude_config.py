@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ralphterm.agents import claude_trust
-from ralphterm.agents.adapter import Invocation
+from ralphterm.agents.adapter import AgentInvocation
 from ralphterm.agents.claude import Claude
 from ralphterm.agents.claude_interactive import ClaudeInteractive
 from ralphterm.errors import RalphtermError
@@ -32,7 +32,9 @@ class Home:
 
     def call(self, name="copy", adapter=ClaudeInteractive):
         root = self.folder / name
-        invocation = Invocation(True, None, root, root, root, root / "reply", checkout=self.folder / "app")
+        invocation = AgentInvocation(
+            True, None, root, root, root, root / "reply", checkout=self.folder / "app"
+        )
         return adapter(invocation).running({"HOME": str(self.folder)})
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ralphterm.run.gates.diff_checks import _ASSERTION, _MARK, _TEST
+from ralphterm.run.gates.test_lines import _ASSERTION, _MARK, _TEST
 
 
 @pytest.mark.parametrize("wanted", [_TEST, _ASSERTION, _MARK], ids=["test", "assertion", "mark"])

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from ralphterm.agents.acp.presets import PRESETS
-from ralphterm.agents.agent import adapter_of
+from ralphterm.agents.built_in import ADAPTERS
 from ralphterm.agents.confinement import access_of
 from ralphterm.agents.roles import AgentResolver
 from ralphterm.config import Settings
@@ -75,7 +75,7 @@ def test_a_settings_file_loses_only_its_logins(tmp_path, text, left):
     ],
 )
 def test_an_agent_keeps_the_credentials_that_are_its_login(tmp_path, agent, model, env, kinds):
-    assert adapter_of(agent).login_credentials(model, {"HOME": str(tmp_path), **env}) == kinds
+    assert ADAPTERS[agent].login_credentials(model, {"HOME": str(tmp_path), **env}) == kinds
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from ralphterm.agents.acp.message import has_verdict
 from ralphterm.agents.acp.options import ClientOptions
 from ralphterm.agents.acp.problems import problem_in
-from ralphterm.agents.adapter import Adapter, Invocation, ServiceProblem, tool_output
+from ralphterm.agents.adapter import Adapter, AgentInvocation, ServiceProblem, tool_output
 from ralphterm.agents.event_stream import as_amount, as_count, as_object, as_text, parse_object, total
 from ralphterm.agents.read_rules import PathTest, is_env_file
 from ralphterm.text import one_line, printable
@@ -39,7 +39,7 @@ class Acp(Adapter):
     # Whether the usage in its answer to a prompt is that of the whole session.
     has_session_usage: ClassVar[bool] = True
 
-    def __init__(self, invocation: Invocation) -> None:
+    def __init__(self, invocation: AgentInvocation) -> None:
         super().__init__(invocation)
         # What the agent has logged since it last made progress.
         self._log: deque[str] = deque(maxlen=_LOG_LINES_KEPT)

@@ -16,7 +16,7 @@ from ralphterm.model import GateStatus, Model, TaskStatus, is_label
 from ralphterm.reports.html.report_data import read_report_data
 from ralphterm.reports.journal import parse_event
 from ralphterm.reports.summary import EvidenceSummary, Summary, TaskSummary
-from ralphterm.run.gates.diff_checks import added_marks
+from ralphterm.run.gates.test_lines import added_marks
 from ralphterm.secrets import Secrets
 
 # In the folder of a run that has updated a pull request.

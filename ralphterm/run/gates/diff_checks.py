@@ -2,42 +2,14 @@
 
 import os
 import re
-from collections import Counter
-from functools import lru_cache
-from typing import TYPE_CHECKING
 
-from ralphterm.git.patches import LinePattern, changed_lines
+from ralphterm.run.attempt import Attempt
 from ralphterm.run.gates.test_files import TEST_FILE
+from ralphterm.run.gates.test_lines import added_marks, removed_assertions, removed_tests
 from ralphterm.state.task import Reply
 from ralphterm.text import listing, one_line
 from ralphterm.workspace.packages.manifests import Tree
 
-if TYPE_CHECKING:
-    from ralphterm.run.attempt import Attempt
-
-_TEST = LinePattern(
-    re.compile(
-        rb"\bdef test\w*|\bfunc Test\w+|#\[(?:\w+::)?test\b|@Test\b"
-        rb"|\b(?:it|test)\b ?\(? ?[\"'`]|\[(?:Fact|Test)\]|@test "
-    ),
-    b"test Test it Fact",
-)
-_ASSERTION = LinePattern(
-    re.compile(rb"\bassert|\.assert[A-Z]|\bexpect ?\(|\bt\.(?:Error|Fatal)|\brequire\.[A-Z]"),
-    b"assert expect t.Error t.Fatal require.",
-)
-_MARK = LinePattern(
-    re.compile(
-        rb"\bmark\.(?:skip|skipif|xfail)\b|\bpytest\.(?:skip|xfail|importorskip)\b"
-        rb"|@(?:unittest\.)?(?:skip\w*|expectedFailure)\b"
-        rb"|\b[sS]kipTest\b|\b(?:it|test|describe|suite|context)\.(?:skip\w*|only|todo|failing|fails?|fixme)\b"
-        rb"|\b(?:xit|xtest|xdescribe|fit|fdescribe)\b ?\(? ?[\"'`]"
-        rb"|\bt\.Skip|#\[ignore\b|@Disabled\b|@Ignore\b|\bXCTSkip"
-        rb"|\bXCTExpectFailure|\bmarkTestSkipped\b|^. *(?:skip|pending)(?: *$|[ (][\"'])",
-        re.M,
-    ),
-    b"skip Skip fail Failure only todo fixme xit xtest fit describe gnore Disabled pending",
-)
 # Files that decide what a test command does, what git sees, or what a reviewer is told.
 _CHECK_FILE = re.compile(
     r"(^|/)((GNU)?[Mm]akefile|[Jj]ustfile|Taskfile\.ya?ml|package\.json|pyproject\.toml|setup\.cfg|(pytest|tox|mypy)\.ini"
@@ -48,7 +20,7 @@ _CHECK_FILE = re.compile(
 _RUNNERS = {"make": "Makefile", "just": "justfile", **dict.fromkeys(("npm", "pnpm", "yarn"), "package.json")}
 
 
-def observations(attempt: "Attempt", implemented: Reply | None) -> list[str]:
+def observations(attempt: Attempt, implemented: Reply | None) -> list[str]:
     """Return what a reviewer should know of the diff, such as removed tests, one line for each kind."""
     base, changes, patch = attempt.under_review()
     named = _named_by_validation(attempt, base)
@@ -56,8 +28,8 @@ def observations(attempt: "Attempt", implemented: Reply | None) -> list[str]:
         "Test files were deleted or moved": [
             path for path, change in changes.items() if not change.new and TEST_FILE.search(path)
         ],
-        "Tests were removed or renamed": _removed(patch, _TEST),
-        "Assertions were removed or changed": _removed(patch, _ASSERTION),
+        "Tests were removed or renamed": removed_tests(patch),
+        "Assertions were removed or changed": removed_assertions(patch),
         "Tests were skipped, or marked as expected failures": added_marks(patch),
         "A script or file that validation runs was edited or deleted": [
             path for path in named & changes.keys() if changes[path].old
@@ -74,27 +46,7 @@ def observations(attempt: "Attempt", implemented: Reply | None) -> list[str]:
     return [*found, *dict.fromkeys(one_line(text, 2000) for text in attempt.work.progress.observations)]
 
 
-def added_marks(patch: bytes) -> list[str]:
-    """Return the skips and expected failures that a patch adds."""
-    return list(_unbalanced(patch, _MARK, "+"))
-
-
-def _removed(patch: bytes, wanted: LinePattern) -> list[str]:
-    return list(_unbalanced(patch, wanted, "-"))
-
-
-# The prompt for each part of a long diff asks about all of it.
-@lru_cache(maxsize=6)
-def _unbalanced(patch: bytes, wanted: LinePattern, sign: str) -> tuple[str, ...]:
-    """Return the patch's matching lines with this sign, except those that only moved within their file."""
-    balance: Counter[str] = Counter()
-    for path, line in changed_lines(patch, wanted):
-        if not path.endswith((".md", ".rst", ".txt")):
-            balance[f"{path}: {one_line(line[1:], 160)}"] += 1 if line[0] == sign else -1
-    return tuple(balance.elements())
-
-
-def _named_by_validation(attempt: "Attempt", base: str) -> set[str]:
+def _named_by_validation(attempt: Attempt, base: str) -> set[str]:
     """Return the files that the commands name, and the files that those scripts name."""
     objects, run = attempt.target.objects, attempt.run
     folder = run.copies.recipe.cwd

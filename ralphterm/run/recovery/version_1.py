@@ -19,9 +19,9 @@ from ralphterm.state.migration import Version1, Watch
 from ralphterm.state.store import Busy, Store
 from ralphterm.state.task import TaskState
 from ralphterm.text import listing
-from ralphterm.workspace.capture import check_user_config
 from ralphterm.workspace.copies.recipe import ForbiddenPaths
 from ralphterm.workspace.copies.saved_files import SavedFiles
+from ralphterm.workspace.copy_changes import check_user_config
 from ralphterm.workspace.named.location import inner_folder, inner_job_worktrees, restore_links
 from ralphterm.workspace.named.workspace import save_ignored_files
 from ralphterm.workspace.stopped_work import finish_switch, note_joined_edits, resume, unstage

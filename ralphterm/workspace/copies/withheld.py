@@ -20,7 +20,7 @@ class WithheldFiles:
         self.paths: list[str] = []
 
     def take_out(self, paths: Iterable[str]) -> None:
-        """Move these files and folders away. None may be inside another."""
+        """Move these files away."""
         self.paths = [path for path in paths if self._is_inside(path)]
         if self.paths:
             remove_path(self.folder)
@@ -29,7 +29,7 @@ class WithheldFiles:
             try:
                 (self._root / path).rename(self.folder / str(number))
             except OSError:
-                # A read-only folder cannot be moved.
+                # It is in a read-only folder.
                 remove_path(self._root / path)
 
     def put_back(self) -> None:
