@@ -116,10 +116,10 @@ def _marker_lines(
     reply: Path, words: Collection[str], quotations: Quotations
 ) -> Iterator[tuple[Marker, int, int]]:
     """Yield each marker that is no echo, with the offsets of its line, from last to first."""
+    # A finding's label need not be in capitals.
+    labels = [form for word in words if word in FINDINGS for form in (word.title(), word.lower())]
     for block in blocks_of(reply, last_first=True):
-        # A finding's label need not be in capitals.
-        capitals = block.data.upper()
-        if not any(word.encode() in capitals for word in words):
+        if not any(map(block.has, (*words, *labels))):
             continue
         for found in reversed(list(block.lines(_MARKER))):
             start, end = block.offset + found.start(), block.offset + found.end() - 1

@@ -2,7 +2,8 @@
 
 import os
 import re
-from contextlib import suppress
+from collections import deque
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import IO, NamedTuple, Self
 
@@ -52,9 +53,10 @@ def length_of_output(log: Path) -> int:
 
 
 class LogFile:
-    """Appends to a log, and cuts its middle out whenever it would outgrow `LARGEST_LOG`.
+    """Appends to a log, and cuts its middle out to stay within `LARGEST_LOG`.
 
-    What it is given must be redacted already, since a cut could split a secret.
+    Output that does not fit waits for `flush`, so most of a flood is never written. What it is given must be
+    redacted already, since a cut could split a secret.
     """
 
     def __init__(self, path: Path) -> None:
@@ -62,14 +64,16 @@ class LogFile:
         self._file = path.open("a+b")
         self._whole_path: Path | None = None
         self._whole: IO[bytes] | None = None
+        # The last pieces of the output that did not fit, their length, and the length of those before them.
+        self._waiting: deque[bytes] = deque()
+        self._waiting_size = self._dropped = 0
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self._file:
-            if self._whole:
-                self._whole.close()
+        with self._file, self._whole or nullcontext():
+            self.flush()
 
     @property
     def whole(self) -> Path:
@@ -87,8 +91,8 @@ class LogFile:
         if not data:
             return
         size = os.fstat(self._file.fileno()).st_size
-        is_too_large = size + len(data) > LARGEST_LOG
-        if is_too_large and self._whole_path and not self._whole:
+        room = 0 if self._waiting else max(0, LARGEST_LOG - size)
+        if len(data) > room and self._whole_path and not self._whole:
             self._whole = self._whole_path.open("xb")
             self._whole.write(os.pread(self._file.fileno(), size, 0))
         if self._whole:
@@ -99,29 +103,40 @@ class LogFile:
                     f"See what it wrote in {self._path}, and have it write less.",
                 )
             self._whole.write(data)
-        if is_too_large:
-            self._cut(size, data)
-        else:
-            self._file.write(data)
+        if room:
+            self._file.write(data[:room])
+            self._file.flush()
+        if rest := data[room:]:
+            self._keep_for_end(rest)
+
+    def flush(self) -> None:
+        """Cut the log if output waits. The file is rewritten in place, so those who follow it keep it open."""
+        if not self._waiting:
+            return
+        descriptor, earlier = self._file.fileno(), cut_in(self._file)
+        size, border = os.fstat(descriptor).st_size, _KEPT - _LONGEST_CHARACTER
+        start = earlier.start or border + _start_of_character(
+            os.pread(descriptor, _LONGEST_CHARACTER, border)
+        )
+        length = _KEPT + _LONGEST_PART_LINE
+        written = max(0, length - self._waiting_size)
+        ending = b"".join([os.pread(descriptor, written, size - written), *self._waiting])[-length:]
+        ending = ending[ending.find(b"\n", 0, _LONGEST_PART_LINE) + 1 or _start_of_character(ending) :]
+        missing = size + earlier.shift + self._dropped + self._waiting_size - start - len(ending)
+        self._waiting.clear()
+        self._waiting_size = self._dropped = 0
+        self._file.truncate(start)
+        self._file.write(f"\n[... ralphterm cut {missing:,} bytes of this log here ...]\n".encode() + ending)
         self._file.flush()
 
-    def _cut(self, size: int, data: bytes) -> None:
-        """Rewrite the file in place, so that those who follow it keep it open."""
-
-        def read(start: int, end: int) -> bytes:
-            """Read from the file as if the data had been added."""
-            written = os.pread(self._file.fileno(), max(0, min(end, size) - start), start)
-            return written + data[max(0, start - size) : max(0, end - size)]
-
-        earlier, total = cut_in(self._file), size + len(data)
-        border = _KEPT - _LONGEST_CHARACTER
-        start = earlier.start or border + _start_of_character(read(border, _KEPT))
-        ending = read(total - _KEPT - _LONGEST_PART_LINE, total)
-        ending = ending[ending.find(b"\n", 0, _LONGEST_PART_LINE) + 1 or _start_of_character(ending) :]
-        missing = total + earlier.shift - start - len(ending)
-        self._file.truncate(min(start, size))
-        note = f"\n[... ralphterm cut {missing:,} bytes of this log here ...]\n".encode()
-        self._file.write(data[: max(0, start - size)] + note + ending)
+    def _keep_for_end(self, data: bytes) -> None:
+        """Add to the output that waits, and drop what the next cut would not keep."""
+        self._waiting.append(data)
+        self._waiting_size += len(data)
+        while self._waiting_size - len(self._waiting[0]) >= _KEPT + _LONGEST_PART_LINE:
+            dropped = len(self._waiting.popleft())
+            self._waiting_size -= dropped
+            self._dropped += dropped
 
 
 def _start_of_character(data: bytes) -> int:

@@ -93,13 +93,14 @@ class Terminal:
 
     def read(self) -> bytes:
         """Return the output that is waiting, up to one batch, without blocking."""
-        data = bytearray()
+        pieces, room = [], _BATCH
         try:
-            while len(data) < _BATCH and (piece := os.read(self.fd, _BATCH)):
-                data += piece
+            while room and (piece := os.read(self.fd, room)):
+                pieces.append(piece)
+                room -= len(piece)
         except OSError:  # Nothing more for now, or the child hung the terminal up.
             pass
-        return bytes(data)
+        return b"".join(pieces)
 
     def close(self) -> None:
         os.close(self._child_end)
@@ -113,6 +114,9 @@ class Output(Protocol):
     """Where a process's output goes, such as a transcript."""
 
     def feed(self, data: bytes) -> None: ...
+
+    def flush(self) -> None:
+        """Write what was put off. It is called a few times a second."""
 
     @property
     def finished(self) -> bool:
@@ -159,12 +163,15 @@ class OutputReader:
             return
         if not self._terminal.has_spinner:
             self._last_life = self._last_look = self._running_time()
-        try:
-            self._output.feed(data)
-        except Exception as error:  # A full disk, say. The event loop would only log it.
-            self.error = error
-            self.request_stop("interrupted")
+        self._write(partial(self._output.feed, data))
         self._check_finished()
+
+    def _write(self, step: Callable[[], None]) -> None:
+        try:
+            step()
+        except Exception as error:  # A full disk, say. The event loop would only log it.
+            self.error = self.error or error
+            self.request_stop("interrupted")
 
     def _check_finished(self) -> None:
         if self._output.finished and "finished" not in self._timers:
@@ -187,6 +194,7 @@ class OutputReader:
             self._last_life = max(self._last_life, now - self._seconds_quiet(interval))
 
     def _poll(self) -> None:
+        self._write(self._output.flush)
         self._check_finished()
         now = self._running_time()
         self._look_for_life(now)

@@ -49,6 +49,12 @@ class Transcript:
             self._raw.write(data)
         self._write_readable(self.interpret(data, last), last)
 
+    def flush(self) -> None:
+        """Bring the files up to date, for those who follow them."""
+        self.readable.flush()
+        if self._raw:
+            self._raw.flush()
+
     def interpret(self, data: bytes, last: bool) -> bytes:
         """Return the text for the readable file. A subclass turns an agent's events into text here."""
         return data

@@ -25,15 +25,19 @@ def log(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("line_end", ["\n", ""])
-@pytest.mark.parametrize("longest_piece", [40, 2000, 50_000])
-def test_both_ends_are_kept_and_the_cut_is_counted(log, longest_piece, line_end):
+@pytest.mark.parametrize(
+    ("longest_piece", "longest_write"), [(40, 40), (2000, 2000), (50_000, 50_000), (9000, 70)]
+)
+def test_both_ends_are_kept_and_the_cut_is_counted(log, longest_piece, longest_write, line_end):
     output = "".join(f"é€😀{number}{line_end}" for number in range(1500)).encode()
     chance, written = random.Random(1), 0
     while written < len(output):
         piece = output[written : written + chance.randint(1, longest_piece)]
         # Each command opens the log again.
         with LogFile(log) as file:
-            file.write(piece)
+            for start in range(0, len(piece), longest_write):
+                file.write(piece[start : start + longest_write])
+                assert log.stat().st_size <= LARGEST
         written += len(piece)
         assert log.stat().st_size <= LARGEST and length_of_output(log) == written
 
@@ -59,6 +63,7 @@ def test_a_follower_sees_no_line_twice_and_is_told_of_a_gap(log, lines_between_l
         for number in range(1, 3601):
             file.write(b"line %04d.\n" % number)
             if number % lines_between_looks == 0:
+                file.flush()
                 seen += [line for lines in tail.read(False) for line in lines]
     whole = [line for line in seen if re.fullmatch(r"line \d+\.", line)]
     assert whole == sorted(set(whole)) and whole[-1] == "line 3600."
@@ -86,6 +91,13 @@ def test_a_marker_counts_even_if_it_is_cut_out_of_the_log(project):
     for name in ("implementer.log", "implementer.raw.log", "validation.log", "reviewer.log"):
         text = project.record(name)
         assert len(text) <= 5e6 and re.search(NOTE, text) and "BLOCKING" not in text
+
+
+def test_the_end_of_a_flood_reaches_the_log_while_the_agent_is_silent(project):
+    flood = "yes 'A line of a long build log, which goes on and on.' | head -n 120000; echo The end."
+    wait = 'until grep -qx "The end." "${RALPHTERM_PROMPT_FILE%.prompt.md}.log"; do sleep 0.05; done'
+    project.agents(f"{flood}; {wait}; {WORK}")
+    project.run("--timeout", "20s")
 
 
 def test_an_agent_that_prints_for_ever_is_ended_and_its_work_is_kept(project):
