@@ -122,6 +122,16 @@ def test_a_file_that_is_cut_short_altered_missing_or_too_large(source, target, t
     assert "too large" in refusal_of(target)
 
 
+@pytest.mark.parametrize("is_run_known", [False, True])
+def test_a_record_that_fails_its_checksum(source, target, tmp_path, is_run_known):
+    file = rewritten(source, tmp_path / "state.zip", add_record("last.log"))
+    if is_run_known:
+        import_state(Checkout.around(target.root, {}), file, print)
+    file.write_bytes(file.read_bytes().replace(b"elsewhere", b"somewhere"))
+    assert "last.log in it cannot be read" in refusal_of(target, file)
+    assert not list(target.root.glob(".git/**/scratch/import"))
+
+
 def test_a_plan_behind_a_link_of_the_users(source, target, tmp_path):
     (target.root / "linked").symlink_to(tmp_path)
     file = rewritten(

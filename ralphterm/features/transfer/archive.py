@@ -10,13 +10,14 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from ralphterm.errors import Refusal
 from ralphterm.features.transfer.manifest import FORMAT, FORMAT_VERSION, ExportedRun, Manifest
 from ralphterm.git.objects import prefixes
 from ralphterm.secrets import Secrets, StreamRedactor
 from ralphterm.state.documents import FORMAT_VERSION as STORE_VERSION
+from ralphterm.text import one_line
 
 MANIFEST, PACK = "manifest.json", "objects.pack"
 LARGEST_CONTENT = 8 * 2**30
@@ -71,9 +72,31 @@ def damaged(path: Path, how: str) -> Refusal:
     return Refusal(f"{path} is damaged, or is not a state file: {how}.", _EXPORT_AGAIN)
 
 
+class StateFile(NamedTuple):
+    """An open state file, in which all is checked but the content of the records."""
+
+    path: Path
+    archive: zipfile.ZipFile
+    manifest: Manifest
+
+    def pieces(self, name: str) -> Iterator[bytes]:
+        """Yield a member's content. Only its end tells whether it is damaged, so use none of it before."""
+        try:
+            with self.archive.open(name) as member:
+                while piece := member.read(_CHUNK):
+                    yield piece
+        except _UNREADABLE:
+            raise damaged(self.path, f"{one_line(name, 200)} in it cannot be read") from None
+
+    def check(self, name: str) -> None:
+        """Refuse if the member is damaged."""
+        for _ in self.pieces(name):
+            pass
+
+
 @contextmanager
-def opened_archive(path: Path, destination: Path) -> Iterator[tuple[zipfile.ZipFile, Manifest]]:
-    """Check every member of the state file, and then yield it with its manifest."""
+def opened_state_file(path: Path, destination: Path) -> Iterator[StateFile]:
+    """Check the state file's manifest, its list of members and its pack, and then yield it."""
     if not path.is_file() or not os.access(path, os.R_OK):
         raise Refusal(f"{path} is not a readable file.", "Name a file that `ralphterm state export` wrote.")
     try:
@@ -87,7 +110,9 @@ def opened_archive(path: Path, destination: Path) -> Iterator[tuple[zipfile.ZipF
             _check_members(path, archive, manifest)
         except _UNREADABLE:
             raise damaged(path, "its content cannot be read") from None
-        yield archive, manifest
+        file = StateFile(path, archive, manifest)
+        file.check(PACK)
+        yield file
 
 
 def _add_record(archive: zipfile.ZipFile, name: str, source: str, secrets: Secrets) -> None:
@@ -153,5 +178,3 @@ def _check_members(path: Path, archive: zipfile.ZipFile, manifest: Manifest) -> 
             raise damaged(path, "it holds a link or a special file")
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise damaged(path, "it is compressed in an unknown way")
-    if archive.testzip():
-        raise damaged(path, "a checksum does not match")

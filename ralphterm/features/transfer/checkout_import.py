@@ -28,7 +28,7 @@ UNSHALLOW_REMEDY = "Run `git fetch --unshallow`, or check out the commit that th
 
 def fast_forward_commit(target: Target, own: str, tip: str, name: str) -> str:
     """Return the newer of a branch's `own` commit and the exported `tip`. Refuse if they have diverged."""
-    if target.head.is_ancestor(own, tip):
+    if own == tip or target.head.is_ancestor(own, tip):
         return tip
     if target.head.is_ancestor(tip, own):
         return own
@@ -70,8 +70,9 @@ class FastForward:
 
     def execute(self) -> None:
         """Make the move. HEAD goes last, so that importing again finishes an import that was killed."""
-        target, staged = self._target, self._target.staged_tree()
+        target = self._target
         if self.edits:
+            staged = target.staged_tree()
             target.files.switch(self._current, self._wanted)
             wanted = target.objects.edit(staged, {path: new for path, (_, new) in self._committed.items()})
             target.staging.move(staged, wanted)
@@ -132,7 +133,9 @@ class CheckoutImport:
         )
         extra = {path: change for path, change in self._accepted.items() if path not in exported.plans}
         arriving = target.objects.changes(target.head_tree(), target.objects.tree_of(self._commit))
-        current = self._without_superseded_work(target.current_tree({*arriving, *extra}), histories)
+        # The files are read only if some are to be written.
+        current = target.current_tree({*arriving, *extra}) if arriving or extra else target.head_tree()
+        current = self._without_superseded_work(current, histories)
         self._fast_forward = FastForward(
             target, self._commit, current, extra, {run.plan for run in manifest.runs}
         )

@@ -1,61 +1,78 @@
 """`state import`: checks all of a state file, with its objects in quarantine, and only then applies it."""
 
-import zipfile
 from contextlib import ExitStack
 from pathlib import Path
 
 from ralphterm.errors import Refusal
 from ralphterm.events import Notify
-from ralphterm.features.transfer.archive import PACK, damaged, opened_archive
+from ralphterm.features.transfer.archive import PACK, StateFile, damaged, opened_state_file
 from ralphterm.features.transfer.checkout_import import UNSHALLOW_REMEDY, CheckoutImport, fast_forward_commit
 from ralphterm.features.transfer.manifest import ExportedCheckout, Manifest
 from ralphterm.features.transfer.moved_plans import import_moves, require_same_paths
 from ralphterm.features.transfer.objects import Quarantine, is_complete, quarantine
-from ralphterm.features.transfer.records import RunHistories, import_runs, known_runs
+from ralphterm.features.transfer.records import RunHistories, known_runs, unpacked_runs
 from ralphterm.git.checkout import Checkout
 from ralphterm.git.command import GitFailed
 from ralphterm.git.objects import SYMLINK, prefixes
-from ralphterm.git.worktrees import worktrees
+from ralphterm.git.worktrees import Worktree, worktrees
 from ralphterm.run.opening import lock_and_recover, target_of
 from ralphterm.state.holds import HeldRuns
 from ralphterm.state.memory import TaskRecords
 from ralphterm.state.plan_store import PlanStore
 from ralphterm.state.store import Store
+from ralphterm.workspace.named.location import restore_links
 from ralphterm.workspace.named.workspace import Workspace
 from ralphterm.workspace.target import Target
 
 
 def import_state(caller: Checkout, path: Path, notify: Notify) -> int:
     """Import the state file, and return how many of its runs were new to this clone."""
-    with opened_archive(path, caller.common_dir) as (archive, manifest), ExitStack() as stack:
-        for workspace in [_workspace(caller, exported) for exported in manifest.checkouts]:
+    with opened_state_file(path, caller.common_dir) as file, ExitStack() as stack:
+        manifest = file.manifest
+        workspaces = [_workspace(caller, exported) for exported in manifest.checkouts]
+        for workspace in (None, *filter(None, workspaces)):
             lock_and_recover(stack, caller, workspace, notify)
         require_same_paths(caller, manifest)
         histories = RunHistories(known_runs(caller), manifest.runs)
         checkouts = [exported for exported in manifest.checkouts if _is_wanted(caller, exported, histories)]
-        with quarantine(caller) as quarantined, ExitStack() as trial_stack:
-            _unpack(quarantined, archive, path)
-            trial = quarantined.checkout
-            for exported in checkouts:
-                workspace = _workspace(trial, exported)
-                target = target_of(trial_stack, trial, workspace, notify)
-                _check_objects(target, exported, path)
-                if workspace and not workspace.exists:
-                    _check_workspace_can_be_made(target, workspace, exported)
-                else:
-                    # Making one runs its checks.
-                    CheckoutImport(target, exported, manifest, histories)
+        with quarantine(caller) as quarantined:
+            _unpack(quarantined, file)
+            _check_checkouts(quarantined.checkout, file, checkouts, histories, notify)
+            runs = stack.enter_context(unpacked_runs(file, caller))
             quarantined.admit()
         caller.open_own_folder()
         for exported in checkouts:
             _import_checkout(caller, exported, manifest, histories, notify)
+        if any(workspaces):
+            restore_links(caller)
         for state in manifest.plan_states:
             PlanStore(caller, state.plan).take_in(state)
             _release_answered_holds(caller, state.plan)
         TaskRecords(caller).take_in(manifest.task_records, Store.of(caller, caller.root).key)
         import_moves(caller, manifest, notify)
         # Last, since the runs are what marks this import as done.
-        return import_runs(archive, manifest, caller)
+        runs.admit(manifest, caller)
+        return len(runs.ids)
+
+
+def _check_checkouts(
+    trial: Checkout,
+    file: StateFile,
+    checkouts: list[ExportedCheckout],
+    histories: RunHistories,
+    notify: Notify,
+) -> None:
+    """Refuse if any of the checkouts cannot be imported. `trial` sees the objects in quarantine."""
+    with ExitStack() as stack:
+        caller, known = target_of(stack, trial, None, notify), worktrees(trial)
+        for exported in checkouts:
+            _check_objects(caller, exported, file.path)
+            workspace = _workspace(trial, exported)
+            if workspace and not workspace.exists:
+                _check_workspace_can_be_made(caller, workspace, exported, known)
+            else:
+                # Making one runs its checks.
+                CheckoutImport(target_of(stack, trial, workspace, notify), exported, file.manifest, histories)
 
 
 def _release_answered_holds(caller: Checkout, plan: str) -> None:
@@ -83,12 +100,12 @@ def _is_wanted(caller: Checkout, exported: ExportedCheckout, histories: RunHisto
     return not histories.has_run_in(workspace.id) or bool(histories.updated_plans(exported))
 
 
-def _unpack(quarantined: Quarantine, archive: zipfile.ZipFile, path: Path) -> None:
+def _unpack(quarantined: Quarantine, file: StateFile) -> None:
     try:
-        with archive.open(PACK) as pack:
+        with file.archive.open(PACK) as pack:
             quarantined.unpack(pack)
     except GitFailed as error:
-        raise damaged(path, error.cause) from None
+        raise damaged(file.path, error.cause) from None
 
 
 def _check_objects(target: Target, exported: ExportedCheckout, path: Path) -> None:
@@ -113,7 +130,9 @@ def _check_objects(target: Target, exported: ExportedCheckout, path: Path) -> No
                 raise damaged(path, "a plan in it lies behind a link")
 
 
-def _check_workspace_can_be_made(target: Target, workspace: Workspace, exported: ExportedCheckout) -> None:
+def _check_workspace_can_be_made(
+    target: Target, workspace: Workspace, exported: ExportedCheckout, known: list[Worktree]
+) -> None:
     """Refuse if a workspace that has no worktree here cannot get one at the exported commit."""
     if any(work.in_checkout for work in workspace.store.unfinished()):
         raise Refusal(
@@ -121,7 +140,7 @@ def _check_workspace_can_be_made(target: Target, workspace: Workspace, exported:
             f"Rebuild it with `ralphterm workspace create {workspace.id}`, and import again.",
         )
     workspace.require_room()
-    for worktree in worktrees(target.caller):
+    for worktree in known:
         if worktree.branch == f"refs/heads/{workspace.branch}" and worktree.path not in workspace.known_paths:
             raise Refusal(
                 f"{workspace.branch} is checked out in {worktree.path}.", "Switch to another branch there."
@@ -137,7 +156,7 @@ def _import_checkout(
     if workspace and not workspace.exists:
         if not workspace.tip():
             caller.git("branch", "--no-track", workspace.branch, exported.tip)
-        workspace.create()
+        workspace.create_without_link()
     with ExitStack() as stack:
         target = target_of(stack, caller, workspace, notify)
         CheckoutImport(target, exported, manifest, histories).execute()

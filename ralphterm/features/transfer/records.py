@@ -4,26 +4,22 @@ import io
 import json
 import os
 import re
-import shutil
-import tempfile
-import zipfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic_core import from_json, to_json
 
-from ralphterm.features.transfer.archive import LARGEST_DOCUMENT, member_name
+from ralphterm.features.transfer.archive import StateFile, member_name
 from ralphterm.features.transfer.manifest import ExportedCheckout, ExportedRun, Manifest, is_inside
 from ralphterm.features.transfer.moved_plans import new_paths
-from ralphterm.files import point_link
+from ralphterm.files import point_link, remove_folders
 from ralphterm.git.checkout import Checkout
+from ralphterm.git.objects import prefixes
 from ralphterm.reports.journal import latest_run
 from ralphterm.state.plan import PlanState
 from ralphterm.state.store import Store
-
-# A backslash may spell either of the others.
-_MAY_HAVE_PATH = re.compile(rb'/|"log"|\\')
 
 
 class RunHistories:
@@ -94,9 +90,13 @@ class PathRewriter:
         self._new = {manifest.root: str(caller.root), manifest.data_dir: str(caller.data_dir)}
         old = "|".join(map(re.escape, sorted(self._new, key=len, reverse=True)))
         self._old = re.compile(rf"(?<![\w./-])({old})(?![\w-]|\.\w)")
+        # Both paths start with this, and it is far quicker to look for.
+        self._start = os.path.commonprefix(list(self._new))
+        # A backslash may spell either of the others.
+        self._signs = self._start.encode(errors="surrogatepass"), b'"log"', b"\\"
 
     def text(self, text: str) -> str:
-        return self._old.sub(lambda found: self._new[found[0]], text) if "/" in text else text
+        return self._old.sub(lambda found: self._new[found[0]], text) if self._start in text else text
 
     def record(self, name: str | None) -> str:
         """Return the full path for one that is relative to the folder of all runs."""
@@ -116,7 +116,7 @@ class PathRewriter:
 
     def event(self, line: bytes) -> bytes:
         """Return a journal's line with its paths rewritten, or unchanged if it is not JSON."""
-        if not _MAY_HAVE_PATH.search(line):
+        if not any(sign in line for sign in self._signs):
             return line
         try:
             return json.dumps(self.value(json.loads(line))).encode() + b"\n"
@@ -134,22 +134,42 @@ class PathRewriter:
             return compact
 
 
-def import_runs(archive: zipfile.ZipFile, manifest: Manifest, caller: Checkout) -> int:
-    """Add the runs that this clone lacks, each atomically, and return how many there were."""
-    paths = PathRewriter(manifest, caller)
-    new = [run for run in manifest.runs if not os.path.lexists(paths.runs / run.id)]
-    with tempfile.TemporaryDirectory(dir=caller.data_dir, prefix="import-") as temporary:
-        for run in new:
-            draft = f"{temporary}/{run.id}"
-            os.mkdir(draft, 0o700)
-            for folder in sorted({name.rpartition("/")[0] for name in run.files} - {""}):
-                os.makedirs(f"{draft}/{folder}", exist_ok=True)
-            for name in run.files:
-                _import_file(archive, run, name, f"{draft}/{name}", paths)
-            os.rename(draft, paths.runs / run.id)
-    if manifest.latest and _has_latest_run(manifest, latest_run(caller), has_new_runs=bool(new)):
-        point_link(paths.runs / "latest", manifest.latest)
-    return len(new)
+class UnpackedRuns(NamedTuple):
+    """The records of the runs that this clone lacks, in a temporary folder."""
+
+    folder: Path
+    ids: list[str]
+
+    def admit(self, manifest: Manifest, caller: Checkout) -> None:
+        """Move them to the other runs, each atomically."""
+        runs = caller.data_dir / "runs"
+        for run_id in self.ids:
+            os.rename(self.folder / run_id, runs / run_id)
+        if manifest.latest and _has_latest_run(manifest, latest_run(caller), has_new_runs=bool(self.ids)):
+            point_link(runs / "latest", manifest.latest)
+
+
+@contextmanager
+def unpacked_runs(file: StateFile, caller: Checkout) -> Iterator[UnpackedRuns]:
+    """Check all records of the state file, and unpack those of new runs in the same reading.
+
+    The caller's checkout must be locked. What a kill leaves is removed by the next import or run there.
+    """
+    paths = PathRewriter(file.manifest, caller)
+    unpacked = UnpackedRuns(Store.of(caller, caller.root).scratch / "import", [])
+    remove_folders(unpacked.folder)
+    unpacked.folder.mkdir(mode=0o700, parents=True)
+    try:
+        for run in file.manifest.runs:
+            if os.path.lexists(paths.runs / run.id):
+                for name in run.files:
+                    file.check(member_name(run, name))
+            else:
+                _unpack_run(file, run, f"{unpacked.folder}/{run.id}", paths)
+                unpacked.ids.append(run.id)
+        yield unpacked
+    finally:
+        remove_folders(unpacked.folder)
 
 
 def _has_latest_run(manifest: Manifest, own_latest: str | None, has_new_runs: bool) -> bool:
@@ -162,15 +182,20 @@ def _has_latest_run(manifest: Manifest, own_latest: str | None, has_new_runs: bo
     return has_new_runs and (own_latest in ids or own_latest < manifest.latest)
 
 
-def _import_file(
-    archive: zipfile.ZipFile, run: ExportedRun, name: str, path: str, paths: PathRewriter
-) -> None:
-    with archive.open(member_name(run, name)) as member, open(path, "xb") as file:
-        if name == "events.jsonl":
-            file.writelines(map(paths.event, io.BytesIO(member.read(LARGEST_DOCUMENT))))
-        elif name == "summary.json":
-            file.write(paths.summary(member.read(LARGEST_DOCUMENT)))
-        elif name == "summary.md":
-            file.write(os.fsencode(paths.text(os.fsdecode(member.read(LARGEST_DOCUMENT)))))
-        else:
-            shutil.copyfileobj(member, file)
+def _unpack_run(file: StateFile, run: ExportedRun, draft: str, paths: PathRewriter) -> None:
+    os.mkdir(draft, 0o700)
+    folders = {name.rpartition("/")[0] for name in run.files} - {""}
+    for folder in sorted({each for folder in folders for each in prefixes(folder)}):
+        os.mkdir(f"{draft}/{folder}")
+    for name in run.files:
+        pieces = file.pieces(member_name(run, name))
+        # Given a size for its buffer, `open` does not ask whether the file is a terminal.
+        with open(f"{draft}/{name}", "xb", io.DEFAULT_BUFFER_SIZE) as record:
+            if name == "events.jsonl":
+                record.writelines(map(paths.event, io.BytesIO(b"".join(pieces))))
+            elif name == "summary.json":
+                record.write(paths.summary(b"".join(pieces)))
+            elif name == "summary.md":
+                record.write(os.fsencode(paths.text(os.fsdecode(b"".join(pieces)))))
+            else:
+                record.writelines(pieces)

@@ -112,6 +112,11 @@ class Workspace:
 
     def create(self) -> None:
         """Make the worktree on its branch, which is made from the caller's HEAD if need be."""
+        self.create_without_link()
+        restore_links(self.caller)
+
+    def create_without_link(self) -> None:
+        """Make the worktree as one of many, after which the caller calls `restore_links` once."""
         self.require_room()
         self.caller.open_own_folder()
         tip = self.tip()
@@ -132,7 +137,6 @@ class Workspace:
             ) from None
         self.state.stage = "created"
         self.save()
-        restore_links(self.caller)
 
     def remove(self) -> None:
         """Delete its files and links. The caller has made sure that nothing in it is the only copy."""
