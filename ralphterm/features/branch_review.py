@@ -3,6 +3,7 @@
 from ralphterm.errors import Refusal
 from ralphterm.git.checkout import Checkout
 from ralphterm.git.refs import branch_base
+from ralphterm.git.status import Status
 from ralphterm.run.ad_hoc import Fixes, files_unseen_by_stage, stage, unlisted_task
 from ralphterm.run.commit_message.search import try_commit_message
 from ralphterm.run.config import RunConfig
@@ -39,13 +40,17 @@ class BranchReview(Workflow):
     async def execute(self, run: RunContext) -> None:
         if self._fix:
             await run.prepare_workspace()
-        run.start(TaskSource(FIXES, "fix"))
-        await review_branch(run, self._since, self._fix)
+        status = run.target.status()
+        run.start(TaskSource(FIXES, "fix"), status)
+        await review_branch(run, self._since, self._fix, status)
         run.guidance.end()
 
 
-async def review_branch(run: RunContext, since: str, fix: bool) -> None:
-    """Review the changes after `since`, and with `fix` have the findings fixed. Raise unless they pass."""
+async def review_branch(run: RunContext, since: str, fix: bool, status: Status | None = None) -> None:
+    """Review the changes after `since`, and with `fix` have the findings fixed. Raise unless they pass.
+
+    `status` is the target's, if that was just read.
+    """
     fixes = Fixes(run, _FIX)
     fixes.since = since
     if fix:
@@ -61,7 +66,7 @@ async def review_branch(run: RunContext, since: str, fix: bool) -> None:
         await fixes.execute(run)
         return
     try:
-        await _review_once(run, since)
+        await _review_once(run, since, status)
     except GateFailed as failure:
         if failure.budget != "review":
             raise
@@ -76,14 +81,14 @@ async def review_branch(run: RunContext, since: str, fix: bool) -> None:
         await fixes.execute(run)
 
 
-async def _review_once(run: RunContext, since: str) -> None:
+async def _review_once(run: RunContext, since: str, status: Status | None) -> None:
     target = run.target
     # A pass must not rest on uncommitted work, unless the run commits nothing.
     tree = target.base_tree() if run.settings.no_commit else target.head_tree()
     if target.objects.tree_of(since) == tree:
         target.warn(f"Nothing has changed since {since[:12]}, so there is nothing to review.")
         return
-    if uncommitted := files_unseen_by_stage(run, tree):
+    if uncommitted := files_unseen_by_stage(run, tree, status):
         target.warn(f"Uncommitted changes are not reviewed: {listing(uncommitted)}.")
     if accepted := target.objects.changes(target.head_tree(), tree).keys() - {run.source.name}:
         target.warn(

@@ -7,6 +7,7 @@ from typing import Any
 
 from ralphterm.errors import Held, Interrupted, RalphtermError
 from ralphterm.events import AttemptStarted, TaskAdded, TaskEnded
+from ralphterm.git.status import Status
 from ralphterm.model import TaskStatus
 from ralphterm.plan.model import Task
 from ralphterm.process.supervisor import Scope
@@ -146,10 +147,13 @@ async def stage(
         emit(TaskEnded(task_id=task.id, status="accepted"))
 
 
-def files_unseen_by_stage(run: RunContext, tree: str) -> set[str]:
-    """Return the uncommitted files that a stage on this tree does not see."""
+def files_unseen_by_stage(run: RunContext, tree: str, status: Status | None = None) -> set[str]:
+    """Return the uncommitted files that a stage on this tree does not see.
+
+    `status` is the target's, if that was just read.
+    """
     target = run.target
-    status = target.status()
+    status = status or target.status()
     changed = target.objects.changes(tree, target.current_tree(status=status))
     untracked = (path for path in users_untracked(target, status) if not target.objects.lookup(tree, path))
     return {*changed, *untracked} - {run.source.name}
