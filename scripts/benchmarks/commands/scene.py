@@ -34,7 +34,7 @@ class Scene:
         self._servers = ExitStack()
         self.repository = settled_repository(sandbox, size.files)
         self._give_agents()
-        self._add_plan("plan", size.tasks)
+        self.add_plan("plan", size.tasks)
         self.git("branch", BASE)
 
     def close(self) -> None:
@@ -63,7 +63,7 @@ class Scene:
             finally:
                 process.terminate()
 
-    def _add_plan(self, name: str, tasks: int) -> None:
+    def add_plan(self, name: str, tasks: int) -> None:
         path = self.repository / f"docs/plans/{name}.md"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(instant(tasks).plan())
@@ -76,13 +76,13 @@ class Scene:
         if others:
             self.time([sys.executable, PROGRAMS / "add_workspaces.py", *others])
         copy_latest_run(self.sandbox, self.repository, self.size.runs - 1)
-        self._add_plan("next", self.size.tasks)
+        self.add_plan("next", self.size.tasks)
 
     def connect_to_github(self) -> None:
         """The mock of GitHub with an issue, and a plan for a pull request. A second call does nothing."""
         if "GH_HOST" not in self.sandbox.environment:
             if not (self.repository / "docs/plans/pull.md").exists():
-                self._add_plan("pull", self.size.tasks)
+                self.add_plan("pull", self.size.tasks)
             start_github(self._servers, self.sandbox, self.repository, "Write each part.")
 
     def require_output(self, text: str) -> None:

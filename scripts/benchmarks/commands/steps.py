@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from scripts.benchmarks.commands.scene import BASE, Scene
-from scripts.benchmarks.sandbox import BARE_PYTHON, PROGRAMS, RALPHTERM, Command, RunFailed, Sample
+from scripts.benchmarks.sandbox import BARE_PYTHON, PROGRAMS, RALPHTERM, CannotRun, Command, RunFailed, Sample
 
 CTRL_C = "\x03"
 
@@ -81,6 +81,18 @@ def during(line: str, timing: Timing = Scene.time) -> Timing:
 def with_github(scene: Scene, command: Command) -> Sample:
     scene.connect_to_github()
     return scene.time(command)
+
+
+def in_sandbox(plan: str) -> Timing:
+    """With a new plan of this name, on a machine where the sandbox works."""
+
+    def timed(scene: Scene, command: Command) -> Sample:
+        if "--sandbox would be refused" in scene.type("doctor"):
+            raise CannotRun("`ralphterm doctor` says that the sandbox cannot work here")
+        scene.add_plan(plan, scene.size.tasks)
+        return scene.time(command)
+
+    return timed
 
 
 def in_another_clone(scene: Scene, command: Command) -> Sample:
