@@ -14,6 +14,7 @@ from ralphterm.features.pull_request.start import goal_workflow
 from ralphterm.git.checkout import Checkout
 from ralphterm.model import GOAL
 from ralphterm.run.request import RunRequest
+from ralphterm.secrets import Secrets
 from ralphterm.state.goals import Goal, GoalStore
 from ralphterm.state.launch import override_options
 from ralphterm.text import one_line
@@ -41,9 +42,11 @@ def start(
     caller = invocation.open_checkout()
     goal_store = GoalStore(caller)
     folder = caller.inside(invocation.cwd) or ""
-    goal = control.new_goal(condition, check, max_turns, folder, find_secrets(caller, invocation.env))
+    secrets = find_secrets(caller, invocation.env)
+    goal = control.new_goal(condition, check, max_turns, folder, secrets)
     # Another terminal may not have these variables, and must not resume with fewer gates.
-    request = _request(invocation, caller, goal, override_options(variables_as_flags(invocation.env), flags))
+    flags = override_options(variables_as_flags(invocation.env), flags)
+    request = _request(invocation, caller, goal, flags, secrets)
     if earlier := goal_store.read().current:
         if goal_store.process_lock.is_alive:
             # Checks the settings, since a command that is refused must not stop the earlier goal.
@@ -78,7 +81,8 @@ def resume(
     goal_store = GoalStore(caller)
     with control.lock_goal(goal_store):
         goal = control.goal_to_resume(goal_store, max_turns)
-        return _run_goal(invocation, _request(invocation, caller, goal, flags), goal)
+        request = _request(invocation, caller, goal, flags, find_secrets(caller, invocation.env))
+        return _run_goal(invocation, request, goal)
 
 
 def clear() -> None:
@@ -91,8 +95,10 @@ def clear() -> None:
         screen.say("There is no goal to clear.")
 
 
-def _request(invocation: Invocation, caller: Checkout, goal: Goal, flags: dict[str, Any]) -> RunRequest:
-    flags = control.flags_for(goal, flags, find_secrets(caller, invocation.env))
+def _request(
+    invocation: Invocation, caller: Checkout, goal: Goal, flags: dict[str, Any], secrets: Secrets
+) -> RunRequest:
+    flags = control.flags_for(goal, flags, secrets)
     return RunRequest(GOAL, flags, caller.root / goal.folder, invocation.env, "ralphterm goal resume")
 
 

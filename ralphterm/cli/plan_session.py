@@ -42,11 +42,11 @@ class PlanSession:
     @cached_property
     def planner(self) -> Planner:
         cwd, env = self.invocation.cwd, dict(self.invocation.env)
-        return Planner(self.caller, self.settings, cwd, env, self._token, self._notify)
+        return Planner(self.caller, self.settings, cwd, env, self.secrets, self._token, self._notify)
 
     @cached_property
     def secrets(self) -> Secrets:
-        """The secrets to keep out of what is stored. Unlike the planner's, they need no agent."""
+        """The secrets to keep out of what is stored, and of the planner's prompts."""
         return find_secrets(self.caller, self.invocation.env, self.settings)
 
     def plan_review(self, plan: str) -> PlanReview:

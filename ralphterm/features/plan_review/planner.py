@@ -42,7 +42,6 @@ from ralphterm.state.task import Reply
 from ralphterm.text import cut_between_words, duration, one_line
 from ralphterm.workspace.copies.pool import single_copy
 from ralphterm.workspace.copies.working_copy import WorkingCopy
-from ralphterm.workspace.known_secrets import find_secrets
 from ralphterm.workspace.sandbox import sandbox_for
 
 LONGEST_REQUEST = 200_000
@@ -78,6 +77,7 @@ class Planner:
         settings: Settings,
         cwd: Path,
         env: Mapping[str, str],
+        secrets: Secrets,
         token: str,
         notify: Callable[[Notice], None],
     ) -> None:
@@ -94,7 +94,7 @@ class Planner:
             if missing := agent.missing():
                 raise missing
         self._sandbox = sandbox_for(caller, settings, env)
-        self.secrets = find_secrets(caller, env, settings)
+        self.secrets = secrets
         # The latest call's prompt, transcript and reply.
         self.folder = caller.data_dir / "planning"
 

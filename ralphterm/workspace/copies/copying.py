@@ -179,11 +179,11 @@ class UserFiles:
         disk = next(folder for folder in (recipe.folder, *recipe.folder.parents) if folder.exists())
         room = shutil.disk_usage(disk).free - KEPT_FREE
         size = sum(found.size for found in self.surveys.values())
-        size += _size_of(f"{recipe.caller.root}/{path}" for path in recipe.tracked)
+        size += _size_of(recipe.caller.root, recipe.tracked)
         objects = recipe.caller.common_dir / "objects"
         if objects.stat().st_dev != disk.stat().st_dev:
             # git's objects cannot be hard-linked to another disk.
-            size += _size_of(f"{folder}/{name}" for folder, _, names in os.walk(objects) for name in names)
+            size += sum(_size_of(Path(folder), names) for folder, _, names in os.walk(objects))
         if (fitting := room // max(size, 1)) < needed:
             raise Refusal(
                 f"Working copies need {_gigabytes(needed * size + KEPT_FREE)} free in {disk}, "
@@ -282,11 +282,14 @@ def _is_generated(given: UserPath) -> bool:
     return given.kind in ("cache", "build")
 
 
-def _size_of(files: Iterable[str]) -> int:
-    total = 0
+def _size_of(folder: Path, files: Iterable[str]) -> int:
+    total, prefix = 0, f"{folder}/"
     for file in files:
-        with suppress(OSError):
-            total += os.lstat(file).st_size + _BLOCK // 2
+        # Not `suppress`, which would cost a third of the time.
+        try:
+            total += os.lstat(prefix + file).st_size + _BLOCK // 2
+        except OSError:
+            continue
     return total
 
 
