@@ -92,8 +92,8 @@ class CiWait:
         started = changed = time.time()
         outcome, interval = None, pace.first_interval
         while True:
-            asked = time.time()
-            is_over = asked >= started + pace.most
+            asked, latest = time.time(), started + pace.most
+            is_over = asked >= latest
             checks = await self._read(head, may_fail=bool(outcome) and not is_over)
             if checks is not None:
                 if not outcome or _states(checks) != _states(outcome.checks):
@@ -102,12 +102,12 @@ class CiWait:
                 has_begun = any(check.is_actions_job or check.is_workflow for check in checks)
                 awaited = required if has_begun or not checks else required | expected_jobs
                 outcome = Outcome(checks, awaited - {check.name for check in checks}, has_ci)
-                if is_over or asked >= changed + outcome.time_to_wait(pace, usual):
+                # The next reading comes no later than the moment at which it can decide.
+                latest = min(latest, changed + outcome.time_to_wait(pace, usual))
+                if asked >= latest:
                     self._note_result(outcome, usual)
                     return outcome
-            await run.supervisor.sleep_until(
-                min(time.time() + interval, started + pace.most), run.pause.asked
-            )
+            await run.supervisor.sleep_until(min(time.time() + interval, latest), run.pause.asked)
             run.pause.check()
             interval = min(1.5 * interval, pace.longest_interval)
 
