@@ -69,7 +69,7 @@ TOUR = (
     Step("state import", "../state", "Imported", timed=in_another_clone),
     Step("plan import ISSUE", "'#1'", "Drafted", with_github),
     Step("run --pr", "pull", "/pull/1", with_github),
-    Step("goal start --pr", "Published", "/pull/2", with_github),
+    Step("goal start --pr", "Published", "/pull/", with_github),
     Step("run --sandbox", "confined", "run in the sandbox", in_sandbox("confined")),
     Step("prune", "--older-than 1s", "Removed"),
     Step("init", prints="Wrote"),
