@@ -110,7 +110,7 @@ class LogFile:
             self._keep_for_end(rest)
 
     def flush(self) -> None:
-        """Cut the log if output waits. The file is rewritten in place, so those who follow it keep it open."""
+        """Cut the log if output waits. It is rewritten in place, so those who follow it keep it open."""
         if not self._waiting:
             return
         descriptor, earlier = self._file.fileno(), cut_in(self._file)

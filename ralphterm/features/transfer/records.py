@@ -90,8 +90,8 @@ class PathRewriter:
         self._new = {manifest.root: str(caller.root), manifest.data_dir: str(caller.data_dir)}
         old = "|".join(map(re.escape, sorted(self._new, key=len, reverse=True)))
         self._old = re.compile(rf"(?<![\w./-])({old})(?![\w-]|\.\w)")
-        # Both paths start with this, and it is far quicker to look for.
-        self._start = os.path.commonprefix(list(self._new))
+        # Each old path starts with this, which is far quicker to look for.
+        self._start = manifest.root if manifest.data_dir.startswith(manifest.root) else "/"
         # A backslash may spell either of the others.
         self._signs = self._start.encode(errors="surrogatepass"), b'"log"', b"\\"
 
@@ -184,8 +184,8 @@ def _has_latest_run(manifest: Manifest, own_latest: str | None, has_new_runs: bo
 
 def _unpack_run(file: StateFile, run: ExportedRun, draft: str, paths: PathRewriter) -> None:
     os.mkdir(draft, 0o700)
-    folders = {name.rpartition("/")[0] for name in run.files} - {""}
-    for folder in sorted({each for folder in folders for each in prefixes(folder)}):
+    parents = {name.rpartition("/")[0] for name in run.files} - {""}
+    for folder in sorted({each for parent in parents for each in prefixes(parent)}):
         os.mkdir(f"{draft}/{folder}")
     for name in run.files:
         pieces = file.pieces(member_name(run, name))
