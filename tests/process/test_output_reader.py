@@ -11,6 +11,9 @@ from ralphterm.process.terminal import Command, OutputReader, Terminal
 class Unfinished:
     finished = False
 
+    def flush(self):
+        pass
+
 
 @pytest.mark.parametrize(("timeout", "idle_timeout", "reason"), [(2.5, 7200, "timeout"), (7200, 2.5, "idle")])
 def test_time_in_which_ralphterm_was_stopped_does_not_count(timeout, idle_timeout, reason):
