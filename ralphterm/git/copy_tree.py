@@ -114,6 +114,14 @@ class CopyTree:
             self._git(*PRIVATE_INDEX, "update-index", "-z", "--index-info", stdin=request, env=env)
         self._given_index = staged, signature(index)
 
+    def mark_absent(self, paths: Collection[str]) -> None:
+        """Have the copy's own git take these files of its index for unchanged, until the next `switch`."""
+        if paths:
+            env = {"GIT_INDEX_FILE": str(self.git_dir.path / "index")}
+            marking = "update-index", "--skip-worktree", "-z", "--stdin"
+            self._git(*PRIVATE_INDEX, *marking, stdin=nul_separated(paths), env=env)
+            self._given_index = None
+
     def walk(self) -> WalkResult:
         """Find the files that are changed, deleted or untracked."""
         self._refresh_if_often_walked()

@@ -3,6 +3,7 @@
 Each CLI obeys only its own rules on what may be read, but none can read a file that is not there.
 """
 
+import os
 from collections.abc import Callable
 from functools import cached_property
 
@@ -13,11 +14,14 @@ from ralphterm.workspace.copies.recipe import Recipe
 from ralphterm.workspace.copies.untracked import UntrackedFile
 from ralphterm.workspace.copies.working_copy import WorkingCopy
 
+# Without these, git would take ignored files for new ones, and converted line endings for edits.
+_FOR_GIT = (".gitattributes", ".gitignore", ".gitmodules")
+
 
 class PrivateFiles:
     """The files that the implementer's rules keep from it, and `.env` files unless tests may need them.
 
-    Packages, caches, build output and what the agents themselves need are never private.
+    Packages, caches, build output and what git and the agents need are never private.
     """
 
     def __init__(
@@ -41,11 +45,13 @@ class PrivateFiles:
         """Return the private files among those that the copy was set up with."""
         if not (self._rules or self._has_env_files):
             return []
+        objects, tree = self._objects, copy.shown_tree
         return [
             path
             for path, file in copy.untracked.baseline.items()
-            # The work may have put a file there.
-            if self._is_private(path, file) and not self._objects.lookup(copy.shown_tree, path)
+            # The work may have put a file or a folder there.
+            if self._is_private(path, file)
+            and not (objects.lookup(tree, path) or objects.names_in(tree, path))
         ]
 
     @cached_property
@@ -65,7 +71,7 @@ class PrivateFiles:
         return any(rule(path) for rule in self._rules)
 
     def _is_needed(self, path: str) -> bool:
-        return self._is_for_agents(path) and not is_env_file(path)
+        return os.path.basename(path) in _FOR_GIT or (self._is_for_agents(path) and not is_env_file(path))
 
     def _is_private(self, path: str, file: UntrackedFile) -> bool:
         if file.kind != "data" or not file.is_file or self._is_needed(path):

@@ -81,6 +81,7 @@ class CallCapture:
                 self._shown = work.candidate if kind == "implementer" else self._tree_for_readers()
                 copy.show(work.head, self._shown, saved=self._saved if kind == "implementer" else None)
                 if kind == "read-only":
+                    copy.hide_absence(work.candidate)
                     copy.withheld.take_out(self._private_files(copy))
                 self._who, self._keys, self._was_edited = caller, [], False
                 self._env = self._running.enter_context(copy.running())

@@ -110,6 +110,25 @@ def test_a_reviewer_lacks_private_files_and_the_implementer_gets_them_back(proje
     assert not project.root.with_name("repo.ralphterm").exists()
 
 
+def test_a_reviewers_git_shows_the_work_and_no_private_file(project):
+    rules = denying("Read(*.pem)", "Read(.*)")
+    project.commit({".gitattributes": "*.bat eol=crlf\n", "a.bat": "a\n", "key.pem": "the key"})
+    project.commit({".gitignore": ".env\n*.out\n", ".claude/settings.json": rules})
+    project.write({".env": "a"})
+    implement = (
+        "git ls-files -t key.pem > $OUT/index; echo b | tee README.md result.out > /dev/null; "
+        "rm -rf .env; mkdir .env; touch .env/code; git add -f .env; echo COMPLETED"
+    )
+    review = "git diff HEAD > $OUT/diff; ls .env/code result.out > $OUT/files; touch a.bat; echo REVIEW_FAIL"
+    flags = "--review-command", project.agent("reviewer", review), "--max-review-retries", "1"
+
+    project.run("--agent", "claude", *flags, env=scripted_claude(project, implement), expect=1)
+
+    assert "README.md" in project.out("diff") and "key" not in project.out("diff")
+    assert project.out("files").split() == [".env/code", "result.out"]
+    assert project.calls == ["reviewer 1 1", "reviewer 1 2"] and project.out("index") == "H key.pem"
+
+
 def test_what_a_killed_review_had_taken_out_goes_with_its_copy(project):
     project.commit({".gitignore": ".env\n"})
     project.write({".env": "a"})

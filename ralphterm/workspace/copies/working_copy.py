@@ -173,6 +173,12 @@ class WorkingCopy:
         self._overlay = (tree, shown) if shown != tree else None
         self._last_shown = wanted
 
+    def hide_absence(self, whole_tree: str) -> None:
+        """Keep `git diff` from printing, as deleted, the files of this tree that the copy does not show."""
+        objects = self._objects
+        lacking = (path for path, (_, new) in objects.changes(whole_tree, self.shown_tree).items() if not new)
+        self._files.mark_absent([path for path in lacking if objects.lookup(self._head_tree, path)])
+
     def snapshot(self, new_files: NewFiles) -> Snapshot:
         """Read the copy's files into a tree."""
         self._last_snapshot = self._snapshots.take(self._head_tree, self.shown_tree, self._overlay, new_files)
