@@ -60,13 +60,27 @@ def make_home(home: Path, users: Path, settings: dict[str, Any]) -> None:
 
 
 def keep_renewed_logins(home: Path, users: Path) -> None:
-    """Give the user the logins that the call has renewed, which put a file in place of the link."""
+    """Give the user the logins that the call has renewed, which put a file in place of the link.
+
+    One that the user or another call has since replaced or removed stays so.
+    """
     for name in LOGINS:
         renewed = home / users.name / name
         if renewed.is_file() and renewed.resolve() == home.resolve() / users.name / name:
             with suppress(OSError):
-                (users / name).touch(mode=0o600)
-                (users / name).write_bytes(renewed.read_bytes())
+                is_newer = renewed.stat().st_mtime_ns >= (users / name).stat().st_mtime_ns
+                if is_newer and (login := renewed.read_bytes()):
+                    _overwrite(users / name, login)
+
+
+def _overwrite(file: Path, content: bytes) -> None:
+    """Write JSON over a file without emptying it first, so a kill or another reader finds a whole login.
+
+    A new file in its place would no longer be hidden from the commands that are running in the sandbox.
+    """
+    with file.open("r+b") as opened:
+        opened.write(content.ljust(file.stat().st_size))
+        opened.truncate(len(content))
 
 
 def _overrides(effort: str, model: str | None) -> list[dict[str, Any]]:

@@ -1,6 +1,7 @@
 """The home folder that gives a call of Gemini its settings. No CLI runs here."""
 
 import json
+import os
 from dataclasses import replace
 
 import pytest
@@ -41,6 +42,22 @@ def test_a_login_that_the_call_renews_is_kept(tmp_path):
         (folder / login.name).write_text("new")
 
     assert login.read_text() == "new"
+
+
+@pytest.mark.parametrize("logs_in_again", [True, False])
+def test_a_renewed_login_does_not_undo_what_the_user_did_since(tmp_path, logs_in_again):
+    write_json(login := tmp_path / "home/.gemini/oauth_creds.json", "old")
+    adapter, folder = prepared(tmp_path, {})
+
+    with adapter.running({}):
+        (folder / login.name).unlink()
+        (folder / login.name).write_text("renewed")
+        os.utime(folder / login.name, (1, 1))
+        login.unlink()
+        if logs_in_again:
+            login.write_text("another account")
+
+    assert login.read_text() == "another account" if logs_in_again else not login.exists()
 
 
 def test_an_effort_that_gemini_does_not_have_is_refused(tmp_path):
