@@ -66,7 +66,9 @@ class Retries:
             self._allowed[budget] += 1
             self._has_had_free_retry = True
             attempt.target.say("It only failed beside other work, so that spends no retry.", attempt.work)
-        what = digest(sorted(attempt.changes.items()), attempt.current_gate, _manner(attempt, failure))
+        # After a possible collision the implementer may rightly change nothing, so the next failure is new.
+        manner = [] if failure.may_be_collision else _manner(attempt, failure)
+        what = digest(sorted(attempt.changes.items()), attempt.current_gate, manner)
         failures.append(_Failure(what, queued_ahead if budget or failure.blocked else []))
         if self._is_spent(budget) or self._is_repeated(budget):
             # A failure on top of work that then drops out spends no retry.

@@ -39,7 +39,7 @@ def test_a_failure_beside_a_long_call_goes_back_for_free_and_the_next_is_seen_al
         project,
         f"""case {TRY} in
           1.1) await started; echo one > bad;;
-          1.2) echo two > bad; echo > $OUT/go;;
+          1.2) echo > $OUT/go;;
           1.3) echo three > bad;;
           2.1) touch $OUT/started; cat $OUT/go;;
         esac; {WORK}""",

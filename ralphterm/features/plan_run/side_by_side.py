@@ -57,7 +57,7 @@ async def _try(attempt: Attempt, copy: WorkingCopy, note: GateNote) -> None:
         )
         run.target.say(text, attempt.work)
     elif await try_in_pair(attempt, copy, attempt.work.base, outcome.duration_s):
-        note.detail = "Two runs of the tests passed at once, so tasks are validated side by side."
+        note.detail = "The tests show no need to take turns, so tasks are validated side by side."
 
 
 async def _run(attempt: Attempt, copy: WorkingCopy, commands: Sequence[str]) -> Outcome:

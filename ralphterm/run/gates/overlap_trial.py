@@ -68,7 +68,7 @@ async def try_on_passed_work(attempt: Attempt, copy: WorkingCopy) -> bool:
     run.limits.set_sharing("unknown")
     try:
         if await try_in_pair(attempt, copy, work.candidate, work.progress.validation_s):
-            attempt.target.say("The tests now pass, also twice at once, so they run side by side.", work)
+            attempt.target.say("The tests now pass and show no need to take turns, so they overlap.", work)
     finally:
         end_trial(run)
     return not run.limits.keeps_tests_apart
