@@ -6,16 +6,18 @@ The copy's own `.git` is never trusted, so nothing that an agent does to it can 
 import os
 import re
 import shutil
+import stat
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from ralphterm.errors import RalphtermError
 from ralphterm.files import Signature, remove_path, signature
 from ralphterm.git.checkout import Checkout
 from ralphterm.git.command import PRIVATE_INDEX, Git, GitFailed, RunningGit, nul_separated
 from ralphterm.git.copy_git_dir import CopyGitDir, SourceRepository
-from ralphterm.git.objects import GITLINK, Edits, Entry, Objects, index_rows
+from ralphterm.git.objects import FILE, GITLINK, Edits, Entry, Objects, index_rows
 from ralphterm.text import digest
 
 # More paths than this are not worth a command line.
@@ -51,6 +53,8 @@ class CopyTree:
         self.is_confined = original.is_confined
         # What the private index holds, and so the tracked files as they were last seen or written.
         self.tree: str | None = None
+        # The tree whose attributes git has written the files by.
+        self._checked_out: str | None = None
         self.gitlinks: set[str] = set()
         # The submodules that the checkout has checked out.
         self.submodules: dict[str, CopyTree] = {}
@@ -73,7 +77,9 @@ class CopyTree:
             self.git_dir.reset(branch, head, needs_new_objects=staged != self.objects.tree_of(head))
         if is_first:
             self._find_gitlinks()
-        self.tree = tree
+        elif self._checked_out:
+            self._apply_new_attributes(self._checked_out, tree)
+        self.tree = self._checked_out = tree
         for path in self.gitlinks:
             self._check_out_submodule(path, tree)
         self._give_index(staged)
@@ -99,6 +105,21 @@ class CopyTree:
                 yield
                 if update.finish(ok=(0, 128))[0]:
                     self._run(*_READ_TREE, "--no-sparse-checkout", "--reset", self.tree, tree)
+
+    def _apply_new_attributes(self, earlier: str, tree: str) -> None:
+        """Write the files below each changed `.gitattributes` again, as a fresh clone would have them.
+
+        git would leave them with their old line ends.
+        """
+        changed = map(os.path.split, self.objects.changes(earlier, tree))
+        if not (folders := [folder or "." for folder, name in changed if name == ".gitattributes"]):
+            return
+        rows = (row.partition("\t") for row in self._begin("ls-files", "-zts", "--", *folders).fields())
+        # Regular files that a sparse checkout does not leave out.
+        paths = [path for about, _, path in rows if about.startswith("H 100")]
+        for path in paths:
+            remove_path(self.root / path)
+        self._run("checkout-index", "--force", "--index", "-z", "--stdin", paths=paths)
 
     def _give_index(self, staged: str) -> None:
         assert self.tree
@@ -137,7 +158,8 @@ class CopyTree:
         others += [
             f"{path}/" for path in deleted if _is_folder(self.root / path) and f"{path}/" not in others
         ]
-        return WalkResult([path for path, state in states.items() if state != "D"], deleted, others)
+        touched = [path for path, state in states.items() if state != "D" and not self._is_as_written(path)]
+        return WalkResult(touched, deleted, others)
 
     def not_ignored(self, others: Collection[str]) -> list[str]:
         """Return the files among and below these paths that git would add.
@@ -200,6 +222,21 @@ class CopyTree:
             for (_, mode, _, oid, state), path in zip(rows, fields[1::2], strict=True)
         }
 
+    def _is_as_written(self, path: str) -> bool:
+        """Whether a file that git calls changed is no newer than the index, and has its blob's very bytes.
+
+        That is a file which was committed against its attributes, such as a `text` file with CRLF.
+        """
+        assert self.tree
+        file = self.root / path
+        with suppress(OSError):
+            status = file.lstat()
+            if stat.S_ISREG(status.st_mode) and status.st_mtime_ns <= self._index.stat().st_mtime_ns:
+                entry = self.objects.lookup(self.tree, path)
+                mode = "100755" if status.st_mode & stat.S_IXUSR else FILE
+                return bool(entry and entry.mode == mode and self.objects.content(entry) == file.read_bytes())
+        return False
+
     def _refresh_if_often_walked(self) -> None:
         """Have git write the index again. Until then, it reads every file of the same second at each walk."""
         index = signature(self._index)
@@ -215,7 +252,13 @@ class CopyTree:
         """Check out a submodule at the commit that the tree records, as a fresh clone would have it."""
         entry, checkout = self.objects.lookup(tree, path), self._original.checkout
         assert entry
-        if not (submodule := self.submodules.get(path)):
+        if (submodule := self.submodules.get(path)) and not submodule._knows(entry.oid):
+            # The checkout has not fetched it. The files of another commit must not be tested in its place.
+            self._drop_submodule(path)
+            self.gitlinks.add(path)
+            (self.root / path).mkdir(parents=True)
+            return
+        if not submodule:
             if not (checkout.root / path / ".git").exists():
                 return
             inner = Checkout.around(checkout.root / path, checkout.git.env)
@@ -231,6 +274,11 @@ class CopyTree:
             submodule.tree = None
         recorded = submodule.objects.tree_of(entry.oid)
         submodule.switch(recorded, None, entry.oid, recorded)
+
+    def _knows(self, commit: str) -> bool:
+        with suppress(RalphtermError):
+            return bool(self.objects.tree_of(commit))
+        return False
 
     def _drop_submodule(self, path: str) -> None:
         self.gitlinks.remove(path)
