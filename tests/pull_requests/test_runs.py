@@ -86,6 +86,16 @@ def test_a_draft_leaves_the_checkout_once_it_is_pushed_unless_it_was_edited_mean
     assert "late" in project.read(draft) and "[ ]" not in project.read(draft)
 
 
+def test_a_draft_stays_in_the_checkout_while_it_has_words_that_the_branch_lacks(project, hub):
+    draft = "docs/plans/draft.md"
+    project.write({draft: "---\nfrom_issue: true\n---\nIntroduction\n" + plan_text()})
+    project.agents(WORK, f"sed -i.old s/Introduction/Afterthought/ {project.root}/{draft}; {PASS}")
+    project.run("--pr", plan=draft)
+    project.cli("plan", "approve", draft, "--run", "--pr", *project.agent_flags)
+    assert "Afterthought" not in project.git("show", f"ralphterm/draft:{draft}")
+    assert "Afterthought" in project.read(draft)
+
+
 def test_the_text_has_the_marks_of_all_runs_and_only_findings_as_remarks(project, hub):
     project.plan(2)
     hub.push_main()

@@ -30,6 +30,9 @@ class PlanCopy:
         is_untracked = self._caller.git("ls-files", "--others", "--exclude-standard", "--", name)
         if not (is_untracked and target.objects.lookup(target.head_tree(), name)):
             return
+        # An edit after the last task reaches the workspace, but no commit.
+        if target.git("--no-optional-locks", "status", "--porcelain", "--", name):
+            return
         tree = target.objects.edit(
             target.head_tree(), {name: Entry(FILE, target.objects.store(self._content))}
         )
