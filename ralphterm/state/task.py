@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from ralphterm.events import Usage
 from ralphterm.model import EvidenceResult, Gate, Model
 from ralphterm.plan.model import Task, TasksBy
+from ralphterm.secrets import unredacted
 from ralphterm.state.documents import ConfigSignature, Document, FoundCommand
 from ralphterm.state.migration import Version1, upgrade_work
 
@@ -311,7 +312,7 @@ class TaskState(Document):
 
     def assign(self, task: Task) -> None:
         """Follow the task, which may have been renumbered or reworded."""
-        if task.text != self.text:
+        if task.text != unredacted(self.text, [task.text]):
             self.session = None
         self.task_id, self.title, self.text = task.id, task.title, task.text
 

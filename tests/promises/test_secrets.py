@@ -5,6 +5,9 @@ import zipfile
 
 import pytest
 
+from ralphterm.plan.parse import parse_plan
+from ralphterm.secrets import Secrets
+from ralphterm.state.task import Session, TaskState
 from tests.support.project import PASS, PLAN, WORK, files_under
 
 SECRET = "sk-test-5f3a9c0d1e2b"
@@ -148,3 +151,12 @@ def test_a_killed_run_has_stored_no_secret_and_goes_on_where_it_was(project, mom
     assert_not_leaked(project, project.run("--note", SECRET, plan=plan, env=ENV, expect=3))
     assert project.calls.count("implementer 1 1") == 1 and len(project.task_commits()) == 1
     assert project.read(plan).endswith(f"- [x] Send `{SECRET}`\n- [ ] Ask for {SECRET}\n")
+
+
+@pytest.mark.parametrize(("added", "is_kept"), [("", True), (" twice", False)])
+def test_a_stored_task_with_a_secret_keeps_its_session_unless_it_is_reworded(added, is_kept):
+    before, now = (parse_plan(f"## Task 1: Use\n- [ ] Send {SECRET}{end}\n").tasks[0] for end in ("", added))
+    work = TaskState.new(PLAN, before, "0" * 40, "0" * 40).with_session(Session(id="1", owner="me"))
+    stored = work.redacted(Secrets(ENV).redact)
+    stored.assign(now)
+    assert bool(stored.session) == is_kept
