@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from ralphterm.cli import options
+from ralphterm.cli import completion, options
 from ralphterm.cli.invocation import Invocation
 from ralphterm.cli.options import with_agent_options
 from ralphterm.cli.plan_session import PlanSession
@@ -59,7 +59,12 @@ def new(
 @with_agent_options
 def review(
     flags: dict[str, Any],
-    plan: Annotated[str | None, typer.Argument(metavar="[PLAN]", help="The latest plan if left out.")] = None,
+    plan: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[PLAN]", help="The latest plan if left out.", autocompletion=completion.plans
+        ),
+    ] = None,
 ) -> int:
     """Read a plan full screen, comment on its lines, and approve it. `plan open` does the same."""
     session = PlanSession(Invocation.current(), flags)

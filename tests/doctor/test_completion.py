@@ -29,6 +29,7 @@ def test_bash_completes_commands_plans_and_workspaces(project):
         "ralphterm doc": "doctor",
         "ralphterm run ": "other plan",
         "ralphterm doctor o": "other",
+        "ralphterm plan open o": "other",
         "ralphterm run plan --workspace-id ": "feature",
         "ralphterm workspace cleanup ": "feature jobs.1",
     }
