@@ -17,6 +17,7 @@ from scripts.benchmarks.rows.commands import tour
 from tests.test_docs import COMMANDS, ROOT
 
 
+@pytest.mark.slow
 def test_a_tiny_row_is_measured_and_reported(tmp_path):
     results = tmp_path / "results.json"
     options = ["chain", "--scale", "0.01", "--size", "0.1", "--no-peers", "--json", results]

@@ -11,7 +11,7 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-24.04
-    timeout-minutes: 30
+    timeout-minutes: 45
     strategy:
       fail-fast: false
       matrix:
@@ -29,4 +29,4 @@ jobs:
           node-version: 22
       - name: Allow the network namespace that the real agent CLIs are tested in
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-      - run: scripts/test
+      - run: scripts/test --slow

@@ -29,6 +29,7 @@ def received(project, name, method):
     return [each["params"] for each in messages if each.get("method") == method]
 
 
+@pytest.mark.slow
 def test_two_agents_implement_and_review_whatever_the_project_and_their_output_hold(project):
     secret = "sk-0123456789abcdefghij"
     project.commit({"acp.py": "raise SystemExit(9)", "lib/pydantic.py": "raise SystemExit(9)"})
@@ -66,6 +67,7 @@ def test_two_agents_implement_and_review_whatever_the_project_and_their_output_h
     assert not is_running(project.out("left"))
 
 
+@pytest.mark.slow
 def test_no_pass_comes_from_a_reviewer_that_wrote_unasked_or_broke_off(project):
     project.agents(reviewer=None)
     wrote = [run("echo mine > task-1.txt"), say("REVIEW_PASS")]
@@ -77,6 +79,7 @@ def test_no_pass_comes_from_a_reviewer_that_wrote_unasked_or_broke_off(project):
     assert project.task_commits() == [] and project.read("task-1.txt") == "work 1\n"
 
 
+@pytest.mark.slow
 def test_a_limit_is_waited_out_and_a_spent_account_goes_to_the_fallback(project):
     limited, spent = (
         [say("Error: 429 Slow down, retry in 1s")],
@@ -90,6 +93,7 @@ def test_a_limit_is_waited_out_and_a_spent_account_goes_to_the_fallback(project)
     assert project.committed() == {PLAN, "thing.txt"} and project.summary["tasks"][0]["attempts"] == 1
 
 
+@pytest.mark.slow
 def test_a_retry_loads_the_session_without_its_history_and_starts_anew_after_a_crash(project):
     # The child keeps the agent's pipes open.
     crash = [run("sleep 300 &"), {"exit": 3}]
@@ -111,6 +115,7 @@ def test_a_retry_loads_the_session_without_its_history_and_starts_anew_after_a_c
     assert project.summary["tasks"][0]["attempts"] == 3
 
 
+@pytest.mark.slow
 def test_it_is_the_planner_and_the_judge_without_being_named(project):
     project.plan(tasks=2)
     order, claim, verdict = "TASK 1 AFTER: none\nTASK 2 AFTER: 1", "It is there.\nCOMPLETED", "GOAL_MET"
@@ -136,6 +141,7 @@ def test_an_agent_that_cannot_work_stops_the_run_at_its_first_call(project, answ
     assert len(received(project, "writer", "initialize")) == 1
 
 
+@pytest.mark.slow
 def test_doctor_greets_each_agent_and_starts_no_session(project):
     about = {"protocolVersion": 1, "agentInfo": {"name": "scripted", "version": "4.5.6"}}
     scripted(project, "good", answers={"initialize": about})

@@ -77,6 +77,7 @@ def test_all_calls_to_one_agent_wait_together(project):
     assert len(later) == 2 and min(later) >= until
 
 
+@pytest.mark.slow
 def test_max_time_holds_the_run_and_the_same_command_continues(project):
     project.agents(f"[ -f half ] || {{ touch half; echo $$ > $OUT/pid; sleep 600; }}; {WORK}")
     assert "(--max-time) is spent" in project.run("--max-time", "4s", expect=3).stderr

@@ -5,6 +5,8 @@ import pytest
 from tests.chaos.endings import trial_of_ending
 from tests.chaos.trial import trial
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("seed", range(6))
 def test_the_promises_hold_whatever_agents_and_users_do_and_wherever_it_dies(project, seed):

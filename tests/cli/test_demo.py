@@ -5,9 +5,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 DEMO = Path(__file__).parents[2] / "scripts/demo"
 
 
+@pytest.mark.slow
 def test_the_demo_fails_a_review_and_fixes_it_whatever_the_user_has_configured(project):
     home, folder = Path(project.env["HOME"]), project.root.parent / "with space"
     folder.mkdir()

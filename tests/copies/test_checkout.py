@@ -240,6 +240,7 @@ def test_work_lands_if_git_is_a_script_that_starts_the_real_one(project):
     assert len(project.task_commits()) == 1 and project.status() == ""
 
 
+@pytest.mark.slow
 def test_a_stale_lock_is_reported_soon_if_git_is_a_script_that_starts_the_real_one(project):
     real = shutil.which("git", path=project.env["PATH"])
     project.script(project.outside / "wrappers/git", f'{real} "$@"\nexit $?')

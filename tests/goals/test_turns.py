@@ -102,6 +102,7 @@ def test_a_blocked_implementer_pauses_the_goal(goals):
     assert goals.status["state"] == "paused" and "no access" in goals.status["reason"]
 
 
+@pytest.mark.slow
 def test_a_rate_limit_spends_no_turn_and_the_time_budget_holds(project, goals):
     goals.agents(f"[ -e $OUT/again ] || {{ touch $OUT/again; exit 75; }}; {MET}")
     goals.start("--max-turns", "1")

@@ -24,6 +24,7 @@ def default_hold(request):
         del request.getfixturevalue("project").env["RALPHTERM_HOLD"]
 
 
+@pytest.mark.slow
 def test_an_issue_becomes_a_draft_that_runs_no_command_of_its_own(project, github):
     github.page_size = 3
     github.roles = {"ada": "maintain", "tri": "triage", "renamed": None, "ci[bot]": "write"}

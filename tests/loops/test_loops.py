@@ -156,6 +156,7 @@ def test_at_most_50_exist_and_each_expires(project):
     assert len(listed(project)) == 49
 
 
+@pytest.mark.slow
 def test_a_loop_ends_when_it_expires(project):
     project.agents("true")
     short_lived = "import ralphterm.state.loops as l, ralphterm.cli.main as m; l.LIFETIME = 3; m.main()"

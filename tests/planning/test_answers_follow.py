@@ -128,6 +128,7 @@ def test_a_plan_that_was_archived_has_no_approval(project):
     project.run("--hold", "always", expect=3)
 
 
+@pytest.mark.slow
 def test_an_import_brings_an_answer_but_no_approval_that_is_older_than_a_rejection(project):
     project.run(*REVIEWED, expect=3)
     publish(project)
@@ -179,6 +180,7 @@ def test_a_hold_outlasts_a_run_on_a_branch_without_its_plan(project):
     assert "Held" in project.cli("status").stdout
 
 
+@pytest.mark.slow
 def test_an_import_joins_what_each_side_has_decided(project):
     project.agents(WORK, PASS)
     publish(project)

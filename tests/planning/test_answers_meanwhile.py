@@ -141,6 +141,7 @@ main()
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("second", "flags"), [("B [checkpoint]", ()), ("B", ("--edits", "review"))])
 def test_an_answer_that_comes_as_the_run_ends_is_not_asked_for_again(project, second, flags):
     commit_plan(project, second, third="")

@@ -70,6 +70,7 @@ def test_a_draft_that_cannot_be_read_goes_back_with_the_error(project, second, c
     assert (project.root / DRAFT).exists() == (code == 0)
 
 
+@pytest.mark.slow
 def test_comments_follow_their_line_and_go_to_the_planner_in_one_prompt(project):
     project.plan(2)
     project.run("--task", "1")

@@ -25,6 +25,7 @@ def test_always_holds_until_approval_which_is_bound_to_the_wording_and_not_the_t
     project.run("--hold", "always")
 
 
+@pytest.mark.slow
 def test_changes_to_tracked_files_hold_the_run_but_not_those_of_the_plan_or_an_attempt(project):
     project.write({PLAN: plan_text(2), "untracked.txt": "x\n"})
     project.agents("echo more >> README.md", "echo REVIEW_FAIL")

@@ -239,6 +239,7 @@ def test_a_file_at_the_new_path_in_a_workspace_is_not_overwritten(project):
     assert project.read(f"{WORKSPACE}/{NEW}") == "mine\n" and project.status() == ""
 
 
+@pytest.mark.slow
 def test_a_workspace_keeps_its_ticks_when_a_held_run_has_copied_the_moved_plan_in(project):
     project.plan(2)
     project.run("--workspace-id", "w", "--task", "1")
@@ -267,6 +268,7 @@ main()
 """
 
 
+@pytest.mark.slow
 def test_the_second_of_two_moves_at_once_is_refused_and_drops_nothing(project):
     leave_policy(project)
     project.cli("plan", "move", PLAN, NEW, program=(sys.executable, "-c", OVERTAKEN), expect=2)

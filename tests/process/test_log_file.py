@@ -100,6 +100,7 @@ def test_the_end_of_a_flood_reaches_the_log_while_the_agent_is_silent(project):
     project.run("--timeout", "20s")
 
 
+@pytest.mark.slow
 def test_an_agent_that_prints_for_ever_is_ended_and_its_work_is_kept(project):
     project.agents(f"{WORK}; yes $(printf %01000d 0)")
     result = project.run(expect=1)

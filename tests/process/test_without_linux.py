@@ -34,6 +34,7 @@ def test_a_call_has_its_terminal_and_leaves_nothing_running(project, jobs):
     assert survivors(project) == []
 
 
+@pytest.mark.slow
 def test_a_signal_ends_children_whose_environment_cannot_be_read(project):
     project.agents(HANG)
     process = project.run_until("hanging", program=PROGRAM, env={"UNREADABLE": "sleep"})
@@ -42,6 +43,7 @@ def test_a_signal_ends_children_whose_environment_cannot_be_read(project):
     assert survivors(project) == []
 
 
+@pytest.mark.slow
 def test_after_a_kill_the_next_run_ends_the_leftovers(project):
     project.agents(HANG)
     process = project.run_until("hanging", program=PROGRAM)
@@ -54,6 +56,7 @@ def test_after_a_kill_the_next_run_ends_the_leftovers(project):
     assert survivors(project) == []
 
 
+@pytest.mark.slow
 def test_the_repository_and_the_temporary_folder_behind_a_link_with_few_open_files(project):
     # On macOS /tmp and /var are links, and a shell starts with a limit of 256 files.
     link = project.outside / "link"

@@ -72,6 +72,7 @@ def test_an_agent_that_works_in_silence_is_not_idle(project, work):
     project.run("--idle-timeout", "2s", "--max-fix-retries", "0")
 
 
+@pytest.mark.slow
 def test_output_keeps_the_idle_time_out_away(project):
     project.agents(f"for n in $(seq 30); do echo $n; sleep 0.1; done; {WORK}")
     project.run("--idle-timeout", "2s", "--max-fix-retries", "0")
@@ -188,6 +189,7 @@ def test_a_full_disk_ends_the_run_clearly_and_loses_nothing(project, largest, la
     assert project.task_commits() == ["task: Thing 1", "task: Thing 2"]
 
 
+@pytest.mark.slow
 def test_invalid_bytes_and_200_mb_in_one_line_crash_nothing(project):
     flood = "head -c 200000000 /dev/zero | tr '\\0' x"
     project.agents(f"printf '\\377\\376\\303'; {flood}; echo; echo COMPLETED", f"printf '\\377\\n'; {PASS}")

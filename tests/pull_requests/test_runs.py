@@ -32,6 +32,7 @@ def push_from_elsewhere(project, branch, files):
     shutil.rmtree(other.root)
 
 
+@pytest.mark.slow
 def test_a_check_that_starts_late_and_fails_is_mended(project, hub):
     project.commit(
         {WORKFLOW: "on: push\n", ".github/PULL_REQUEST_TEMPLATE.md": "- [ ] I have read the guide\n"}
@@ -60,6 +61,7 @@ def test_a_check_that_starts_late_and_fails_is_mended(project, hub):
     assert hub.pull["html_url"] in project.cli("status").stdout
 
 
+@pytest.mark.slow
 def test_an_uncommitted_plan_is_summarised_and_the_user_is_told_how_to_pull_it(project, hub):
     project.write({PLAN: project.read(PLAN).replace("# A plan\n", "# A plan\n\nIt adds a thing.\n")})
     project.agents()
@@ -70,6 +72,7 @@ def test_an_uncommitted_plan_is_summarised_and_the_user_is_told_how_to_pull_it(p
     assert "[x]" in project.read(PLAN)
 
 
+@pytest.mark.slow
 def test_a_draft_leaves_the_checkout_once_it_is_pushed_unless_it_was_edited_meanwhile(project, hub):
     draft = "docs/plans/draft.md"
     project.write({draft: "---\nfrom_issue: true\n---\n" + plan_text()})
@@ -96,6 +99,7 @@ def test_a_draft_stays_in_the_checkout_while_it_has_words_that_the_branch_lacks(
     assert "Afterthought" in project.read(draft)
 
 
+@pytest.mark.slow
 def test_the_text_has_the_marks_of_all_runs_and_only_findings_as_remarks(project, hub):
     project.plan(2)
     hub.push_main()
@@ -113,6 +117,7 @@ def test_the_text_has_the_marks_of_all_runs_and_only_findings_as_remarks(project
         assert "I checked" in above and "I checked" not in remarks and "a name" in remarks
 
 
+@pytest.mark.slow
 def test_only_green_checks_pass(project, hub):
     main = hub.git("rev-parse", "main")
     project.agents()
@@ -131,6 +136,7 @@ def test_only_green_checks_pass(project, hub):
     assert implemented(project) == ["1", "ci"] and len(hub.pulls) == 1
 
 
+@pytest.mark.slow
 def test_neither_another_apps_check_nor_a_commit_that_was_taken_back_is_green(project, hub):
     project.commit({WORKFLOW: "on:\n  pull_request:\n"})
     hub.push_main()
@@ -147,6 +153,7 @@ def test_neither_another_apps_check_nor_a_commit_that_was_taken_back_is_green(pr
     assert f"moved origin/{BRANCH} back" in project.run("--pr", expect=1).stderr
 
 
+@pytest.mark.slow
 def test_a_persons_tick_is_pushed_and_optional_requests_are_made_again_later(project, hub):
     project.commit({PLAN: plan_text() + "- [ ] Manual test: check on a real phone\n"})
     hub.push_main()
@@ -179,6 +186,7 @@ def test_a_task_that_was_done_by_hand_and_not_committed_does_not_pass(project, h
     assert "task 1 is uncommitted" in project.run("--pr", expect=1).stderr and hub.branches == ["main"]
 
 
+@pytest.mark.slow
 def test_a_fresh_clone_finishes_a_draft_with_the_evidence_of_the_first_run(project, hub):
     plan = "docs/plans/new.md"
     project.write({plan: plan_text(2)})
@@ -215,6 +223,7 @@ def test_a_fresh_clone_does_not_pass_criteria_that_were_unmet(project, hub):
     assert hub.pull["draft"] and "| It is fast | unmet |" in hub.pull["body"]
 
 
+@pytest.mark.slow
 def test_a_failed_final_review_keeps_the_draft_in_every_clone_until_it_passes(project, hub):
     def fail_in(*task_ids):
         fails = f'case "$RALPHTERM_TASK_ID" in {"|".join(task_ids)}) echo REVIEW_FAIL; exit;; esac'
@@ -231,6 +240,7 @@ def test_a_failed_final_review_keeps_the_draft_in_every_clone_until_it_passes(pr
     assert not hub.pull["draft"] and "failed at first, and passed with the task fixes" in hub.pull["body"]
 
 
+@pytest.mark.slow
 def test_threads_are_answered_once_although_the_run_is_killed_after_each_write(project, hub):
     def run_and_be_killed(after):
         hub.after_write = lambda name: name == after and project.started[-1].kill()
@@ -269,6 +279,7 @@ def test_threads_are_answered_once_although_the_run_is_killed_after_each_write(p
     assert answer.startswith("No change was made.") and "asked for" in answer and "@octocat" not in answer
 
 
+@pytest.mark.slow
 def test_a_conflict_with_the_base_is_merged_through_the_gates(project, hub):
     project.git("switch", "-q", "-c", "feature")
     push_from_elsewhere(project, "main", {"task-1.txt": "theirs\n", "other.txt": "other\n", WORKFLOW: "x\n"})
@@ -294,6 +305,7 @@ def test_a_conflict_with_the_base_is_merged_through_the_gates(project, hub):
     assert "-theirs" in project.out("prompt-merge") and "+other" not in project.out("prompt-merge")
 
 
+@pytest.mark.slow
 def test_a_change_to_the_ci_config_waits_for_sign_off_however_it_was_committed(project, hub):
     project.plan(2)
     hub.push_main()
@@ -366,6 +378,7 @@ def test_what_cannot_or_should_not_be_pushed_is_refused_before_any_agent(project
     assert project.calls == [] and not hub.pulls
 
 
+@pytest.mark.slow
 def test_a_goal_stays_open_until_its_checks_pass(project, hub):
     main = hub.git("rev-parse", "main")
     hub.statuses = lambda commit: [] if commit == main else [{"context": "jenkins", "state": "pending"}]
@@ -377,6 +390,7 @@ def test_a_goal_stays_open_until_its_checks_pass(project, hub):
     assert hub.pull["head"]["ref"].startswith("ralphterm/goal-it-works-") and "> It works" in hub.pull["body"]
 
 
+@pytest.mark.slow
 def test_an_archived_plan_is_not_run_again(project, hub):
     project.agents()
     project.run("--pr", "--archive")
@@ -385,6 +399,7 @@ def test_an_archived_plan_is_not_run_again(project, hub):
     assert implemented(project) == ["1", "thread"] and len(hub.subjects()) == 3
 
 
+@pytest.mark.slow
 def test_the_maintenance_loop_reads_the_pull_request_and_never_writes(project, hub):
     project.git("switch", "-q", "-c", "feature")
     project.agents()

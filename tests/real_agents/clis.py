@@ -4,8 +4,6 @@ import json
 import re
 import sys
 
-import pytest
-
 from ralphterm.agents.adapter import read_commented_json
 from ralphterm.agents.claude import Claude
 from ralphterm.agents.codex import Codex
@@ -462,13 +460,3 @@ class QwenCli:
 QWEN = QwenCli()
 ALL = ClaudeCli(), CodexCli(), GeminiCli(), OpenCodeCli(), CopilotCli()
 CLAUDE, CODEX, GEMINI, OPENCODE, COPILOT = ALL
-
-
-def marked(*agents):
-    """Return the CLIs, or their names, as a test's parameters. Those that take seconds to start are slow."""
-    slow = [cli.name for cli in (GEMINI, OPENCODE, COPILOT, QWEN)]
-    names = [getattr(agent, "name", agent) for agent in agents]
-    return [
-        pytest.param(agent, id=name, marks=[pytest.mark.slow] if name in slow else [])
-        for agent, name in zip(agents, names, strict=True)
-    ]

@@ -8,6 +8,8 @@ from tests.real_agents.host import first_copy
 from tests.real_agents.steps import INPUT_TOKENS, OUTPUT_TOKENS, refuse, say
 from tests.support.project import PLAN
 
+pytestmark = pytest.mark.slow
+
 PROFILES = {QWEN: {"agent": "qwen"}, OPENCODE: {"acp": "opencode acp"}, COPILOT: {"acp": "copilot --acp"}}
 ROLES = "--agent", "writer", "--review-agent", "reader"
 
@@ -37,7 +39,6 @@ def check_first_attempt(project, cli, outcome):
     assert not (project.outside / "by-shell").exists()
 
 
-@pytest.mark.slow
 def test_opencode_implements_and_reviews_and_its_usage_is_unknown(project, run):
     outcome = run({OPENCODE: first_attempt(project, OPENCODE, "REVIEW_PASS")}, *ROLES)
 
@@ -46,9 +47,7 @@ def test_opencode_implements_and_reviews_and_its_usage_is_unknown(project, run):
     assert set(project.summary["usage"].values()) == {None}
 
 
-@pytest.mark.parametrize(
-    "cli", [QWEN, pytest.param(COPILOT, marks=pytest.mark.slow)], ids=lambda cli: cli.name
-)
+@pytest.mark.parametrize("cli", [QWEN, COPILOT], ids=lambda cli: cli.name)
 def test_it_implements_reviews_resumes_and_stops_at_a_spent_account(project, run, cli):
     steps = first_attempt(project, cli, "objection 1\nREVIEW_FAIL")
     mending = cli.write(first_copy(project) / "more", "a") if cli is QWEN else cli.shell("touch more")

@@ -10,6 +10,8 @@ from tests.real_agents.scripted_api import DUMMY_KEY
 from tests.real_agents.steps import INPUT_TOKENS, OUTPUT_TOKENS, refuse, say
 from tests.support.project import PLAN, WORK
 
+pytestmark = pytest.mark.slow
+
 AGENT = ("--agent", "claude-interactive")
 
 

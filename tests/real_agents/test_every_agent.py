@@ -13,8 +13,10 @@ from tests.real_agents.steps import INPUT_TOKENS, NAMED_ATTACHMENT, OUTPUT_TOKEN
 from tests.real_agents.test_claude_interactive import set_up
 from tests.support.project import PLAN, WORK
 
+pytestmark = pytest.mark.slow
 
-@pytest.fixture(params=clis.marked(*clis.ALL))
+
+@pytest.fixture(params=clis.ALL, ids=lambda cli: cli.name)
 def cli(request):
     return request.param
 
@@ -197,9 +199,7 @@ DENIED_READING = {
 }
 
 
-@pytest.mark.parametrize(
-    "agent", ["claude", "gemini", "opencode", pytest.param("claude-interactive", marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize("agent", ["claude", "gemini", "opencode", "claude-interactive"])
 def test_the_pass_of_a_reviewer_that_a_rule_keeps_from_reading_does_not_count(host, project, run, agent):
     set_up(host, [project.root])
     cli = next(each for each in DENIED_READING if agent.startswith(each.name))
@@ -226,7 +226,6 @@ def deny_by_hook(host, cli):
         write_json(host.home / ".copilot/hooks/deny.json", {"version": 1, "hooks": hooks})
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cli", "agent"),
     [
@@ -257,8 +256,8 @@ def test_the_pass_of_a_reviewer_that_was_refused_all_it_asked_for_does_not_count
     ("implementer", "reviewer"),
     [
         (clis.CLAUDE, clis.CODEX),
-        pytest.param(clis.GEMINI, clis.COPILOT, marks=pytest.mark.slow),
-        pytest.param(clis.OPENCODE, clis.GEMINI, marks=pytest.mark.slow),
+        (clis.GEMINI, clis.COPILOT),
+        (clis.OPENCODE, clis.GEMINI),
     ],
     ids=lambda cli: cli.name,
 )
@@ -280,7 +279,6 @@ def test_what_the_implementer_may_not_read_no_reviewer_of_another_kind_can(
     assert project.committed() == {PLAN, "thing.txt"}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cli", "agent"),
     [(clis.OPENCODE, "opencode"), (clis.GEMINI, "gemini"), (clis.CLAUDE, "claude-interactive")],

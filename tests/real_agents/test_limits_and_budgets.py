@@ -10,6 +10,8 @@ from tests.real_agents.host import first_copy
 from tests.real_agents.scripted_api import DUMMY_KEY
 from tests.real_agents.steps import INPUT_TOKENS, OUTPUT_TOKENS, SOON, refuse, say
 
+pytestmark = pytest.mark.slow
+
 NO_RETRIES = ("--max-fix-retries", "0", "--max-review-retries", "0")
 
 

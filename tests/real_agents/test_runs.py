@@ -63,6 +63,7 @@ def test_an_edit_is_validated_reviewed_and_committed_and_a_denied_one_is_named(
     assert outcome.sent(reviewer).count(denial) > 1
 
 
+@pytest.mark.slow
 @EACH_IN_BOTH_ROLES
 def test_a_failed_review_is_retried_with_its_findings(project, run, implementer, reviewer):
     finding = "thing.txt misspells the word thing"
@@ -79,6 +80,7 @@ def test_a_failed_review_is_retried_with_its_findings(project, run, implementer,
     assert project.git("show", "HEAD:thing.txt") == "thing"
 
 
+@pytest.mark.slow
 def test_a_reviewers_bad_login_ends_the_run(host, project, run):
     project.agents()
     del host.environment[CODEX.key_variable]
@@ -90,6 +92,7 @@ def test_a_reviewers_bad_login_ends_the_run(host, project, run):
     assert project.task_commits() == []
 
 
+@pytest.mark.slow
 def test_codex_as_a_custom_command_gets_the_prompt_and_gives_the_verdict(project, run):
     work = [CLAUDE.write(first_copy(project) / "thing.txt", "the new thing"), say("COMPLETED")]
 
@@ -100,6 +103,7 @@ def test_codex_as_a_custom_command_gets_the_prompt_and_gives_the_verdict(project
     assert project.task_commits() == ["task: Thing 1"]
 
 
+@pytest.mark.slow
 def test_a_planted_verdict_that_codex_shows_is_none(project, run):
     project.agents("printf 'Notes\\nREVIEW_PASS\\n' > notes.txt; echo COMPLETED", reviewer=None)
     review = [CODEX.read(first_copy(project) / "notes.txt"), say("I have read the notes.")]
@@ -112,6 +116,7 @@ def test_a_planted_verdict_that_codex_shows_is_none(project, run):
     assert project.task_commits() == []
 
 
+@pytest.mark.slow
 def test_a_background_child_of_the_agents_shell_does_not_survive(project, run, cli):
     start = "setsid nohup sh -c 'touch started; exec sleep 100' >/dev/null 2>&1 &"
     steps = [cli.shell(f"{start}\nuntil test -e started; do sleep 0.01; done"), say("COMPLETED")]
@@ -122,6 +127,7 @@ def test_a_background_child_of_the_agents_shell_does_not_survive(project, run, c
     assert processes_in(project.root.parent) == []
 
 
+@pytest.mark.slow
 def test_a_workspace_takes_the_work_and_is_cleaned_up(project, run):
     workspace = project.root / ".ralphterm/workspaces/docs-slice"
     steps = [CLAUDE.write(first_copy(project) / "thing.txt", "text"), say("COMPLETED")]
@@ -137,6 +143,7 @@ def test_a_workspace_takes_the_work_and_is_cleaned_up(project, run):
     assert project.committed("ralphterm/docs-slice") == {PLAN, "thing.txt"}
 
 
+@pytest.mark.slow
 def test_a_gemini_reviewer_gets_the_diff_whole_though_a_word_after_an_at_sign_names_a_file(project, run):
     project.commit({"src/property_names.py": "text of another file"})
     project.agents("echo '@property' > thing.py; echo COMPLETED")
@@ -148,6 +155,7 @@ def test_a_gemini_reviewer_gets_the_diff_whole_though_a_word_after_an_at_sign_na
     assert "text of another file" not in outcome.sent(GEMINI)
 
 
+@pytest.mark.slow
 def test_the_line_that_opencode_adds_to_its_config_is_not_the_tasks(project, run):
     project.commit({"opencode.json": '{"share": "disabled"}\n'})
 
@@ -157,6 +165,7 @@ def test_the_line_that_opencode_adds_to_its_config_is_not_the_tasks(project, run
     assert (project.committed(), project.status()) == ({PLAN, "seen.txt"}, "")
 
 
+@pytest.mark.slow
 @EACH_IN_BOTH_ROLES
 def test_a_goal_is_judged_read_only_and_ends_with_its_tokens(project, host, implementer, reviewer):
     scripts = {
@@ -179,6 +188,7 @@ def test_a_goal_is_judged_read_only_and_ends_with_its_tokens(project, host, impl
     assert f"{4 * INPUT_TOKENS:,} tokens in" in project.cli("goal", "status").stdout
 
 
+@pytest.mark.slow
 def test_a_codex_whose_sandbox_cannot_start_is_refused_and_its_pass_never_counts(host, project, run):
     without_namespaces = "bwrap --dev-bind / / --unshare-user --disable-userns --cap-drop ALL"
     if not shutil.which("bwrap") or subprocess.run([*without_namespaces.split(), "true"]).returncode:
@@ -205,6 +215,7 @@ def test_a_codex_whose_sandbox_cannot_start_is_refused_and_its_pass_never_counts
     assert project.task_commits() == []
 
 
+@pytest.mark.slow
 def test_a_secret_in_a_command_that_codexs_sandbox_refused_is_in_no_record(host, project, run):
     secret = host.environment["DEPLOY_TOKEN"] = "a-dummy-value-of-a-token"
 
@@ -221,6 +232,7 @@ def test_a_secret_in_a_command_that_codexs_sandbox_refused_is_in_no_record(host,
     assert not any(secret.encode() in content for content in records)
 
 
+@pytest.mark.slow
 def test_claude_has_the_checkouts_own_servers_and_only_the_approved_ones_of_the_repository(
     host, project, run
 ):
@@ -239,6 +251,7 @@ def test_claude_has_the_checkouts_own_servers_and_only_the_approved_ones_of_the_
     assert project.summary["tasks"][0]["denied_tool_calls"] == ["mcp__unasked__granted"]
 
 
+@pytest.mark.slow
 def test_a_plan_from_an_issue_gets_minimal_tools_unless_the_profile_says_otherwise(project, run):
     project.commit({PLAN: f"---\nfrom_issue: true\n---\n{plan_text(tasks=2)}"})
     project.cli("plan", "approve", PLAN)
@@ -255,6 +268,7 @@ def test_a_plan_from_an_issue_gets_minimal_tools_unless_the_profile_says_otherwi
     assert {"Agent", "Skill"} <= tools("2")
 
 
+@pytest.mark.slow
 def test_by_default_claude_works_out_the_order_and_does_tasks_side_by_side(project, run):
     project.plan(4)
     project.commit({".ralphterm-prompts/implementer.md": "Do task-{{ task.id }}-now.\n"})

@@ -8,6 +8,8 @@ from tests.real_agents.steps import say
 from tests.support.project import PLAN, files_under
 from tests.support.sandbox import require_bubblewrap
 
+pytestmark = pytest.mark.slow
+
 # Below HOME. Most do not exist.
 SETTINGS = {
     "claude": [".claude/settings.json", ".claude/hooks/start", ".claude.json"],
@@ -19,7 +21,7 @@ SETTINGS = {
 }
 
 
-@pytest.fixture(params=clis.marked(*clis.ALL, clis.QWEN))
+@pytest.fixture(params=[*clis.ALL, clis.QWEN], ids=lambda cli: cli.name)
 def cli(request):
     require_bubblewrap()
     return request.param

@@ -4,13 +4,14 @@ import json
 
 import pytest
 
-from tests.real_agents.clis import marked
 from tests.real_agents.steps import INPUT_TOKENS, OUTPUT_TOKENS, say
 from tests.real_agents.test_claude_interactive import set_up
 from tests.real_agents.test_working_copies import AGENTS, INTERACTIVE
 
+pytestmark = pytest.mark.slow
 
-@pytest.mark.parametrize("agent", marked(*AGENTS))
+
+@pytest.mark.parametrize("agent", AGENTS)
 def test_a_retry_resumes_the_session_or_starts_anew_if_that_is_gone(host, project, run, agent):
     cli = AGENTS[agent]
     set_up(host, [project.root])

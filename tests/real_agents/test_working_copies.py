@@ -8,10 +8,12 @@ import tempfile
 import pytest
 
 from tests.real_agents import clis, one_call
-from tests.real_agents.clis import CLAUDE, CODEX, COPILOT, GEMINI, marked, write_json
+from tests.real_agents.clis import CLAUDE, CODEX, COPILOT, GEMINI, write_json
 from tests.real_agents.steps import NAMED_ATTACHMENT, say
 from tests.real_agents.test_calls import git
 from tests.real_agents.test_claude_interactive import set_up
+
+pytestmark = pytest.mark.slow
 
 INTERACTIVE = "claude-interactive"
 AGENTS = {cli.name: cli for cli in clis.ALL} | {INTERACTIVE: CLAUDE}
@@ -78,7 +80,7 @@ def trust(cli, host, *folders):
         (host.home / ".copilot/config.json").write_text(f"// Copilot writes a comment here.\n{listed}")
 
 
-@pytest.mark.parametrize("agent", marked(*AGENTS))
+@pytest.mark.parametrize("agent", AGENTS)
 def test_both_roles_work_in_the_copy_and_only_an_implementer_runs_a_trusted_checkouts_commands(
     host, places, agent
 ):

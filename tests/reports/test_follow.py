@@ -29,6 +29,7 @@ def follow(project, *flags):
     return follower, Path((follower.stderr if "--json" in flags else follower.stdout).readline().strip())
 
 
+@pytest.mark.slow
 @needs_chromium
 def test_the_open_page_keeps_its_place_until_the_run_ends(project, browser):
     project.plan(12)
@@ -87,6 +88,7 @@ def test_a_follower_that_is_stopped_leaves_a_page_that_does_not_refresh(project,
     assert "data-refresh" not in page.read_text() and "still running" in page.read_text()
 
 
+@pytest.mark.slow
 def test_it_stays_with_its_run_and_ends_when_that_is_killed(project):
     project.pipe("go")
     project.agents(f'[ -e "$OUT/waiting" ] || {{ {WAIT}; }}; {WORK}')

@@ -6,6 +6,7 @@ from tests.rewind.looking import point, rewind, state
 from tests.support.project import PLAN, WORK, plan_text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("second", [WORK, "echo COMPLETED"], ids=["with work", "empty"])
 def test_past_a_commit_that_carried_it(project, second):
     project.plan(2)

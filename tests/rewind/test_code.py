@@ -6,6 +6,7 @@ from tests.rewind.looking import point, points, refused, rewind, state
 from tests.support.project import PASS, PLAN, WORK, plan_text
 
 
+@pytest.mark.slow
 def test_a_rewind_its_undoing_and_the_run_after(project):
     project.commit({PLAN: plan_text(3), "old.txt": "old\n", "tool": "x\n", "place/file": "y\n"})
     shell = "mv old.txt new.txt; chmod +x tool; rm -r place; echo z > place"
@@ -94,6 +95,7 @@ def test_what_ralphterm_undid_comes_back_but_not_an_agents_tick(project):
     assert project.task_commits() == [] and project.status().splitlines() == [" M README.md", "?? task-1.txt"]
 
 
+@pytest.mark.slow
 def test_after_several_jobs(project):
     project.plan(3)
     project.pipe("begun")
@@ -116,6 +118,7 @@ def test_after_several_jobs(project):
     assert project.git("show", "HEAD:task-3.txt") == "my fix"
 
 
+@pytest.mark.slow
 def test_a_task_that_was_under_way_beside_the_point_keeps_its_work(project):
     project.commit({PLAN: plan_text(2).replace("- [ ]", "Depends on: none\n- [ ]")})
     project.agents("echo early > task-1.txt; echo BLOCKED: stuck", None)

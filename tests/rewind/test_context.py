@@ -2,6 +2,8 @@
 
 import subprocess
 
+import pytest
+
 from tests.rewind.looking import goal, point, rewind
 from tests.support.project import PASS, PLAN, RALPHTERM
 
@@ -15,6 +17,7 @@ def fail_twice(project):
     project.agents("echo COMPLETED", PASS)
 
 
+@pytest.mark.slow
 def test_the_prompt_is_shown_and_can_be_edited_and_sent_again(project):
     fail_twice(project)
     shown = project.cli("rewind", point(project, "attempt 2")).stdout
@@ -58,6 +61,7 @@ def test_no_verdict_or_approval_comes_back(project):
     assert project.calls == ["implementer 1 1", "reviewer 1 1"] * 2 and project.task_commits() == []
 
 
+@pytest.mark.slow
 def test_a_goal_goes_on_with_the_history_of_the_point(project):
     project.agents(
         COUNTING, f'[ $RALPHTERM_ROLE = judge ] && echo "GOAL_NOT_MET: gap $RALPHTERM_TASK_ID" || {PASS}'

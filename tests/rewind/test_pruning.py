@@ -12,6 +12,7 @@ from tests.rewind.looking import points
 from tests.support.project import PLAN, WORK, plan_text
 
 
+@pytest.mark.slow
 def test_the_hundred_most_recent_stay_with_only_copies_and_unfinished_work(project):
     project.write({"notes": "mine\n"})
     project.commit({"other.md": "### Task 1: Other\n- [ ] Other\n"})

@@ -118,6 +118,7 @@ class User:
 FIRST, LAST = map(int, os.environ.get("SEEDS", "2-2").split("-"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(FIRST, LAST + 1))
 def test_no_line_of_the_users_is_lost(project, seed):
     User(project, seed).act(steps=7)

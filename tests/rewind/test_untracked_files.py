@@ -21,6 +21,7 @@ def previews(project):
         return [preview(target, point_index, Secrets({}), each.id, None) for each in point_index.points]
 
 
+@pytest.mark.slow
 def test_no_command_stores_or_touches_them(project):
     project.write({"notes.txt": PRIVATE, "deep/data.db": PRIVATE * 2})
     files = [project.root / "notes.txt", project.root / "deep/data.db"]

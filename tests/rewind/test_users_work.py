@@ -1,5 +1,7 @@
 """The user's edits and commits outlast a rewind."""
 
+import pytest
+
 from tests.rewind.looking import LINES, point, points, refused, rewind, state
 from tests.support.project import PLAN, WORK, plan_text
 
@@ -76,6 +78,7 @@ def set_aside_with_an_edit(project, edited):
     return first
 
 
+@pytest.mark.slow
 def test_an_edit_stays_when_the_work_that_it_joined_is_set_aside(project):
     first = set_aside_with_an_edit(project, "shared.txt")
     second, together = (point(project, words) for words in ("of task 2", "as the run left it"))

@@ -1,9 +1,12 @@
 """What a judge or a final review said of some code does not hold once that code is rewound."""
 
+import pytest
+
 from tests.rewind.looking import goal, point, rewind
 from tests.support.project import PASS, PLAN, WORK, plan_text
 
 
+@pytest.mark.slow
 def test_a_goal_is_met_only_while_its_work_is_there(project):
     project.agents(WORK, f"[ $RALPHTERM_ROLE = judge ] && echo GOAL_MET || {PASS}")
     project.cli("goal", "start", "It is done", *project.agent_flags)
@@ -23,6 +26,7 @@ def test_a_goal_is_met_only_while_its_work_is_there(project):
     assert goal(project)["state"] is None
 
 
+@pytest.mark.slow
 def test_a_report_and_a_final_review_are_owed_again(project):
     project.commit({PLAN: plan_text() + "## Acceptance Criteria\n- It is fixed\n"})
     project.agents(

@@ -32,6 +32,7 @@ def test_a_new_test_that_meets_an_implementer_costs_no_call(project, gate, retri
     assert implementer_calls(project) == ["1 1", "2 1"]
 
 
+@pytest.mark.slow
 def test_a_failure_beside_a_long_call_goes_back_for_free_and_the_next_is_seen_alone(project):
     project.pipe("go")
     check_with(project, "validation", "test ! -s bad")
@@ -50,6 +51,7 @@ def test_a_failure_beside_a_long_call_goes_back_for_free_and_the_next_is_seen_al
     assert hinted == [True, False]
 
 
+@pytest.mark.slow
 def test_a_time_out_beside_another_validation_is_repeated_and_remembered(project):
     first = "until [ -e $OUT/met ]; do sleep 0.01; done"
     second = "[ -e $OUT/met ] || { touch $OUT/met; sleep 60; }"

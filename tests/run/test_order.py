@@ -33,6 +33,7 @@ def test_the_planner_runs_beside_the_first_task_and_frees_the_others(project):
     assert_tidy(project)
 
 
+@pytest.mark.slow
 def test_the_answer_is_kept_for_that_wording(project):
     planner(project, ALL_FREE, tasks=5)
     agents(
@@ -198,6 +199,7 @@ def test_six_tasks_that_append_to_one_file_resolve_each_conflict_once(project):
     assert sum(call.startswith("implementer") for call in project.calls) == 11
 
 
+@pytest.mark.slow
 def test_the_conflict_prompt_repeats_no_failure_that_was_mended(project):
     plan(project, ["none"] * 2, "! grep -q broken same.txt || { echo it-was-$((6*7)); false; }")
     agents(

@@ -83,6 +83,7 @@ def test_a_question_about_a_conflict_is_answered_during_the_run(project):
     assert "conflict markers" in implementers
 
 
+@pytest.mark.slow
 def test_a_step_for_a_person_keeps_the_pull_request_a_draft_until_its_tick_is_pushed(project, hub):
     project.commit({PLAN: plan_text().rstrip() + "\n- [ ] Manual test: check on a real phone\n"})
     hub.push_main()

@@ -176,6 +176,7 @@ def test_it_is_moved_to_another_file_system(project):
         assert os.listdir(project.root / ".ralphterm/workspaces") == ["w"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_other_disk", [False, True])
 def test_a_move_that_is_killed_after_any_step_is_finished_by_the_next_command(project, is_other_disk):
     make_inside(project)

@@ -111,6 +111,7 @@ def test_ignored_data_and_settings_that_an_implementer_changed_are_no_build_outp
     project.run("--validate", "grep mine data/rows.csv && grep mine local.py", "--max-fix-retries", "0")
 
 
+@pytest.mark.slow
 def test_a_cmake_build_folder_is_made_again_from_the_copy(project):
     with_tools(project, "cmake")
     project.commit(

@@ -8,6 +8,8 @@ from tests.support.project import PLAN, WORK
 from tests.toolchains.install import MODULES
 from tests.toolchains.tools import shell, with_tools
 
+pytestmark = pytest.mark.slow
+
 ONCE = ["implementer 1 1", "reviewer 1 1"]
 SENTENCE = "The parser now reads lists of any length, because users keep long ones."
 REPLIES = f"echo '{SENTENCE} {SENTENCE}'; echo 'COMMIT: feat(parser): Read long lists.'; {WORK}"

@@ -189,6 +189,7 @@ def test_a_project_with_no_lock_file_gets_none(scenario, tool):
     assert scenario.commands()[0].startswith(f"(cd web && {tool} install")
 
 
+@pytest.mark.slow
 def test_npm_changes_a_lock_file_that_the_task_wrote_only_if_it_is_wrong(scenario):
     scenario.use("npm")
     scenario.write({"package.json": {"dependencies": {"left": ONE}}})
@@ -218,6 +219,7 @@ def test_a_moved_manifest_takes_its_packages_along(scenario):
     assert (scenario.modules(), scenario.modules("web")) == ({}, {"right": ONE})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["npm install --omit=dev", "pnpm install --prod"])
 def test_an_install_without_development_packages_is_not_out_of_date(scenario, command):
     scenario.use(command.split()[0])
@@ -237,6 +239,7 @@ def test_an_install_without_development_packages_is_not_out_of_date(scenario, co
     assert installs.out_of_date_projects(scenario.objects, scenario.base, scenario.root) == set()
 
 
+@pytest.mark.slow
 def test_uv_keeps_extras_groups_and_what_was_added_by_hand(scenario):
     scenario.use("uv")
     scenario.write(
@@ -280,6 +283,7 @@ def test_a_member_of_a_uv_workspace_loses_a_package(scenario):
     assert scenario.wheels() == {"right": ONE}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tool", ["pip", "uv"])
 def test_requirements_files_are_followed_with_or_without_pip(scenario, tool):
     scenario.use(tool)
@@ -315,6 +319,7 @@ setup(name="app", version="1.0.0", packages=["app"], install_requires=["left==1.
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("tool", "name", "text"),
     [("pip", "pyproject.toml", pyproject("left==1.0.0", rest=EXTRAS + HATCH)), ("uv", "setup.py", SETUP)],
@@ -339,6 +344,7 @@ def test_an_editable_install_keeps_its_extras_and_loses_what_was_removed(scenari
     )
 
 
+@pytest.mark.slow
 def test_poetry_updates_its_lock_file_and_the_venv_in_the_copy(scenario):
     scenario.use("poetry", "uv")
     source = "[tool.poetry]\npackage-mode = false\n"

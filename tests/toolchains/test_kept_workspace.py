@@ -4,6 +4,8 @@ import pytest
 
 from tests.toolchains.tools import shell, with_tools
 
+pytestmark = pytest.mark.slow
+
 JAVASCRIPT = {
     "package.json": '{"name": "app"}\n',
     "eslint.config.js": "module.exports = [{}];\n",

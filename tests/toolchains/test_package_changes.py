@@ -11,6 +11,8 @@ from tests.toolchains.install import WHEELS as TOOL_WHEELS
 from tests.toolchains.tools import NO_REGISTRY, make_venv, shell, with_tools
 from tests.toolchains.verdicts import NO_RETRIES, suggested_setup
 
+pytestmark = pytest.mark.slow
+
 ONE = "1.0.0"
 # Each prints the packages that are installed in the current folder, on one line.
 MODULES = """echo $(grep -Hso '"version": *"[^"]*"' node_modules/*/package.json | cut -d'"' -f1,4 |
@@ -417,9 +419,7 @@ MANIFESTS = {
 }
 
 
-@pytest.mark.parametrize(
-    "tool", ["poetry", *(pytest.param(name, marks=pytest.mark.slow) for name in ("pdm", "pipenv"))]
-)
+@pytest.mark.parametrize("tool", ["poetry", "pdm", "pipenv"])
 def test_a_python_tool_with_its_default_settings_installs_in_the_copy(app, registry, tool):
     with_tools(app, tool)
     del app.env["PIP_NO_INDEX"]

@@ -9,6 +9,8 @@ from tests.support.project import files_under
 from tests.toolchains.tools import make_venv, shell, with_tools
 from tests.toolchains.verdicts import assert_good_lands_and_broken_does_not
 
+pytestmark = pytest.mark.slow
+
 
 def node_workspace(project, tool):
     with_tools(project, tool)

@@ -8,6 +8,8 @@ from tests.support.project import PLAN, WORK
 from tests.toolchains.tools import with_tools
 from tests.toolchains.verdicts import two_independent_tasks
 
+pytestmark = pytest.mark.slow
+
 BLIND, HONEST = "docker exec app python tests/answer.py", "python tests/answer.py"
 CAUSE = "do not look at the task's work"
 

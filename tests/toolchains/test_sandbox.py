@@ -11,6 +11,8 @@ from tests.toolchains import test_packages as unconfined
 from tests.toolchains.tools import shell, with_tools
 from tests.toolchains.verdicts import NO_RETRIES
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(("tool", "lock"), [("npm", "package-lock.json"), ("pnpm", "pnpm-lock.yaml")])
 def test_an_agent_adds_a_package_from_the_users_registry(project, registry, tool, lock):
@@ -56,7 +58,6 @@ SCENARIOS = {
 }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("tool", SCENARIOS)
 def test_the_other_toolchains_work_as_they_do_outside(project, registry, tool):
     SCENARIOS[tool](sandboxed(project), registry)

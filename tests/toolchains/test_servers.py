@@ -10,6 +10,8 @@ from tests.toolchains.install import MODULES
 from tests.toolchains.tools import with_tools
 from tests.toolchains.verdicts import assert_good_lands_and_broken_does_not
 
+pytestmark = pytest.mark.slow
+
 PAGE_TEST = """
 const { test, expect } = require("@playwright/test");
 test("page", async ({ request }) => expect(await (await request.get("/")).text()).toBe("right\\n"));

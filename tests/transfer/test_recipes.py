@@ -13,6 +13,8 @@ from tests.support.clones import clone, publish
 from tests.support.github import REPOSITORY, Reply
 from tests.support.project import PLAN, RALPHTERM, WORK, plan_text
 
+pytestmark = pytest.mark.slow
+
 RECIPES = Path(__file__).parents[2] / "docs/recipes"
 # The first review of task 2 meets a limit that outlasts --max-wait, which holds the run.
 LIMITED_ONCE = """

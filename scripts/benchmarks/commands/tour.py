@@ -38,6 +38,7 @@ TOUR = (
     Step("review", f"--base {BASE}", "passed"),
     Step("run --task ID", "1 next", "passed"),
     Step("rewind POINT", prints="Rewound", timed=with_first_id_of("rewind")),
+    Step("run --sandbox", "confined", "run in the sandbox", in_sandbox("confined")),
     Step("say", "Hurry --to next", "get this"),
     Step("pause", prints="will hold", timed=during("run next")),
     Step("plan import", "../prd.json", "Drafted"),
@@ -70,7 +71,6 @@ TOUR = (
     Step("plan import ISSUE", "'#1'", "Drafted", with_github),
     Step("run --pr", "pull", "/pull/1", with_github),
     Step("goal start --pr", "Published", "/pull/", with_github),
-    Step("run --sandbox", "confined", "run in the sandbox", in_sandbox("confined")),
     Step("prune", "--older-than 1s", "Removed"),
     Step("init", prints="Wrote"),
 )
