@@ -152,7 +152,7 @@ def _wait_until_open(command: RunningGit, path: Path, seconds: float) -> bool:
         with suppress(psutil.Error):
             if path.exists() and _has_open(psutil.Process(command.pid), path):
                 return True
-        time.sleep(0.0005)
+        time.sleep(0.0002)
     return False
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import threading
 import time
 from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
@@ -46,7 +47,8 @@ class Objects:
 
     def __init__(self, git: Git, scratch: Path) -> None:
         self.git = git
-        self._scratch = scratch
+        # git stores the content of files, so all that is to be stored goes through this one.
+        self._draft, self._draft_lock = scratch / f"object-{os.urandom(6).hex()}", threading.Lock()
         self._reader = BatchCommand(git, "cat-file", "--batch")
         # Literally, since a tree may keep a name or mode of the user's that a newer git refuses.
         self._writers = {
@@ -66,6 +68,7 @@ class Objects:
     def close(self) -> None:
         for batch in (self._reader, self._ref_writer, self._differ, *self._writers.values()):
             batch.close()
+        self._draft.unlink(missing_ok=True)
 
     def read(self, name: str) -> tuple[str, bytes]:
         """Return the id and content of the object that `name` resolves to."""
@@ -113,12 +116,12 @@ class Objects:
         return self._writers[kind].line(b'"%s"\n' % quoted)
 
     def store(self, content: bytes, kind: str = "blob") -> str:
-        draft = self._scratch / f"object-{os.urandom(6).hex()}"
-        try:
-            draft.write_bytes(content)
-            return self.store_file(draft, kind)
-        finally:
-            draft.unlink(missing_ok=True)
+        with self._draft_lock:
+            # Not emptied first, since some file systems then write it to the disk at once.
+            with open(os.open(self._draft, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as draft:
+                draft.write(content)
+                draft.truncate()
+            return self.store_file(self._draft, kind)
 
     def private_commit(self, tree: str, parents: Iterable[str] = (), message: str = "ralphterm") -> str:
         """Write a commit for ralphterm's own use, which never lands on a branch."""

@@ -6,9 +6,11 @@ import os
 import shutil
 import stat
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from ralphterm.files import Signature, signature, write_user_file
 from ralphterm.git.checkout import Checkout
@@ -32,6 +34,13 @@ from ralphterm.git.status import skipped_files
 ExactContents = dict[str, tuple[str, int]]
 
 _EXECUTABLE = "100755"
+
+
+class Drafts(NamedTuple):
+    """Files that git is writing into a temporary folder."""
+
+    entries: Edits
+    folder: Future[Path]
 
 
 class WorkingFiles:
@@ -69,7 +78,14 @@ class WorkingFiles:
         blocked = {path for path in added if not self._has_room(path, changes)}
         return blocked | self.differing(new, (path for path in added if self._is_file(path)))
 
-    def switch(self, old: str, new: str) -> frozenset[str]:
+    @contextmanager
+    def drafting(self, old: str, new: str) -> Iterator[Drafts]:
+        """Have git write the new files of a change in the background, for a `switch` in this block."""
+        entries = {path: change.new for path, change in self._objects.changes(old, new).items()}
+        with ExitStack() as stack, ThreadPoolExecutor(1) as thread:
+            yield Drafts(entries, thread.submit(stack.enter_context, self._drafts(entries)))
+
+    def switch(self, old: str, new: str, drafted: Drafts | None = None) -> frozenset[str]:
         """Merge the change from `old` to `new` into the files, and return those skipped for a conflict.
 
         Each file is replaced whole, and doing it again changes nothing, so a kill at any point is safe.
@@ -82,7 +98,10 @@ class WorkingFiles:
             current = self.read(old, paths)
             merged = merge(objects, old, current, new)
             changes = objects.changes(current, objects.take_from(merged.tree, current, merged.conflicts))
-            with self._drafts({path: change.new for path, change in changes.items()}) as drafts:
+            entries = {path: change.new for path, change in changes.items()}
+            # They differ if the user has edited one of the files.
+            ready = drafted.folder.result() if drafted and drafted.entries == entries else None
+            with nullcontext(ready) if ready else self._drafts(entries) as drafts:
                 # Otherwise someone has saved one of them since it was read.
                 if seen == self._signatures(paths):
                     self._replace(changes, drafts)

@@ -59,8 +59,11 @@ def _commit_and_tick(attempt: Attempt, message: str, delivery: Delivery) -> Land
     commit = None if run.settings.no_commit else run.committer.commit(tree, parents, message)
     landing = Landing(commit=commit, tree=tree, tasks_by=run.settings.tasks_by, **delivery._asdict())
     hooks = target.hooks.has("reference-transaction")
-    # The index is not held while a hook runs, which may need it.
-    with target.staging.held() if commit and not hooks else nullcontext():
+    with (
+        target.files.drafting(*landing.switch) if landing.switch else nullcontext() as drafted,
+        # The index is not held while a hook runs, which may need it.
+        target.staging.held() if commit and not hooks else nullcontext(),
+    ):
         work.begin_landing(landing)
         target.store.write(work)
         try:
@@ -80,7 +83,7 @@ def _commit_and_tick(attempt: Attempt, message: str, delivery: Delivery) -> Land
         target.head.read()
         if commit and hooks:
             move_index(target, work, landing)
-        write_files(target, work, landing)
+        write_files(target, work, landing, drafted)
         run.source.tick(work, tree)
         accept_landed(target, work, landing, run.secrets)
     return landing

@@ -2,6 +2,7 @@
 
 from ralphterm.events import TaskEnded
 from ralphterm.git.objects import merge_or_ours
+from ralphterm.git.working_files import Drafts
 from ralphterm.model import is_label
 from ralphterm.run.plan_file import tick_on_disk
 from ralphterm.secrets import Secrets
@@ -33,8 +34,8 @@ def finish_landing(target: Target, work: TaskState, secrets: Secrets) -> None:
     accept_landed(target, work, landing, secrets)
 
 
-def write_files(target: Target, work: TaskState, landing: Landing) -> None:
-    if landing.switch and (kept := target.files.switch(*landing.switch)):
+def write_files(target: Target, work: TaskState, landing: Landing, drafted: Drafts | None = None) -> None:
+    if landing.switch and (kept := target.files.switch(*landing.switch, drafted)):
         target.warn(
             f"You changed {listing(kept)} just as the task landed, so your version stays and lacks "
             "the task's change.",
