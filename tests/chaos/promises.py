@@ -216,11 +216,18 @@ def check_evidence(project, ids):
 def check_nothing_repeated(project, spare_calls, spare_reviews):
     """Once an agent's gate has passed, it is called for the task again only after some gate failed.
 
-    Conflicts, guidance and the user's edits allow for the spare ones.
+    Conflicts, guidance and the user's edits allow for the spare ones. A review is also about the tasks that
+    the work builds on, so it may be repeated once the inferred order has come or gone.
     """
-    passed = set()
+    passed, is_ordered, was_ordered = set(), False, {}
     for event in events_of(project):
-        if event["type"] == "gate_ended" and event["status"] == "passed":
+        if event["type"] == "run_started" or event.get("text", "").startswith("Order"):
+            is_ordered = event["type"] == "notice"
+        elif event["type"] == "attempt_started":
+            if was_ordered.get(event["task_id"]) != is_ordered:
+                passed.discard((event["task_id"], "review"))
+            was_ordered[event["task_id"]] = is_ordered
+        elif event["type"] == "gate_ended" and event["status"] == "passed":
             passed.add((event["task_id"], event["gate"]))
         elif event["type"] == "gate_ended":
             passed = {(id, gate) for id, gate in passed if id != event["task_id"] and gate == "completion"}
