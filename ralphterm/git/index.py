@@ -33,6 +33,7 @@ class UserIndex:
         self._copy = scratch / "user-index"
         self._known: tuple[Signature, str | None] = None, None
         self._updater: RunningGit | None = None
+        self._has_stale_lock = False
 
     def tree(self) -> str | None:
         """Return the tree that is staged now, or None if git cannot make a tree of it."""
@@ -51,6 +52,9 @@ class UserIndex:
 
         The git command of that move holds it, and lets go even if this process is killed.
         """
+        if self._has_stale_lock:
+            yield
+            return
         for tries in range(1, _MOST_TRIES_TO_HOLD + 1):
             self._wait_for_lock()
             # If another git takes the lock first, this one waits for its input without it.
@@ -68,14 +72,41 @@ class UserIndex:
             "Let other git commands finish, and check that `git` on PATH runs on this machine as you.",
         )
 
+    @contextmanager
+    def clearing_stale_locks(self, branch: str | None) -> Iterator[None]:
+        """Remove the locks that killed git commands left. That of the index stays until the block ends.
+
+        The index may be behind HEAD until then, and a commit from it would undo the last one. Call this only
+        when what ralphterm started has been ended.
+        """
+        for lock in _stale_locks(self._checkout, branch):
+            if lock == self._lock:
+                self._has_stale_lock = True
+            else:
+                lock.unlink(missing_ok=True)
+        try:
+            yield
+        finally:
+            if self._has_stale_lock:
+                self._has_stale_lock = False
+                self._lock.unlink(missing_ok=True)
+                self.refresh()
+
     def move(self, old: str, new: str) -> None:
         """Change only the entries that differ between two trees, so that the rest keep their flags."""
         edits = {path: change.new for path, change in self._objects.changes(old, new).items()}
         if not edits:
             return
         request, updater, self._updater = index_rows(edits, len(new)), self._updater, None
+        if self._has_stale_lock:
+            draft = self._copy.with_name("new-index")
+            draft.unlink(missing_ok=True)
+            with suppress(FileNotFoundError):
+                shutil.copy2(self._index, draft)
+            self._git(*_UPDATE_INDEX, stdin=request, env={"GIT_INDEX_FILE": str(draft)})
+            os.replace(draft, self._index)
         # If the one that started early has failed, a new one says why.
-        if not updater or updater.finish(request, ok=(0, 128))[0]:
+        elif not updater or updater.finish(request, ok=(0, 128))[0]:
             self._wait_for_lock()
             self._git(*_UPDATE_INDEX, stdin=request)
         self._known = signature(self._index), new
@@ -112,11 +143,8 @@ class UserIndex:
             time.sleep(0.02)
 
 
-def clear_stale_locks(checkout: Checkout, branch: str | None) -> None:
-    """Remove the lock files that killed git commands left, unless any git may still own them.
-
-    Call this only when what ralphterm started has been ended.
-    """
+def _stale_locks(checkout: Checkout, branch: str | None) -> list[Path]:
+    """Return the lock files that killed git commands left, unless any git may still own them."""
     candidates = [f"{checkout.git_dir}/{name}.lock" for name in ("index", "HEAD")]
     candidates += [f"{checkout.common_dir}/{name}.lock" for name in (branch, "refs/stash", "config") if name]
     # Deleting any ref locks `packed-refs`.
@@ -124,12 +152,10 @@ def clear_stale_locks(checkout: Checkout, branch: str | None) -> None:
     paths = [*map(Path, candidates), *checkout.common_dir.glob("refs/ralphterm/**/*.lock")]
     locks = {path: signature(path) for path in paths if os.access(path, os.F_OK)}
     if not locks or _git_is_running(checkout):
-        return
+        return []
     # A git in another worktree shares the refs, and holds a lock on them only for a moment.
     time.sleep(_LONGEST_REF_UPDATE)
-    for lock, earlier in locks.items():
-        if signature(lock) == earlier:
-            lock.unlink(missing_ok=True)
+    return [lock for lock, earlier in locks.items() if signature(lock) == earlier]
 
 
 def _git_is_running(checkout: Checkout) -> bool:

@@ -232,6 +232,22 @@ def test_a_commit_of_the_users_keeps_a_task_whose_run_was_killed_as_it_landed(pr
     assert not project.copies.exists()
 
 
+def test_a_stale_index_lock_stays_until_recovery_has_finished_the_landing(project):
+    project.agents()
+    real, lock = shutil.which("git", path=project.env["PATH"]), project.root / ".git/index.lock"
+    # As if all of the run's processes were killed between HEAD and the index.
+    kills = f'case "$*" in *"update-ref -m "*" HEAD "*) {real} "$@"; kill -9 "$(cat $OUT/pid)"; exit 1;; esac'
+    through = ("sh", "-c", 'echo $$ > $OUT/pid; exec "$@"', "sh")
+    project.run(env=git_that_first_runs(project, kills), through=through, expect=-9)
+    wait_for(lambda: not lock.exists())
+    lock.touch()
+    user = f"env -u GIT_INDEX_FILE {real} -C {project.root} commit -aqm mine --allow-empty"
+    commits = f"[ -e $OUT/done ] || {{ {user} && touch $OUT/done; }} </dev/null >/dev/null 2>&1"
+    project.run(env=git_that_first_runs(project, commits))
+    assert project.task_commits() == ["task: Thing 1", "mine"] and project.committed() == set()
+    assert project.read("task-1.txt") == "work 1\n" and not project.status()
+
+
 def test_work_lands_if_git_is_a_script_that_starts_the_real_one(project):
     real = shutil.which("git", path=project.env["PATH"])
     project.script(project.outside / "wrappers/git", f'{real} "$@"\nexit $?')

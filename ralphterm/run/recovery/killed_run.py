@@ -8,13 +8,12 @@ can be killed too, so each step must be safe to repeat, and the mark is deleted 
 
 import os
 import shutil
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 from ralphterm.errors import RalphtermError
 from ralphterm.events import Notice, Notify, RunEnded, TaskEnded
 from ralphterm.git.checkout import Checkout
-from ralphterm.git.index import clear_stale_locks
 from ralphterm.process.environment import noninteractive_env
 from ralphterm.process.leftovers import end_killed_run
 from ralphterm.reports.run_records import RunRecords
@@ -64,11 +63,10 @@ def recover(checkout: Checkout | None, caller: Checkout, store: Store, notify: N
     _end_processes(mark, runs_elsewhere, notify)
     _remove_scratch_locks(store)
     with closing(Target(checkout or caller, caller, store, mark.run_id, notify)) as target:
-        if checkout:
-            clear_stale_locks(checkout, target.head.read().branch)
-        works = store.unfinished()
-        secrets = find_secrets(caller, os.environ)
-        _recover_tasks(target, works, exists, secrets)
+        with target.staging.clearing_stale_locks(target.head.read().branch) if exists else nullcontext():
+            works = store.unfinished()
+            secrets = find_secrets(caller, os.environ)
+            _recover_tasks(target, works, exists, secrets)
         amended, stop = _finish_post_commit_hook(target, exists)
         if version_1.has_left_files(caller, works):
             stop = version_1.take_in(target, works, mark, exists) or stop

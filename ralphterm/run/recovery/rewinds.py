@@ -8,7 +8,6 @@ from ralphterm.errors import RalphtermError, from_os_error
 from ralphterm.events import Notice
 from ralphterm.git.checkout import Checkout
 from ralphterm.git.command import GitFailed
-from ralphterm.git.index import clear_stale_locks
 from ralphterm.git.refs import move_head
 from ralphterm.model import is_label
 from ralphterm.process.leftovers import end_killed_run
@@ -67,8 +66,8 @@ def finish_killed_rewind(
             store.delete(PendingRewind)
             return
         checkout.require_no_operation()
-        clear_stale_locks(checkout, head.branch)
-        finish_rewind(target, pending)
+        with target.staging.clearing_stale_locks(head.branch):
+            finish_rewind(target, pending)
         target.say(f"A rewind was cut short, and is now finished. {saved}")
 
 
