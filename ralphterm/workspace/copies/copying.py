@@ -19,6 +19,7 @@ from ralphterm.files import copy_link, replace_path
 from ralphterm.git.objects import prefixes
 from ralphterm.process.leftovers import tags_for_helpers
 from ralphterm.text import one_line
+from ralphterm.workspace.copies.folder import KEPT_FREE
 from ralphterm.workspace.copies.kinds import BOUND_TO_SOURCES, Kind, kind_of
 from ralphterm.workspace.copies.recipe import Recipe, UserPath
 
@@ -37,9 +38,6 @@ _NAMES_WITH_PATHS = re.compile(
 _LARGEST_TEXT = 2**20
 # What `cp` says of a file that is gone or closed, or whose owner or times it cannot keep.
 _HARMLESS = re.compile(r"(No such file or directory|Permission denied)$|^cp: (failed to |cannot )?preserv")
-
-# Bytes that copies leave free on the disk.
-KEPT_FREE = 2 * 10**9
 
 
 @dataclass

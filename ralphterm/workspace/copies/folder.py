@@ -15,6 +15,8 @@ WORKSPACE_PREFIX = "workspace."
 # The folder of links that `.ralphterm/workspaces` leads to. Vitest follows links, but takes a link below
 # another for a loop if its real path starts with the other's. So this name starts every workspace's.
 LINKS = WORKSPACE_PREFIX
+# Bytes that copies and workspaces leave free on the disk.
+KEPT_FREE = 2 * 10**9
 
 
 def copies_folder(caller: Checkout, configured: str | None, env: Mapping[str, str]) -> Path:

@@ -9,8 +9,7 @@ from pathlib import Path
 from ralphterm.files import remove_folders
 from ralphterm.git.checkout import Checkout
 from ralphterm.git.worktrees import connect, git_dir_named_by
-from ralphterm.workspace.copies.copying import KEPT_FREE
-from ralphterm.workspace.copies.folder import adding_to, remove_if_empty
+from ralphterm.workspace.copies.folder import KEPT_FREE, adding_to, remove_if_empty
 from ralphterm.workspace.named.location import RegisteredWorkspace, inner_folder
 
 
