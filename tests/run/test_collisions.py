@@ -7,7 +7,7 @@ import pytest
 
 from tests.run.test_jobs import ME, TRY, agents, await_wait, plan, statuses
 from tests.run.test_side_by_side import said
-from tests.support.project import PLAN, WORK
+from tests.support.project import PASS, PLAN, WORK
 
 # Only a tree with the file `db` uses the database.
 NEEDS_FREE_DATABASE = "test ! -e db -o ! -e $OUT/in-use"
@@ -71,6 +71,20 @@ def test_old_tests_that_meet_other_work_are_not_held_against_the_task(project):
     uses_it = f"touch $OUT/in-use; {await_wait(project, 'validation_slot')}; rm $OUT/in-use"
     changes = "await in-use; echo new | tee test_it.sh lib.sh"
     agents(project, f"if [ {ME} = 1 ]; then {changes}; else {uses_it}; fi; {WORK}")
+    project.run("--jobs", "2")
+    assert project.summary["tasks"][0]["evidence"]["old_tests"] == "passed"
+
+
+@pytest.mark.slow
+def test_old_tests_that_meet_a_long_call_are_not_held_against_the_task(project):
+    project.commit({"test_it.sh": "old\n", "lib.sh": "old\n"})
+    # The other call uses the database from the task's validation on, until the old code has met it too.
+    new_tests = "touch $OUT/validated; until [ -e $OUT/in-use -o -e $OUT/go ]; do sleep 0.01; done"
+    old_tests = "test ! -e $OUT/in-use || { grep -q new lib.sh || touch $OUT/go; false; }"
+    check_with(project, "validation", f"if grep -q new test_it.sh; then {new_tests}; else {old_tests}; fi")
+    uses_it = "await validated; touch $OUT/in-use; until [ -e $OUT/go ]; do sleep 0.05; done; rm $OUT/in-use"
+    changes = "echo new | tee test_it.sh lib.sh"
+    agents(project, f"if [ {ME} = 1 ]; then {changes}; else {uses_it}; fi; {WORK}", f"touch $OUT/go; {PASS}")
     project.run("--jobs", "2")
     assert project.summary["tasks"][0]["evidence"]["old_tests"] == "passed"
 

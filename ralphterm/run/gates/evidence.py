@@ -8,6 +8,7 @@ from pathlib import Path
 from ralphterm.events import EvidenceFound
 from ralphterm.model import EvidenceResult
 from ralphterm.run.attempt import Attempt
+from ralphterm.run.gates.baseline import fails_without_work
 from ralphterm.run.gates.build_output import known_builds
 from ralphterm.run.gates.collisions import BRIEF_WAIT_S
 from ralphterm.run.gates.commands import run_commands
@@ -112,6 +113,9 @@ async def _validate(
                 log.unlink()
                 async with attempt.slots.for_tests(is_repeat=True) as slot:
                     await attempt.slots.until_alone(slot, BRIEF_WAIT_S)
+                    # The code without the task has the old tests too, so a long call would fail it as well.
+                    if not attempt.slots.is_alone(slot) and await fails_without_work(attempt, copy, commands):
+                        await attempt.slots.until_alone(slot)
                     outcome = await run(copy)
     except TaskFailed:
         return None

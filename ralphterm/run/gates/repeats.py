@@ -1,11 +1,12 @@
 """Runs validation, and repeats a failure so that a flaky test or a collision is not blamed on the task."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from ralphterm.run.attempt import Attempt
-from ralphterm.run.gates.baseline import failure_before, run_baseline
-from ralphterm.run.gates.build_output import find_needed_build, known_builds, with_build
+from ralphterm.run.gates.baseline import fails_without_work, failure_before
+from ralphterm.run.gates.build_output import find_needed_build, with_build
 from ralphterm.run.gates.collisions import may_be_collision, wait_to_repeat
 from ralphterm.run.gates.commands import run_commands
 from ralphterm.run.gates.ports import require_free_port
@@ -50,7 +51,6 @@ async def confirm(attempt: Attempt, copy: WorkingCopy, commands: Sequence[str], 
     work, suite = attempt.work, attempt.run.suite
     if not first.failure:
         return Verdict(None)
-    builds = known_builds(attempt, work.base)
 
     async def repeat() -> Outcome:
         log, lines = attempt.new_log("validation"), with_build(attempt, commands)
@@ -60,20 +60,14 @@ async def confirm(attempt: Attempt, copy: WorkingCopy, commands: Sequence[str], 
         work.progress.validation_s = outcome.duration_s
         return outcome
 
-    async def fails_without_work() -> bool:
-        # Code that is known to fail says nothing of the calls beside it.
-        if suite.known_failure(work.base, [*builds, *commands]):
-            return False
-        return bool(await run_baseline(attempt, copy, builds, commands))
-
     last = first
     async with attempt.slots.for_tests(is_repeat=True) as slot:
         if first.was_shared or not first.failure.timed_out:
-            await wait_to_repeat(attempt, slot, first, fails_without_work)
+            await wait_to_repeat(attempt, slot, first, partial(fails_without_work, attempt, copy, commands))
             last = await repeat()
             last = last if last.failure else await repeat()
         if last.failure:
-            before = await failure_before(attempt, copy, builds, commands)
+            before = await failure_before(attempt, copy, commands)
             return Verdict(last.failure, before, may_be_collision(first, last))
     observe(
         attempt.target,

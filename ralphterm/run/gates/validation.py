@@ -3,7 +3,6 @@
 from ralphterm.events import Notice
 from ralphterm.run.attempt import Attempt
 from ralphterm.run.gates.baseline import failure_before
-from ralphterm.run.gates.build_output import known_builds
 from ralphterm.run.gates.collisions import may_be_collision, wait_to_repeat
 from ralphterm.run.gates.commands import run_pre_commit
 from ralphterm.run.gates.new_secrets import require_no_new_secret
@@ -111,8 +110,7 @@ async def _prove(
     """
     run, work = attempt.run, attempt.work
     if failure:
-        builds, commands = known_builds(attempt, work.base), attempt.validation().commands
-        before = await failure_before(attempt, copy, builds, commands)
+        before = await failure_before(attempt, copy, attempt.validation().commands)
         if before:
             if before.timed_out:
                 run.suite.give_up(found)
