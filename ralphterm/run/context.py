@@ -135,7 +135,7 @@ class RunContext:
         self.secrets = config.secrets
         self.env = noninteractive_env(config.request.env)
         self.committer = Committer(target.checkout, target.objects, config.identity)
-        self.suite = Suite(config, target, records.emit)
+        self.suite = Suite(config, target, records.emit, lambda: frozenset(self.copies.rebuilt))
         self.limits = JobLimits(config, budget, records.emit)
         self.slots = Slots(self.limits)
         self.waits = WaitRecorder(records.emit)

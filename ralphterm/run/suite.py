@@ -1,6 +1,8 @@
 """Which commands validate a run's tasks, and what they have given on each tree."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -42,6 +44,10 @@ class Outcome(NamedTuple):
     duration_s: float
     # Whether an agent or other tests ran meanwhile.
     was_shared: bool
+    # The build output of the user's that the copy was without, because an implementer had rebuilt it.
+    left_out: frozenset[str]
+    # With any builds before them. A hook has none.
+    commands: tuple[str, ...] = ()
 
 
 class Validation(NamedTuple):
@@ -56,16 +62,30 @@ class Validation(NamedTuple):
         return () if self.unproven else self.commands
 
 
+@dataclass
+class _Results:
+    """What commands have given on one set of files."""
+
+    # Each command that has passed, with its log.
+    passed: dict[str, Path] = field(default_factory=dict)
+    # By all the commands of the run, since one that fails may pass after a build.
+    failed: dict[tuple[str, ...], Failure] = field(default_factory=dict)
+
+
 class Suite:
     """A run's validation commands, and their results so far.
 
     With none configured, it uses the project's own test command. That is required once it has passed.
     """
 
-    def __init__(self, config: RunConfig, target: Target, emit: Listener) -> None:
+    def __init__(
+        self, config: RunConfig, target: Target, emit: Listener, left_out: Callable[[], frozenset[str]]
+    ) -> None:
+        """`left_out` returns the rebuilt output that a run of the commands would now be without."""
         self._config = config
         self._target = target
         self._emit = emit
+        self._left_out = left_out
         self._cwd = config.caller.inside(config.request.cwd) or "."
         # A goal or a loop has no end at which it could be forgotten, so only a plan stores it.
         self._plan_store = None if is_label(config.name) else config.mode.plan_store
@@ -73,9 +93,7 @@ class Suite:
         self.without_plan = lru_cache(32)(self._without_plan)
         self._announced: set[str] = set()
         self._given_up: set[FoundCommand] = set()
-        # By tree, without the plan. Each command that has passed has its log.
-        self._passed: dict[str, dict[str, Path]] = {}
-        self._failed: dict[str, Failure] = {}
+        self._results: defaultdict[tuple[str, frozenset[str]], _Results] = defaultdict(_Results)
 
     def for_work(self, work: TaskState) -> Validation:
         """Return what validates this work, as it is now."""
@@ -113,29 +131,27 @@ class Suite:
         """Do not try the command again in this run."""
         self._given_up.add(found)
 
-    def note_result(self, tree: str, commands: Sequence[str], outcome: Outcome) -> None:
-        tree = self.without_plan(tree)
+    def note_result(self, tree: str, outcome: Outcome) -> None:
+        results = self._results[self.without_plan(tree), outcome.left_out]
         if failure := outcome.failure:
-            self._failed[tree] = failure
-            self._passed.get(tree, {}).pop(failure.command, None)
+            results.failed[outcome.commands] = failure
+            results.passed.pop(failure.command, None)
         else:
-            self._passed.setdefault(tree, {}).update(dict.fromkeys(commands, outcome.log))
+            results.passed.update(dict.fromkeys(outcome.commands, outcome.log))
 
     def passed_log(self, tree: str, commands: Sequence[str]) -> Path | None:
         """Return a log of the commands, if they have all passed on this tree."""
-        logs = self._passed.get(self.without_plan(tree), {})
+        logs = self._results_on(tree).passed
         return logs[commands[0]] if commands and logs.keys() >= set(commands) else None
 
     def known_failure(self, tree: str, commands: Sequence[str]) -> Failure | None:
-        failure = self._failed.get(self.without_plan(tree))
-        if failure and failure.command in commands and not self.passed_log(tree, [failure.command]):
-            return failure
-        return None
+        """Return how these commands, with their builds, have failed on this tree and not passed since."""
+        results = self._results_on(tree)
+        failure = results.failed.get(tuple(commands))
+        return failure if failure and failure.command not in results.passed else None
 
-    def forget_results(self) -> None:
-        """Forget all results, since the commands may now need a build, or get one."""
-        self._passed.clear()
-        self._failed.clear()
+    def _results_on(self, tree: str) -> _Results:
+        return self._results[self.without_plan(tree), self._left_out()]
 
     def _without_plan(self, tree: str) -> str:
         """Return the tree without the plan, whose ticks make no difference to a test."""

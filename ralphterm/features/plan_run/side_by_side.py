@@ -47,7 +47,7 @@ async def _try(attempt: Attempt, copy: WorkingCopy, note: GateNote) -> None:
             if await find_needed_build(attempt, copy, commands, not attempt.validation().unproven):
                 outcome = await _run(attempt, copy, commands)
     if not (outcome.failure and outcome.was_shared):
-        run.suite.note_result(attempt.work.base, commands, outcome)
+        run.suite.note_result(attempt.work.base, outcome)
     if run.limits.sharing == "exclusive":
         return
     if outcome.failure:

@@ -47,5 +47,5 @@ async def _run_baseline(attempt: Attempt, copy: WorkingCopy, commands: Sequence[
         if not outcome.failure:
             note_obstacle(attempt, FAILS_BESIDE_OTHERS)
     findings.has_failed_alone |= outcome.failure is not None
-    attempt.run.suite.note_result(base, commands, outcome)
+    attempt.run.suite.note_result(base, outcome)
     return outcome.failure

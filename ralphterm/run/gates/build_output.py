@@ -79,11 +79,9 @@ async def _try_untouched_code(
         outcome = await run_commands(attempt, copy, work.base, lines, log, also, announced_as=what)
         was_any_shared |= outcome.was_shared
         if not (outcome.failure or with_users):
-            run.suite.note_result(work.base, lines, outcome)
+            run.suite.note_result(work.base, outcome)
         return not outcome.failure
 
-    # What passed earlier may have had the output that is now left out.
-    run.suite.forget_results()
     as_it_is = [*known_builds(attempt, work.base), *commands]
     if await passes("as it is", as_it_is):
         return False

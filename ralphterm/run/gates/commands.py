@@ -43,7 +43,8 @@ async def run_commands(
         return await _run_each(attempt, copy, commands, log, announced_as, watch, time_limit)
 
     is_probe = attempt.run.limits.sharing == "unknown"
-    return await _run_watched(attempt, copy, tree, execute, log, also, is_spare, is_probe)
+    outcome = await _run_watched(attempt, copy, tree, execute, log, also, is_spare, is_probe)
+    return outcome._replace(commands=tuple(commands))
 
 
 async def run_pre_commit(attempt: Attempt, copy: WorkingCopy, tree: str) -> Outcome:
@@ -75,13 +76,14 @@ async def _run_watched(
     """
 
     async def run(alone: bool) -> tuple[Outcome, Watch]:
+        left_out = frozenset(attempt.run.copies.rebuilt)
         await attempt.lay_out(copy, tree, staged=tree)
         await blocking(copy.add_temporarily, also)
         holding = attempt.slots.for_tests_alone() if alone else attempt.slots.for_tests(is_spare=is_spare)
         async with holding as slot, watching(attempt) as watch:
             started = time.monotonic()
             failure = await execute(watch)
-            return Outcome(failure, log, time.monotonic() - started, slot.was_shared), watch
+            return Outcome(failure, log, time.monotonic() - started, slot.was_shared, left_out), watch
 
     was_apart = attempt.run.limits.sharing == "exclusive"
     outcome, watch = await run(alone=False)

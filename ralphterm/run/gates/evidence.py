@@ -92,12 +92,12 @@ async def _validate(
     suite, commands = attempt.run.suite, attempt.validation().commands
     if known := suite.passed_log(tree, commands):
         return _result("passed", known)
-    if failure := suite.known_failure(tree, commands):
+    lines = [*known_builds(attempt, tree), *commands]
+    if failure := suite.known_failure(tree, lines):
         return None if failure.timed_out else _result("failed", failure.log)
     log = attempt.folder / log_name
     log.unlink(missing_ok=True)
     time_limit = max(2 * attempt.work.progress.validation_s, _LEAST_TIME_LIMIT)
-    lines = [*known_builds(attempt, tree), *commands]
 
     async def run(copy: WorkingCopy) -> Outcome:
         return await run_commands(
@@ -125,7 +125,7 @@ async def _validate(
         )
         return None
     if not (outcome.failure and outcome.was_shared):
-        suite.note_result(tree, commands, outcome)
+        suite.note_result(tree, outcome)
     return _result("failed" if outcome.failure else "passed", log)
 
 

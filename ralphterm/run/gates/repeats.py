@@ -33,7 +33,7 @@ async def run_once(
     """Run the commands on the work, and once more if they turn out to need a build first."""
     work, log = attempt.work, attempt.new_log("validation")
     outcome = await run_commands(attempt, copy, work.candidate, with_build(attempt, commands), log)
-    attempt.run.suite.note_result(work.candidate, commands, outcome)
+    attempt.run.suite.note_result(work.candidate, outcome)
     if outcome.failure:
         if is_required:
             await blocking(require_free_port, attempt, outcome.failure)
@@ -56,7 +56,7 @@ async def confirm(attempt: Attempt, copy: WorkingCopy, commands: Sequence[str], 
         log, lines = attempt.new_log("validation"), with_build(attempt, commands)
         what = "the same files again, in case a test is flaky"
         outcome = await run_commands(attempt, copy, work.candidate, lines, log, announced_as=what)
-        suite.note_result(work.candidate, commands, outcome)
+        suite.note_result(work.candidate, outcome)
         work.progress.validation_s = outcome.duration_s
         return outcome
 
