@@ -44,9 +44,9 @@ class Outcome(NamedTuple):
     duration_s: float
     # Whether an agent or other tests ran meanwhile.
     was_shared: bool
-    # The build output of the user's that the copy was without, because an implementer had rebuilt it.
-    left_out: frozenset[str]
-    # With any builds before them. A hook has none.
+    # The user's ignored files that the copy lacked, because an implementer had rebuilt them.
+    rebuilt: frozenset[str]
+    # The build commands, if any, and then the validation commands. Empty for a hook.
     commands: tuple[str, ...] = ()
 
 
@@ -64,11 +64,11 @@ class Validation(NamedTuple):
 
 @dataclass
 class _Results:
-    """What commands have given on one set of files."""
+    """The results of validation on one set of files."""
 
     # Each command that has passed, with its log.
     passed: dict[str, Path] = field(default_factory=dict)
-    # By all the commands of the run, since one that fails may pass after a build.
+    # By the whole list of commands, since one that fails may pass after a build.
     failed: dict[tuple[str, ...], Failure] = field(default_factory=dict)
 
 
@@ -79,13 +79,13 @@ class Suite:
     """
 
     def __init__(
-        self, config: RunConfig, target: Target, emit: Listener, left_out: Callable[[], frozenset[str]]
+        self, config: RunConfig, target: Target, emit: Listener, rebuilt: Callable[[], frozenset[str]]
     ) -> None:
-        """`left_out` returns the rebuilt output that a run of the commands would now be without."""
+        """`rebuilt` returns the user's ignored files that implementers have rebuilt so far."""
         self._config = config
         self._target = target
         self._emit = emit
-        self._left_out = left_out
+        self._rebuilt = rebuilt
         self._cwd = config.caller.inside(config.request.cwd) or "."
         # A goal or a loop has no end at which it could be forgotten, so only a plan stores it.
         self._plan_store = None if is_label(config.name) else config.mode.plan_store
@@ -132,7 +132,7 @@ class Suite:
         self._given_up.add(found)
 
     def note_result(self, tree: str, outcome: Outcome) -> None:
-        results = self._results[self.without_plan(tree), outcome.left_out]
+        results = self._results[self.without_plan(tree), outcome.rebuilt]
         if failure := outcome.failure:
             results.failed[outcome.commands] = failure
             results.passed.pop(failure.command, None)
@@ -151,7 +151,7 @@ class Suite:
         return failure if failure and failure.command not in results.passed else None
 
     def _results_on(self, tree: str) -> _Results:
-        return self._results[self.without_plan(tree), self._left_out()]
+        return self._results[self.without_plan(tree), self._rebuilt()]
 
     def _without_plan(self, tree: str) -> str:
         """Return the tree without the plan, whose ticks make no difference to a test."""

@@ -301,6 +301,6 @@ def test_an_agent_is_not_idle_while_its_subagent_works_but_is_once_a_command_han
 
     outcome = run({cli: steps}, "--agent", agent, "--idle-timeout", "5s", "--max-fix-retries", "0", expect=1)
 
-    # It got as far as the command that hangs. While it is being ended, it may still report that one's end.
-    assert len(outcome.requests[cli.name]) >= len(steps) - 1
+    # It reached `sleep 80`. If that is ended before the agent is, the agent makes one more request.
+    assert len(outcome.requests[cli.name]) in (len(steps) - 1, len(steps))
     assert "(--idle-timeout)" in outcome.output

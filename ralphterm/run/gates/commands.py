@@ -76,14 +76,14 @@ async def _run_watched(
     """
 
     async def run(alone: bool) -> tuple[Outcome, Watch]:
-        left_out = frozenset(attempt.run.copies.rebuilt)
+        rebuilt = frozenset(attempt.run.copies.rebuilt)
         await attempt.lay_out(copy, tree, staged=tree)
         await blocking(copy.add_temporarily, also)
         holding = attempt.slots.for_tests_alone() if alone else attempt.slots.for_tests(is_spare=is_spare)
         async with holding as slot, watching(attempt) as watch:
             started = time.monotonic()
             failure = await execute(watch)
-            return Outcome(failure, log, time.monotonic() - started, slot.was_shared, left_out), watch
+            return Outcome(failure, log, time.monotonic() - started, slot.was_shared, rebuilt), watch
 
     was_apart = attempt.run.limits.sharing == "exclusive"
     outcome, watch = await run(alone=False)

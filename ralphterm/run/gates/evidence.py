@@ -15,6 +15,7 @@ from ralphterm.run.gates.commands import run_commands
 from ralphterm.run.gates.test_files import SplitChange
 from ralphterm.run.gates.validation import has_passed_validation
 from ralphterm.run.gates.weak_tests import weak_tests
+from ralphterm.run.scheduling.slots import Slot
 from ralphterm.run.suite import Outcome
 from ralphterm.state.task import Evidence, EvidenceRun
 from ralphterm.text import digest
@@ -112,10 +113,7 @@ async def _validate(
             if must_pass and outcome.failure and outcome.was_shared:
                 log.unlink()
                 async with attempt.slots.for_tests(is_repeat=True) as slot:
-                    await attempt.slots.until_alone(slot, BRIEF_WAIT_S)
-                    # The code without the task has the old tests too, so a long call would fail it as well.
-                    if not attempt.slots.is_alone(slot) and await fails_without_work(attempt, copy, commands):
-                        await attempt.slots.until_alone(slot)
+                    await _wait_for_other_calls(attempt, copy, slot)
                     outcome = await run(copy)
     except TaskFailed:
         return None
@@ -127,6 +125,17 @@ async def _validate(
     if not (outcome.failure and outcome.was_shared):
         suite.note_result(tree, outcome)
     return _result("failed" if outcome.failure else "passed", log)
+
+
+async def _wait_for_other_calls(attempt: Attempt, copy: WorkingCopy, slot: Slot) -> None:
+    """Wait briefly for the calls under way, or to their end if the code without the task fails too.
+
+    That code has the old tests as well, so a call that makes them fail shows there.
+    """
+    slots, commands = attempt.slots, attempt.validation().commands
+    await slots.until_alone(slot, BRIEF_WAIT_S)
+    if not slots.is_alone(slot) and await fails_without_work(attempt, copy, commands):
+        await slots.until_alone(slot)
 
 
 def _result(result: EvidenceResult, log: Path) -> EvidenceRun:
