@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
 from ralphterm.events import WaitKind
 from ralphterm.model import Role
@@ -289,17 +290,21 @@ class ScheduledTask(TaskSlots):
             queue.begin_resolving(self._task.id, work.conflicted)
             raise Conflict(work.conflicted)
         self._note_base(ahead, in_base)
-        commit = await blocking(self._bases.as_commit, self.context)
         awaits_install = await blocking(
             self._shared.run.copies.packages.are_changed, work.base, work.candidate
         )
         if not any_dropped(ahead) and (ahead or queue.head == head):
-            self._enter(commit, awaits_install)
+            self._enter(awaits_install)
         return []
 
-    def _enter(self, commit: str, awaits_install: bool = False) -> None:
-        self._slots.expect_tests(self._task.id)
-        self._entry = Entry(self._task.id, commit, self._files(), self._may_be_built_on(), awaits_install)
+    def _enter(self, awaits_install: bool = False) -> None:
+        task_id, work = self._task.id, self.context.work
+        message = f"Task {task_id}, not accepted yet"
+        make_commit = partial(
+            self.context.target.objects.private_commit, work.candidate, [work.head], message
+        )
+        self._slots.expect_tests(task_id)
+        self._entry = Entry(task_id, make_commit, self._files(), self._may_be_built_on(), awaits_install)
         self._queue.join(self._entry)
 
     def _may_be_built_on(self) -> bool:
@@ -318,10 +323,9 @@ class ScheduledTask(TaskSlots):
         if self.context.work.candidate != candidate:
             # A formatter changed it, so whatever has joined behind is based on the wrong tree.
             async with self._queue.joining:
-                commit = await blocking(self._bases.as_commit, self.context)
                 if self.is_queued:
                     self.leave_queue()
-                    self._enter(commit)
+                    self._enter()
         elif self._entry and self._entry.awaits_install:
             self._entry.awaits_install = False
             self._queue.announce()

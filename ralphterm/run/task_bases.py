@@ -186,13 +186,6 @@ class TaskBases:
         work.set_trees(head=base, base=tree, candidate=moved.tree)
         return not moved.conflicts
 
-    def as_commit(self, context: TaskContext) -> str:
-        """Return the work as a private commit, for another task to build on."""
-        work = context.work
-        return self._objects.private_commit(
-            work.candidate, [work.head], f"Task {work.task_id}, not accepted yet"
-        )
-
     def delivery(self, context: TaskContext) -> Delivery | None:
         """Plan the delivery. Return None if the branch is no longer what the work was validated on."""
         run, target, work = self._run, self._target, context.work

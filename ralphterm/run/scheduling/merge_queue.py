@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 
@@ -11,8 +12,8 @@ class Entry:
     """A task's place in the merge queue."""
 
     task_id: str
-    # Everything ahead with this task's work: what the next in line builds on.
-    commit: str
+    # Called for `commit`, which is needed only if another task comes behind.
+    make_commit: Callable[[], str]
     # The files that the task's own work changes.
     files: frozenset[str]
     # Whether the tasks that depend on it may go on before it has landed.
@@ -20,6 +21,11 @@ class Entry:
     # Set until an install has brought its lock files up to date. Nothing can be installed on top till then.
     awaits_install: bool = False
     state: Literal["queued", "landed", "dropped"] = "queued"
+
+    @cached_property
+    def commit(self) -> str:
+        """Everything ahead with this task's work: what the next in line builds on."""
+        return self.make_commit()
 
     @property
     def is_queued(self) -> bool:
