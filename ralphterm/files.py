@@ -223,9 +223,12 @@ def in_use(folder: Path) -> Iterator[None]:
 
 
 def _split_folders(parts: list[str]) -> list[str]:
-    """Replace folders by their subfolders until there are enough to remove in parallel."""
+    """Replace folders by their subfolders until there are enough to remove in parallel.
+
+    A `.git` stays whole: it has hundreds of nearly empty folders, for which threads cost more than they save.
+    """
     while len(parts) < _ENOUGH_PARTS:
-        inner = {part: _folders_in(part) for part in parts}
+        inner = {part: [] if part.endswith("/.git") else _folders_in(part) for part in parts}
         if not any(inner.values()):
             break
         parts = [each for part, found in inner.items() for each in found or [part]]

@@ -116,6 +116,8 @@ class UserIndex:
         assert self._updater
         edits = {path: change.new for path, change in self._objects.changes(old, new).items()}
         rows = self._copy.with_name("index-rows")
+        # A new file, since some file systems write one out that is overwritten.
+        rows.unlink(missing_ok=True)
         rows.write_bytes(index_rows(edits, len(new)))
         self._git.run_then_feed(
             ["update-ref", "-m", MOVE_REASON, "HEAD", commit, parent], self._updater, rows
