@@ -51,6 +51,12 @@ def write_atomically(path: Path, content: bytes, mode: int = 0o600, scratch: Pat
         raise
 
 
+def write_new_file(path: Path, content: bytes) -> None:
+    """Delete the file and write it again. Overwriting would make some file systems flush it to disk."""
+    path.unlink(missing_ok=True)
+    path.write_bytes(content)
+
+
 def write_or_link(path: Path, content: bytes, other: Path) -> None:
     """Write a new file, as a hard link to `other` if that has the same content.
 

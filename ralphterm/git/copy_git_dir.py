@@ -10,7 +10,15 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from ralphterm.files import COPY_OF, Signature, copy_link, remove_path, replace_path, signature
+from ralphterm.files import (
+    COPY_OF,
+    Signature,
+    copy_link,
+    remove_path,
+    replace_path,
+    signature,
+    write_new_file,
+)
 from ralphterm.git.checkout import Checkout
 from ralphterm.git.command import Git
 from ralphterm.git.logins import settings_without_logins
@@ -178,9 +186,7 @@ class CopyGitDir:
 
     def _write(self, name: str, line: str) -> None:
         (self.path / name).parent.mkdir(parents=True, exist_ok=True)
-        # A new file, since some file systems write one out that is overwritten.
-        (self.path / name).unlink(missing_ok=True)
-        (self.path / name).write_bytes(os.fsencode(f"{line}\n"))
+        write_new_file(self.path / name, os.fsencode(f"{line}\n"))
 
     def _signatures(self) -> dict[str, Signature]:
         """Return the signature of each file whose change means that the folder must be made again."""

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from ralphterm.errors import RalphtermError
-from ralphterm.files import Signature, signature
+from ralphterm.files import Signature, signature, write_new_file
 from ralphterm.git.checkout import Checkout
 from ralphterm.git.command import RunningGit
 from ralphterm.git.objects import MOVE_REASON, Objects, index_rows
@@ -116,9 +116,7 @@ class UserIndex:
         assert self._updater
         edits = {path: change.new for path, change in self._objects.changes(old, new).items()}
         rows = self._copy.with_name("index-rows")
-        # A new file, since some file systems write one out that is overwritten.
-        rows.unlink(missing_ok=True)
-        rows.write_bytes(index_rows(edits, len(new)))
+        write_new_file(rows, index_rows(edits, len(new)))
         self._git.run_then_feed(
             ["update-ref", "-m", MOVE_REASON, "HEAD", commit, parent], self._updater, rows
         )

@@ -12,7 +12,7 @@ class Entry:
     """A task's place in the merge queue."""
 
     task_id: str
-    # Called for `commit`, which is needed only if another task comes behind.
+    # Writes `commit`. It is called only if another task builds on this one.
     make_commit: Callable[[], str]
     # The files that the task's own work changes.
     files: frozenset[str]
@@ -24,7 +24,7 @@ class Entry:
 
     @cached_property
     def commit(self) -> str:
-        """Everything ahead with this task's work: what the next in line builds on."""
+        """A private commit with this task's work on top of all that is ahead of it in the queue."""
         return self.make_commit()
 
     @property
