@@ -18,6 +18,7 @@ _NO_GIT = "Cannot run git.", "Install git 2.39 or newer and put it on PATH."
 
 T = TypeVar("T")
 _PROGRAM = shutil.which("git") or "git"
+_NOT_FED = 3
 
 # git would run these whenever it writes an index or a ref. The last two are for hooks in the config.
 NO_HOOKS = (
@@ -119,10 +120,14 @@ class Git:
         """Run a command that is given -z, and return the fields of its output."""
         return self.begin(*arguments, env=env).fields()
 
-    def run_then_feed(self, arguments: Sequence[str], waiting: "RunningGit", file: Path) -> None:
-        """Run a command and, if it succeeds, give `waiting` the file, even if this process is killed."""
+    def run_then_feed(self, arguments: Sequence[str], waiting: "RunningGit", file: Path) -> bool:
+        """Run a command and, if it succeeds, give `waiting` the file, even if this process is killed.
+
+        Raise if the command fails. Return False if only the file could not be given.
+        """
+        script = f'"$@" >&2 || exit 1; command -p cat "$0" || exit {_NOT_FED}'
         done = subprocess.run(
-            ["/bin/sh", "-c", '"$@" >&2 && command -p cat "$0"', file, *self._command_line(arguments, {})],
+            ["/bin/sh", "-c", script, file, *self._command_line(arguments, {})],
             stdin=subprocess.DEVNULL,
             stdout=waiting.stdin,
             stderr=subprocess.PIPE,
@@ -130,8 +135,9 @@ class Git:
             start_new_session=True,
             check=False,
         )
-        if done.returncode:
+        if done.returncode not in (0, _NOT_FED):
             raise GitFailed(arguments, done.stderr)
+        return not done.returncode
 
     def _command_line(self, arguments: Sequence[str], env: Mapping[str, str]) -> list[str]:
         """Return the words that start git without an inherited GIT_DIR or the like.

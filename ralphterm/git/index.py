@@ -12,7 +12,7 @@ import psutil
 from ralphterm.errors import RalphtermError
 from ralphterm.files import Signature, signature, write_new_file
 from ralphterm.git.checkout import Checkout
-from ralphterm.git.command import RunningGit
+from ralphterm.git.command import GitFailed, RunningGit
 from ralphterm.git.objects import MOVE_REASON, Objects, index_rows
 
 # Seconds to wait for the index lock: if no git command is running, and if one is.
@@ -111,18 +111,26 @@ class UserIndex:
             self._git(*_UPDATE_INDEX, stdin=request)
         self._known = signature(self._index), new
 
-    def move_with_head(self, old: str, new: str, parent: str, commit: str) -> None:
-        """Within `held`, move HEAD and the index in one step, which a kill of this process does not split."""
+    def move_with_head(self, old: str, new: str, parent: str, commit: str) -> bool:
+        """Within `held`, move HEAD and the index in one step, which a kill of this process does not split.
+
+        Raise if HEAD could not be moved. Return False if it was, but the index may not have followed.
+        """
         assert self._updater
         edits = {path: change.new for path, change in self._objects.changes(old, new).items()}
         rows = self._copy.with_name("index-rows")
         write_new_file(rows, index_rows(edits, len(new)))
-        self._git.run_then_feed(
+        was_fed = self._git.run_then_feed(
             ["update-ref", "-m", MOVE_REASON, "HEAD", commit, parent], self._updater, rows
         )
         updater, self._updater = self._updater, None
-        updater.finish()
-        self._known = signature(self._index), new
+        try:
+            updater.finish()
+        except GitFailed:
+            return False
+        if was_fed:
+            self._known = signature(self._index), new
+        return was_fed
 
     def refresh(self) -> None:
         """Record file times in the index, or `git diff-files` would take moved entries for modified."""

@@ -66,22 +66,24 @@ def _commit_and_tick(attempt: Attempt, message: str, delivery: Delivery) -> Land
     ):
         work.begin_landing(landing)
         target.store.write(work)
+        is_index_moved = False
         try:
             if commit and not hooks:
                 staged = target.staged_tree()
                 wanted = index_after(target, work, landing, staged, tree)
-                target.staging.move_with_head(staged, wanted, delivery.parent, commit)
+                is_index_moved = target.staging.move_with_head(staged, wanted, delivery.parent, commit)
             elif commit and hooks:
                 with confined_hook(run.supervisor.sandbox, target, run.env) as folder:
                     target.head.advance_with_hook(delivery.parent, commit, folder, run.env)
         except GitFailed:
-            if target.head.read().commit == delivery.parent:
+            # Only someone else's commit is a reason to try again.
+            if target.head.read().commit in (delivery.parent, commit):
                 raise
             work.cancel_landing()
             target.store.write(work)
             return None
         target.head.read()
-        if commit and hooks:
+        if commit and not is_index_moved:
             move_index(target, work, landing)
         write_files(target, work, landing, drafted)
         run.source.tick(work, tree)

@@ -216,6 +216,23 @@ def test_a_task_lands_though_the_users_git_takes_the_index_at_that_moment(projec
     assert not project.status()
 
 
+@pytest.mark.parametrize("before_failing", ["cat > /dev/null", "exec <&-; sleep 0.5"])
+def test_a_task_lands_once_though_the_index_update_fails_after_the_branch_has_moved(project, before_failing):
+    project.agents()
+    lock = project.root / ".git/index.lock"
+    fails_once = f"""
+        case "$*" in *"{project.root}/.git "*"update-index -z --index-info")
+            if [ -z "$GIT_INDEX_FILE" ] && mkdir $OUT/failed 2>/dev/null; then
+                exec 3> {lock}; {before_failing}; rm {lock}; exit 128
+            fi
+        esac
+    """
+    project.run(env=git_that_first_runs(project, fails_once))
+    assert (project.outside / "failed").exists()
+    assert len(project.task_commits()) == 1 and project.committed() == {"task-1.txt", PLAN}
+    assert project.read("task-1.txt") == "work 1\n" and not project.status()
+
+
 def test_a_commit_of_the_users_keeps_a_task_whose_run_was_killed_as_it_landed(project):
     project.agents()
     kills = 'case "$*" in *"update-ref -m "*" HEAD "*) kill -9 "$(cat $OUT/pid)";; esac'
