@@ -233,6 +233,23 @@ def test_a_task_lands_once_though_the_index_update_fails_after_the_branch_has_mo
     assert project.read("task-1.txt") == "work 1\n" and not project.status()
 
 
+def test_a_run_fails_while_the_index_cannot_follow_the_branch_and_the_next_finishes_the_landing(project):
+    project.agents()
+    lock = project.root / ".git/index.lock"
+    fails = f"""
+        case "$*" in *"{project.root}/.git "*"update-index -z --index-info")
+            if [ -z "$GIT_INDEX_FILE" ]; then
+                exec 3> {lock}; cat > /dev/null; rm {lock}; exit 128
+            fi
+        esac
+    """
+    project.run(env=git_that_first_runs(project, fails), expect=1)
+    assert len(project.task_commits()) == 1
+    project.run()
+    assert len(project.task_commits()) == 1 and project.calls == ["implementer 1 1", "reviewer 1 1"]
+    assert project.read("task-1.txt") == "work 1\n" and not project.status()
+
+
 def test_a_commit_of_the_users_keeps_a_task_whose_run_was_killed_as_it_landed(project):
     project.agents()
     kills = 'case "$*" in *"update-ref -m "*" HEAD "*) kill -9 "$(cat $OUT/pid)";; esac'
