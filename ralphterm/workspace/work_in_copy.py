@@ -100,11 +100,11 @@ def _read(target: Target, work: TaskState) -> _CopyContents | None:
     with closing(CopyTree(original, target.objects, root, index)) as files:
         files.reuse_index()
         untracked = UntrackedFiles(root, target.objects, is_for_checks=False)
-        untracked.baseline = record.baseline
+        untracked.baseline, untracked.packaged = record.baseline, frozenset(record.packaged)
         reader = SnapshotReader(target.caller, target.objects, files, untracked)
         snapshot = reader.take(work.base, work.candidate, record.overlay, "all")
         assert files.tree
-        left = dict(untracked.find(files.tree, snapshot.others).items() - record.baseline.items())
+        left = untracked.changed(untracked.find(files.tree, snapshot.others))
         return _CopyContents(root, record, snapshot, left)
 
 

@@ -90,12 +90,8 @@ class SnapshotReader:
 
     def _new_files(self, files: CopyTree, prefix: str, others: list[str]) -> list[str]:
         """Return the untracked files that are not ignored, nor the user's, nor in a tool's folder."""
-        baseline = self._untracked.baseline
+        places = [path for path in others if self._untracked.may_hold_work(prefix + path.rstrip("/"))]
         tool_folders: dict[str, bool] = {}
-
-        def may_hold_new(path: str) -> bool:
-            known = baseline.get(prefix + path.rstrip("/"))
-            return not known or (known.is_folder and known.kind not in ("packages", "cache"))
 
         def is_tool_folder(folder: str) -> bool:
             if folder not in tool_folders:
@@ -106,7 +102,7 @@ class SnapshotReader:
 
         return [
             prefix + path
-            for path in files.not_ignored(list(filter(may_hold_new, others)))
+            for path in files.not_ignored(places)
             if not self._untracked.is_from_baseline(prefix + path.rstrip("/"))
             and not any(map(is_tool_folder, prefixes(path)[:-1]))
         ]

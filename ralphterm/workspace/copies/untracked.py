@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ralphterm.files import remove_path
 from ralphterm.git.objects import GITLINK, Objects, prefixes
 from ralphterm.workspace.copies.copying import Copier, FileScan, survey
-from ralphterm.workspace.copies.kinds import Kind, classify, kind_of
+from ralphterm.workspace.copies.kinds import Kind, classify, is_never_committed, kind_of, names_in
 from ralphterm.workspace.copies.recipe import UserPath
 from ralphterm.workspace.copies.spare_files import SpareFiles
 
@@ -37,13 +37,22 @@ class UntrackedFile(NamedTuple):
 
 UntrackedListing = dict[str, UntrackedFile]
 
+# The kinds of folder that a listing may hold without what is in them.
+_CLOSED = ("packages", "cache")
+
 
 def list_untracked(
-    root: Path, objects: Objects, tree: str, paths: Iterable[str], in_packages: bool
+    root: Path,
+    objects: Objects,
+    tree: str,
+    paths: Iterable[str],
+    in_packages: bool,
+    earlier: Mapping[str, UntrackedFile] = {},
 ) -> UntrackedListing:
     """List everything at and below these paths that `tree` lacks.
 
-    It does not look into caches or bytecode, nor into packages unless `in_packages` is set.
+    It does not look into caches or bytecode, nor into packages unless `in_packages` is set. The packages and
+    caches of an `earlier` listing keep their kind, even if `tree` now has files among them.
     """
     found: UntrackedListing = {}
     tracked_in = partial(objects.names_in, tree)
@@ -63,6 +72,8 @@ def list_untracked(
                 continue
             elif objects.lookup(tree, path):
                 continue
+            elif around := _closed_around(earlier, path):
+                kind = kind_of(os.path.basename(path), names, earlier[around[-1]].kind)
             else:
                 kind = classify(root, path, tracked_in)[1]
             times = (0, 0) if stat.S_ISDIR(status.st_mode) else (status.st_size, status.st_mtime_ns)
@@ -83,6 +94,8 @@ class UntrackedFiles:
         self.is_for_checks = is_for_checks
         # The untracked files as they were before any call.
         self.baseline: UntrackedListing = {}
+        # What its folders of packages and caches had in them. A folder that ends in a slash stands for all.
+        self.packaged: frozenset[str] = frozenset()
         # Those that a set-up or an install made, which the user's cannot replace.
         self._installed: set[str] = set()
         self._spares = spares
@@ -92,12 +105,20 @@ class UntrackedFiles:
 
         It looks into packages only in a copy for checks. An agent may change its own.
         """
-        return list_untracked(self._root, self._objects, tree, others, in_packages=self.is_for_checks)
+        return list_untracked(self._root, self._objects, tree, others, self.is_for_checks, self.baseline)
 
-    def set_baseline(self, found: UntrackedListing) -> None:
+    def changed(self, found: UntrackedListing) -> UntrackedListing:
+        """Return those of the files that are new or changed since the baseline."""
+        differing = found.items() - self.baseline.items()
+        return {path: file for path, file in differing if path in self.baseline or path not in self.packaged}
+
+    def set_baseline(self, tree: str, found: UntrackedListing) -> None:
         self.baseline = {path: file for path, file in found.items() if file.kind != "bytecode"}
+        closed = (path for path, file in self.baseline.items() if file.is_folder and file.kind in _CLOSED)
+        outermost = (path for path in closed if _closed_around(self.baseline, path) == [path])
+        self.packaged = frozenset(path for folder in outermost for path in self._contents(tree, folder))
 
-    def add_install(self, before: UntrackedListing, after: UntrackedListing) -> None:
+    def add_install(self, tree: str, before: UntrackedListing, after: UntrackedListing) -> None:
         """Make what an install added, changed or removed part of the baseline."""
         made = dict(after.items() - before.items())
         if not self.is_for_checks:
@@ -107,7 +128,8 @@ class UntrackedFiles:
         self._installed |= made.keys()
         if self._spares:
             self._spares.keep(made)
-        self.set_baseline({path: file for path, file in self.baseline.items() if path not in gone} | made)
+        kept = {path: file for path, file in self.baseline.items() if path not in gone}
+        self.set_baseline(tree, kept | made)
 
     def forget(self, paths: Collection[str]) -> None:
         """Drop these paths, and all below them, from the baseline."""
@@ -117,8 +139,13 @@ class UntrackedFiles:
 
     def is_from_baseline(self, path: str) -> bool:
         """Say whether the path is the user's or the set-up's, and so no task's even if it is not ignored."""
-        closed = (self.baseline.get(folder) for folder in prefixes(path)[:-1])
-        return path in self.baseline or any(each and each.kind in ("packages", "cache") for each in closed)
+        is_listed = path in self.baseline or path in self.packaged
+        return is_listed or any(f"{folder}/" in self.packaged for folder in prefixes(path))
+
+    def may_hold_work(self, path: str) -> bool:
+        """Say whether a task may have added this untracked path, or a file below it."""
+        known = self.baseline.get(path)
+        return not known or (known.is_folder and f"{path}/" not in self.packaged)
 
     def remove_leftovers(self, found: UntrackedListing) -> None:
         """Delete what earlier calls left.
@@ -187,11 +214,30 @@ class UntrackedFiles:
             del self.baseline[path]
         self.baseline |= self.find(tree, [path for path in paths if paths.isdisjoint(prefixes(path)[:-1])])
 
+    def _contents(self, tree: str, folder: str) -> list[str]:
+        """Return the untracked paths below a folder, or just `folder/` if no commit gets any of them.
+
+        A task can add source to a folder such as `vendor`, and only these names tell it from what was there.
+        """
+        if is_never_committed(os.path.basename(folder), names_in(self._root / folder)):
+            return [f"{folder}/"]
+        paths = (
+            f"{parent}/{name}".removeprefix(f"{self._root}/")
+            for parent, folders, files in os.walk(self._root / folder)
+            for name in (*folders, *files)
+        )
+        return [path for path in paths if not self._objects.lookup(tree, path)]
+
     def _is_tracked(self, tree: str, path: str) -> bool:
         entries = (self._objects.lookup(tree, prefix) for prefix in prefixes(path))
         return any(entry and entry.mode != GITLINK for entry in entries) or bool(
             self._objects.names_in(tree, path)
         )
+
+
+def _closed_around(listing: Mapping[str, UntrackedFile], path: str) -> list[str]:
+    """Return the packages and caches of the listing that are the path or above it, outermost first."""
+    return [each for each in prefixes(path) if each in listing and listing[each].kind in _CLOSED]
 
 
 def _remove_programs(cache: Path) -> None:

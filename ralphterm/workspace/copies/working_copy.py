@@ -118,7 +118,7 @@ class WorkingCopy:
         self._redirection.refuse_named_paths(
             recipe.checks, lambda path: self._objects.lookup(tree, path) or self._objects.names_in(tree, path)
         )
-        self.untracked.set_baseline(self._find_untracked())
+        self.untracked.set_baseline(tree, self._find_untracked())
         self._finish_setup()
 
     def begin_install(self) -> UntrackedListing:
@@ -128,8 +128,8 @@ class WorkingCopy:
     def end_install(self, before: UntrackedListing, lock_files: Collection[str] = ()) -> Snapshot:
         """Keep the untracked files that an install made for all later calls, and return a snapshot."""
         # A tracked vendor folder can gain files.
-        self._files.record(self._files.not_ignored(lock_files), ())
-        self.untracked.add_install(before, self._find_untracked())
+        tree = self._files.record(self._files.not_ignored(lock_files), ())
+        self.untracked.add_install(tree, before, self._find_untracked())
         self._finish_setup()
         assert self._last_snapshot
         return self._last_snapshot
@@ -204,7 +204,7 @@ class WorkingCopy:
 
     def changed_untracked(self) -> UntrackedListing:
         """Return the untracked files and folders that are new or changed since the copy was set up."""
-        return dict(self._find_untracked().items() - self.untracked.baseline.items())
+        return self.untracked.changed(self._find_untracked())
 
     def patched_packages(self) -> list[str]:
         """Return the files of installed packages that a call has written to."""
@@ -222,6 +222,7 @@ class WorkingCopy:
                 "rules": self._recipe.rules,
                 "overlay": self._overlay,
                 "baseline": dict(self.untracked.baseline),
+                "packaged": sorted(self.untracked.packaged),
                 "is_confined": self._original.is_confined,
             }
         )
