@@ -1,8 +1,8 @@
 """Codex, through `codex exec`.
 
-Its MCP servers run outside its sandbox. `sandbox_workspace_write.network_access = false` in the user's config
-keeps the implementer off the network. Under `--ephemeral` it writes no session log, so refused commands and
-subagents' tokens can be missing from the records.
+Its MCP servers run outside its sandbox. `sandbox_workspace_write.network_access = false` in the user's or the
+repository's config keeps the implementer off the network. Under `--ephemeral` it writes no session log, so
+refused commands and subagents' tokens can be missing from the records.
 """
 
 import re
@@ -170,18 +170,17 @@ class Codex(Adapter):
         closed = (call.checkout, call.root.parent) if call.checkout else (call.root,)
         folders = call.root, *tool_caches(self._env, closed)
         arguments = ["-s", "workspace-write", *(f"--add-dir={folder}" for folder in folders)]
+        sandboxes = (as_object(config.get("sandbox_workspace_write")) for config in self._configs())
         # Without it, even a test's own server cannot be reached.
-        if "network_access" not in as_object(self._config.get("sandbox_workspace_write")):
+        if all(sandbox.get("network_access") is not False for sandbox in sandboxes):
             arguments += _settings("sandbox_workspace_write.network_access=true")
         return arguments
 
     def _tool_arguments(self) -> list[str]:
         """Return the arguments that take MCP servers and web search away, or allow those that are listed."""
         call = self.invocation
-        # A read-only call does not load the repository's servers.
-        folders = call.folders if call.may_write else []
         servers: dict[str, Any] = {}
-        for config in (*(_read_config(folder / ".codex") for folder in folders), self._config):
+        for config in self._configs():
             servers |= as_object(config.get("mcp_servers"))
         if call.has_minimal_tools or not call.may_write:
             disabled = {name: _disabled_server(as_object(server)) for name, server in servers.items()}
@@ -189,6 +188,11 @@ class Codex(Adapter):
         search = _settings('web_search="live"') if "web_search" in call.listed_tools else []
         listed = [tool for tool in call.listed_tools if tool != "web_search"]
         return [*search, *_config_override("mcp_servers", _approved_servers(servers, listed))]
+
+    def _configs(self) -> list[dict[str, Any]]:
+        """Return the repository's configs, which a read-only call does not load, and then the user's."""
+        folders = self.invocation.folders if self.invocation.may_write else []
+        return [*(_read_config(folder / ".codex") for folder in folders), self._config]
 
     def _trust_arguments(self) -> list[str]:
         call, trust_sources, config = self.invocation, self.invocation.trust_sources, self._config

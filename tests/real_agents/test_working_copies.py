@@ -9,6 +9,7 @@ import pytest
 
 from tests.real_agents import clis, one_call
 from tests.real_agents.clis import CLAUDE, CODEX, COPILOT, GEMINI, write_json
+from tests.real_agents.scripted_api import HOST, PORT
 from tests.real_agents.steps import NAMED_ATTACHMENT, say
 from tests.real_agents.test_calls import git
 from tests.real_agents.test_claude_interactive import set_up
@@ -254,3 +255,17 @@ def test_claudes_trust_in_the_starting_folder_is_found_in_the_chosen_config_fold
     places.call(INTERACTIVE, cwd="docs")
 
     assert list(json.loads(config.read_text())["projects"]) == [str(places.checkout / "docs")]
+
+
+@pytest.mark.parametrize("forbidden_by", [None, "user", "repository"])
+def test_codex_has_the_network_unless_a_config_forbids_it(host, places, forbidden_by):
+    trust(CODEX, host, places.checkout)
+    if forbidden_by:
+        config = (host.home if forbidden_by == "user" else places.copy) / ".codex/config.toml"
+        config.parent.mkdir(exist_ok=True)
+        config.touch()
+        config.write_text(f"sandbox_workspace_write.network_access = false\n{config.read_text()}")
+
+    connect = f"bash -c ': < /dev/tcp/{HOST}/{PORT}' && echo open > network || echo closed > network"
+    places.call(CODEX.name, [CODEX.shell(connect)])
+    assert (places.copy / "network").read_text() == ("closed\n" if forbidden_by else "open\n")
