@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 
 from ralphterm.git.logins import env_without_git_logins
+from ralphterm.process.environment import GITHUB_TOKEN_NAMES
 
-# gh's own four, the names that other tools use, and those of a job in GitHub Actions.
-_TOKEN_NAME = re.compile(r"(?:GH|GITHUB|ACTIONS)_(?:\w+_)?(?:TOKEN|PAT)")
+_TOKEN_NAME = re.compile(GITHUB_TOKEN_NAMES)
 # A shorter value is no token, and may be part of anything.
 _SHORTEST = 12
 

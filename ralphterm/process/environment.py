@@ -16,6 +16,9 @@ GIT_LOCATION_VARIABLES = (
     "GIT_REFLOG_ACTION",
 )
 
+# A pattern for gh's own four, the names that other tools use, and those of a job in GitHub Actions.
+GITHUB_TOKEN_NAMES = r"(?!COPILOT_GITHUB_TOKEN$)((\w+_)?(GH|GITHUB)|ACTIONS)_(\w+_)?(TOKEN|PAT)"
+
 # With these, an agent takes itself for part of the agent that started ralphterm.
 _PARENT_AGENT_VARIABLES = {
     "AI_AGENT",

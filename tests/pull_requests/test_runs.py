@@ -334,6 +334,7 @@ def test_only_our_own_git_and_gh_get_the_tokens(project, hub, flags):
         project.hook(name, 'env >> "$OUT/seen"')
     project.agents(look % "implementer" + WORK, look % "reviewer" + PASS)
     env = {"GITHUB_TOKEN": "hidden-job-token", "GH_ENTERPRISE_TOKEN": "hidden-too", "NPM_AUTH": TOKEN}
+    env |= {"RALPHTERM_GITHUB_TOKEN": "hidden-secret", "HOMEBREW_GITHUB_API_TOKEN": "hidden-for-brew"}
     env |= {"COPILOT_GITHUB_TOKEN": "copilots-own-token", "RALPHTERM_ON_FINISH": 'env >> "$OUT/seen"'}
     project.run(*flags, env=env)
     seen = project.out("seen")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ralphterm.process.access import Access, Credential
+from ralphterm.process.environment import GITHUB_TOKEN_NAMES
 
 
 class _Kind(NamedTuple):
@@ -74,7 +75,7 @@ _KINDS = (
         "github",
         ".config/gh .config/hub .config/github-copilot",
         "GH_CONFIG_DIR",
-        r"(GH|GITHUB|ACTIONS|HOMEBREW_GITHUB)_(\w+_)?(TOKEN|PAT)",
+        GITHUB_TOKEN_NAMES,
     ),
     _Kind(
         "registry",
