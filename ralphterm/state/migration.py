@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -136,6 +137,7 @@ def import_version_1_files(data_dir: Path, database: Database) -> None:
         files = _version_1_files(data_dir)
         _require_no_running_process({path.parent for path in files})
         with database.transaction():
+            _require_nothing_newer(files, database)
             for path in files:
                 if path.name == _ACCEPTED_LOG:
                     _import_accepted_log(path, database)
@@ -191,9 +193,34 @@ def _require_no_running_process(folders: set[Path]) -> None:
             )
 
 
+def _require_nothing_newer(files: list[Path], database: Database) -> None:
+    """Refuse files that would replace a different row, such as one with a hold.
+
+    Version 1 writes those if it is used after the upgrade, since it cannot see the database.
+    """
+    query = "SELECT content FROM documents WHERE checkout = ? AND kind = ? AND key = ?"
+    clashing = [
+        path
+        for path in files
+        for (content,) in database.query(query, *_key_of(path))
+        if content != json.dumps(_last_whole_line(path))
+    ]
+    if clashing:
+        raise Refusal(
+            "An earlier version of ralphterm was used here after the upgrade. It saw no holds or approvals, "
+            "and what it stored would replace them.",
+            f"Drop that with `rm {shlex.join(map(str, clashing))}`, which leaves your files and commits as "
+            "they are. Then repeat its command with this version.",
+        )
+
+
+def _key_of(path: Path) -> tuple[str, str | None, str]:
+    """Return the checkout, kind and key of a file's row."""
+    return path.parent.name, _kind_of(path), path.stem.partition("-")[2]
+
+
 def _import_document(path: Path, database: Database) -> None:
-    key, content = path.stem.partition("-")[2], json.dumps(_last_whole_line(path))
-    row = path.parent.name, _kind_of(path), key, path.stat().st_mtime, content
+    row = *_key_of(path), path.stat().st_mtime, json.dumps(_last_whole_line(path))
     database.execute("INSERT OR REPLACE INTO documents VALUES (?, ?, ?, ?, ?)", *row)
 
 

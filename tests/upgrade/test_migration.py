@@ -148,6 +148,22 @@ def test_a_migration_that_is_killed_ends_with_the_same_rows(released, function, 
     assert project.committed() == {PLAN, "half-2.txt", "task-2.txt", "lines.txt"}
 
 
+def test_what_the_released_version_stores_after_the_upgrade_replaces_no_hold(released):
+    project = released("sign_off")
+    (state,) = (project.root / ".git/ralphterm/checkouts").glob("*/PlanState*.json")
+    (hold,) = holds(project)
+    # It cannot see the database, so it starts the plan's state again.
+    state.write_text(json.dumps({"version": 1, "plan": PLAN}) + "\n")
+
+    refusal = project.run(expect=2).stderr
+    remedy = shlex.split(refusal.split("`")[1])
+    assert remedy == ["rm", str(state)] and not project.task_commits()
+    state.unlink()
+    assert holds(project) == [hold]
+    project.run(expect=3)
+    assert not project.task_commits()
+
+
 def test_commands_that_start_together_all_see_the_hold(released):
     project = released("sign_off")
     commands = [project.start("status", "--json") for _ in range(3)]
