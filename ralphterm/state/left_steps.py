@@ -57,7 +57,8 @@ def unreverted_commits(checkout: Checkout, tips: Iterable[str] = ("HEAD",)) -> d
     """Return the messages of the latest commits by their ids, without those that were reverted."""
     commits, reverted = {}, set()
     options = ["-z", "--no-show-signature", "--topo-order", "--format=%H%n%B", f"-n{_COMMITS_READ}"]
-    for row in checkout.git.fields("log", *options, *tips, "--"):
+    # HEAD is missing before the first commit.
+    for row in checkout.git.fields("log", *options, "--ignore-missing", *tips, "--"):
         commit, _, message = row.partition("\n")
         if commit not in reverted:
             commits[commit] = message

@@ -19,6 +19,11 @@ TEXT = """# Limits
 """
 
 
+def test_it_needs_no_commit(project):
+    project.git("update-ref", "-d", "HEAD")
+    assert "Thing 1" in project.cli("plan", "show", PLAN).stdout
+
+
 def test_it_needs_no_repository_and_no_git(project):
     (project.outside / "limits.md").write_text(TEXT)
     result = project.cli("plan", "show", "limits.md", "--json", cwd=project.outside, env={"PATH": ""})
