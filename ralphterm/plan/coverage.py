@@ -140,7 +140,7 @@ class _Coverage:
             self.used_lines
         ):
             return []
-        return sorted(heading.line for heading in headings)
+        return sorted({heading.line for heading in headings})
 
     def parts_outside(self) -> list[int]:
         """Return the other parts of the work, if the tasks are only the phases or steps of one part."""

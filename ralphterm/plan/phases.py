@@ -73,6 +73,11 @@ def phases_without_tasks(outline: Outline, sections: set[Heading], ignored: set[
     return [*filter(is_work, others)]
 
 
+def is_deferred(heading: Heading) -> bool:
+    """Return whether the heading is a phase's, and says `(deferred)`."""
+    return heading.label.kind == "phase" and "(deferred)" in heading.label.title.lower()
+
+
 def _says_it_is_empty(outline: Outline, heading: Heading) -> bool:
     """Return whether the phase is only a short note, which says that there is nothing to do in it."""
     lines = [line for line in range(heading.line, heading.stop) if line in outline.prose]

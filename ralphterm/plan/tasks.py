@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ralphterm.plan.labels import TASK_WORDS, Label
 from ralphterm.plan.model import TasksBy
 from ralphterm.plan.outline import Heading, Item, Outline, enclosing, outermost, parents
-from ralphterm.plan.phases import peers, phases_without_tasks, series_of
+from ralphterm.plan.phases import is_deferred, peers, phases_without_tasks, series_of
 from ralphterm.plan.step_lists import (
     find_steps,
     has_number,
@@ -61,7 +61,7 @@ def find_tasks(outline: Outline, tasks_by: TasksBy | None, command_lines: set[in
     found = _by_first_rule(outline, tasks_by, ignored, boxes)
     if tasks_by == "box" or found.are_beside_work:
         return found
-    return _with_other_phases(outline, found, ignored, boxes)
+    return _without_deferred_phases(_with_other_phases(outline, found, ignored, boxes))
 
 
 def _by_first_rule(
@@ -96,6 +96,16 @@ def _with_other_phases(
     added = [FoundTask(phase, owned.get(phase, []), phase) for phase in phases]
     tasks = sorted([*found.tasks, *added], key=lambda task: task.start.line)
     return found._replace(tasks=tasks, rule=f"{found.rule} and each phase without one")
+
+
+def _without_deferred_phases(found: FoundTasks) -> FoundTasks:
+    """Leave out the phases that have no box and are deferred."""
+    tasks = [
+        task
+        for task in found.tasks
+        if task.boxes or not (isinstance(task.start, Heading) and is_deferred(task.start))
+    ]
+    return found._replace(tasks=tasks)
 
 
 def boxes_that_count(outline: Outline, command_lines: set[int]) -> list[Item]:

@@ -272,6 +272,14 @@ def test_a_phase_with_no_task_is_one_unless_it_says_that_it_is_empty(text, phase
     assert read(text.format(f"## Phase 2: {phase}")) == ["+Mix", *titles, "Bake"]
 
 
+@pytest.mark.parametrize("work", ["- [ ] Do it", "- [ ] T{0} {1}", "### Task {0}: {1}", "Do it."])
+def test_a_deferred_phase_is_no_task_however_the_others_are_written(work):
+    mix, bake = work.format(1, "Mix"), work.format(2, "Bake")
+    text = f"## Phase 1: Mix\n{mix}\n## Phase 2: Rest (deferred)\nAdd a cloth.\n## Phase 3: Bake\n{bake}\n"
+
+    assert read(text) == ["Mix", "Bake"]
+
+
 def test_such_a_phase_owns_its_boxes_and_takes_no_id_from_a_task():
     text = PHASES[0].format("## Phase 2: Rest\n- [ ] Cover") + "Depends on: Phase 2\n## Phase 3 notes\nText\n"
     tasks = parse_plan(text).tasks
