@@ -10,6 +10,7 @@ import stat
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from ralphterm.errors import RalphtermError
@@ -17,10 +18,11 @@ from ralphterm.files import Signature, remove_path, signature
 from ralphterm.git.checkout import Checkout
 from ralphterm.git.command import PRIVATE_INDEX, Git, GitFailed, RunningGit, nul_separated
 from ralphterm.git.copy_git_dir import CopyGitDir, SourceRepository
-from ralphterm.git.objects import FILE, GITLINK, Edits, Entry, Objects, index_rows
+from ralphterm.git.objects import FILE, GITLINK, Edits, Entry, Objects, index_rows, prefixes
 from ralphterm.text import digest
 
 # More paths than this are not worth a command line.
+IGNORE = ".gitignore"
 _MOST_PATHSPECS = 200
 # An index that has been walked this often is refreshed. Most are replaced before that would pay.
 _WALKS_BEFORE_REFRESH = 5
@@ -171,8 +173,31 @@ class CopyTree:
         paths = others if len(others) <= _MOST_PATHSPECS else ()
         return self._begin("ls-files", "-z", "--others", "--exclude-standard", "--", *paths).fields()
 
-    def tracked_but_ignored(self) -> set[str]:
-        return set(self._begin("ls-files", "-z", "--cached", "--ignored", "--exclude-standard").fields())
+    def tracked_but_ignored(self, *options: str) -> set[str]:
+        listing = "ls-files", "-z", "--cached", "--ignored", "--exclude-standard"
+        return set(self._begin(*options, *listing).fields())
+
+    def not_ignored_before(self, paths: list[str]) -> list[str]:
+        """Return those of these tracked files that the rules in the recorded tree do not ignore."""
+        if not (paths and self.tree):
+            return []
+        folders = {folder for path in paths for folder in ("", *prefixes(path)[:-1])}
+        with TemporaryDirectory() as scratch:
+            for name in (os.path.join(folder, IGNORE) for folder in folders):
+                Path(scratch, name).parent.mkdir(parents=True, exist_ok=True)
+                Path(scratch, name).write_bytes(self.objects.content(self.objects.lookup(self.tree, name)))
+            ignored = self.tracked_but_ignored("-C", scratch, "--work-tree", scratch)
+        return [path for path in paths if path not in ignored]
+
+    def included_again(self, folders: Collection[str]) -> set[str]:
+        """Return those of the folders that a rule with `!` and their name keeps from being ignored."""
+        if not folders:
+            return set()
+        asking = "--no-literal-pathspecs", "check-ignore", "--no-index", "-v", "-z", "--stdin"
+        _, output = self._begin(*asking).finish(nul_separated(f"./{each}" for each in folders), ok=(0, 1))
+        fields = os.fsdecode(output).split("\0")
+        rules = zip(fields[2::4], fields[3::4], strict=True)
+        return {path[2:] for rule, path in rules if rule[0] == "!" and os.path.basename(path) in rule}
 
     def staged_by_others(self, base: str) -> StagedPaths:
         """Return the paths that a call has added to or removed from the copy's own index since `base`."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ralphterm.agents.agent import Agent
 from ralphterm.agents.prompts import OVERRIDES
 from ralphterm.config import CONFIG_NAME
+from ralphterm.git.copy_tree import IGNORE
 from ralphterm.git.objects import prefixes
 from ralphterm.git.status import Status, read_status
 from ralphterm.git.working_files import WorkingFiles
@@ -62,10 +63,14 @@ class _PathRules:
         self.scripts = _inside(target, (path for agent in config.readers for path in agent.scripts(cwd)))
         self._named = {*self.scripts, *arguments, *_inside(target, beside)}
         self._plan = plan
+        self._is_workspace = target.is_workspace
 
     def is_for_agents(self, path: str) -> bool:
         if path == self._plan:
             return False
+        # The checkout's uncommitted rules do not apply to what lands in a workspace.
+        if os.path.basename(path) == IGNORE and not self._is_workspace:
+            return True
         return path in self._named or bool(_INSTRUCTIONS.search(path)) or _is_beside(path, self._plan)
 
     def is_for_hooks(self, path: str) -> bool:

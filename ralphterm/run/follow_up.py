@@ -66,7 +66,7 @@ def _name_saved_files(run: RunContext) -> None:
     saved.forget_identical(root)
     if names := saved.names():
         run.target.warn(
-            f"Agents made or changed files that git ignores, so no commit has them: {listing(names)}. "
+            f"Agents made or changed ignored or untracked files, so no commit has them: {listing(names)}. "
             f"To copy them in: {saved.copy_command(root)}"
         )
 

@@ -28,6 +28,8 @@ from ralphterm.workspace.rebuilt import rebuilt_by_agent
 from ralphterm.workspace.target import Target
 
 IGNORED_FILES = "Files that git ignores, which validation does not see and no commit will hold"
+_USERS_FILES = "Changes to files that were untracked before the task, which no commit will hold"
+_TOOL_FOLDERS = "Folders that look like a tool's own, which are committed only after a `git add`"
 _MOST_NAMED = 200
 
 
@@ -150,15 +152,21 @@ class CallCapture:
     def _keep_ignored(self, snapshot: Snapshot) -> None:
         """Save the ignored files that the implementer left, and note them for validation and the reviewer."""
         target, work, copy = self._target, self._work, self._copy
-        if not (left := copy.changed_untracked()):
+        if folders := [path for path in snapshot.tool_folders if not path.endswith("__pycache__")]:
+            observe(target, work, f"{_TOOL_FOLDERS}: {listing(folders)}")
+        left = copy.changed_untracked()
+        if not (left or snapshot.users_files):
             work.progress.ignored = work.progress.built = []
             return
         self._note_rebuilt(left)
         earlier = set(self._saved.names())
         names = save_ignored(self._saved, copy.root, left, snapshot, self._copies.rebuilt)
         self._saved.forget(name for name in earlier if target.objects.lookup(work.candidate, name))
-        if new := set(names) - earlier:
-            observe(target, work, f"{IGNORED_FILES}: {listing(new)}")
+        new = set(names) - earlier
+        if users := new.intersection(snapshot.users_files):
+            observe(target, work, f"{_USERS_FILES}: {listing(users)}")
+        if ignored := new - users:
+            observe(target, work, f"{IGNORED_FILES}: {listing(ignored)}")
         made = {path for path, extra in left.items() if extra.kind not in ("cache", "bytecode")}
         outermost = [path for path in made if made.isdisjoint(prefixes(path)[:-1])]
         files = [path for path in outermost if left[path].is_file]

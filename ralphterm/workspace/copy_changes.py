@@ -49,13 +49,14 @@ def take_changes(
 def save_ignored(
     saved: SavedFiles, root: Path, left: UntrackedListing, snapshot: Snapshot, skipped: Collection[str] = ()
 ) -> list[str]:
-    """Store the results and state files among what calls left, and return their names."""
+    """Store results, state files and changed files of the user's that calls left. Return their names."""
     apart = {path.rstrip("/") for path in (*snapshot.nested, *snapshot.untracked, *skipped)}
     names = [
         path
         for path, extra in left.items()
         if extra.kind == "data" and extra.is_file and apart.isdisjoint(prefixes(path))
     ]
+    names = sorted({*names, *snapshot.users_files})
     saved.save(root, names)
     return names
 

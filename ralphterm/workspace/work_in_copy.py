@@ -80,7 +80,7 @@ def _take_files(target: Target, work: TaskState, found: _CopyContents, who: str)
     saved = SavedFiles.of_plan(target.caller.data_dir, target.store.key, work.plan)
     known = set(saved.names())
     if new := set(save_ignored(saved, root, left, snapshot)) - known:
-        target.warn(f"Moved files that git ignores from {root} to {saved.folder}: {listing(new)}.")
+        target.warn(f"Moved files that no commit will hold from {root} to {saved.folder}: {listing(new)}.")
     if failure := failure_of(target, work, root, snapshot):
         target.warn(f"In {root}, {failure.cause}. {failure.remedy}", work)
         work.restart_attempt()
@@ -100,7 +100,7 @@ def _read(target: Target, work: TaskState) -> _CopyContents | None:
     with closing(CopyTree(original, target.objects, root, index)) as files:
         files.reuse_index()
         untracked = UntrackedFiles(root, target.objects, is_for_checks=False)
-        untracked.baseline, untracked.packaged = record.baseline, frozenset(record.packaged)
+        untracked.baseline, untracked.packaged = record.baseline, record.packaged
         reader = SnapshotReader(target.caller, target.objects, files, untracked)
         snapshot = reader.take(work.base, work.candidate, record.overlay, "all")
         assert files.tree

@@ -195,37 +195,6 @@ def test_packages_that_the_project_forgot_to_ignore_are_copied_and_never_committ
     assert project.committed() == {"task-1.txt", PLAN}
 
 
-@pytest.mark.parametrize(
-    ("ignored", "users", "added", "also"),
-    [
-        ("vendor/bundle", "vendor/bundle/gem.rb", "vendor/javascript/chart.js", ":"),
-        (".yarn/*\n!.yarn/patches", ".yarn/install-state.gz", ".yarn/patches/fix.patch", ":"),
-        (".nx/cache", ".nx/cache/run.json", ".nx/workflows/agents.yaml", ":"),
-        ("vendor", "vendor/bundle/gem.rb", "vendor/own.rb", "git add -f vendor/own.rb"),
-        (".bundle", ".bundle/config", ".bundle/README", ": > .gitignore"),
-    ],
-)
-def test_a_tasks_new_file_among_the_users_packages_is_committed_and_theirs_are_not(
-    project, ignored, users, added, also
-):
-    project.commit({".gitignore": f"{ignored}\n"})
-    project.write({users: "mine\n"})
-    project.plan(2, [f"test -f {users} -a -f {added}"])
-    project.agents(f"mkdir -p $(dirname {added}); echo $RALPHTERM_TASK_ID >> {added}; {also}; {WORK}")
-    said = project.run().stdout
-
-    assert project.git("show", f"HEAD:{added}").split() == ["1", "2"]
-    assert not project.git("ls-files", users) and project.read(users) == "mine\n"
-    assert "warning: Files that git ignores" not in said
-
-
-def test_what_the_setup_put_among_packages_is_in_no_commit_though_git_would_add_it(project):
-    project.commit({".ralphterm.toml": '[workspace]\nsetup = ["mkdir -p vendor/a && touch vendor/a/b"]\n'})
-    project.agents(f"touch vendor/a/own; {WORK}")
-    project.run()
-    assert project.git("ls-files", "vendor").split() == ["vendor/a/own"]
-
-
 def test_a_planner_gets_uncommitted_files_and_no_ignored_ones(project):
     project.commit({".gitignore": ".env\n"})
     project.write({".env": "KEY=1\n", "draft.txt": "mine\n", "README.md": "edited\n"})

@@ -38,7 +38,7 @@ class CopyRecord(Document):
     rules: ForbiddenPaths = ForbiddenPaths.model_construct()
     overlay: tuple[str, str] | None = None
     baseline: UntrackedListing = {}
-    packaged: list[str] = []
+    packaged: dict[str, int] = {}
     is_confined: bool = False
 
     @property

@@ -1,12 +1,12 @@
 """Takes what a call has done in a working copy into a git tree."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ralphterm.git.checkout import Checkout
-from ralphterm.git.copy_tree import CopyTree
+from ralphterm.git.copy_tree import IGNORE, CopyTree
 from ralphterm.git.objects import Objects, merge, merge_or_ours, prefixes
 from ralphterm.git.status import uncommitted_in
 from ralphterm.workspace.copies.kinds import is_never_committed, names_in
@@ -28,6 +28,9 @@ class Snapshot(NamedTuple):
     nested: list[str]
     # Files that are no longer tracked, and were not deleted.
     untracked: list[str]
+    # What the call wrote and git would add, but no commit gets: the user's files, and tools' folders.
+    users_files: list[str]
+    tool_folders: list[str]
 
 
 def with_overlay(objects: Objects, tree: str, overlay: tuple[str, str] | None) -> str:
@@ -50,21 +53,23 @@ class SnapshotReader:
         """Read a copy that was made to show `tree` with the `overlay`, and whose HEAD had the tree `base`."""
         files, objects = self._files, self._objects
         touched, deleted, others = files.walk()
-        added = self._new_files(files, "", others) if new_files == "all" else []
+        addable = self._addable(files, "", others) if new_files == "all" else []
+        added, tool_folders = self._sort_out(files, "", addable, deleted)
         nested = [path for path in added if path.endswith("/")]
-        untracked: list[str] = []
-        present = [*touched, *(path for path in added if not path.endswith("/"))]
-        if new_files != "none":
-            forced, untracked = self._index_changes(base)
-            present += forced
-            if any(os.path.basename(path) == ".gitignore" for path in (*present, *deleted)):
-                # Such as build output, which an earlier call left before it was ignored.
-                now_ignored = files.tracked_but_ignored().difference(forced)
-                dropped = [path for path in now_ignored if not objects.lookup(base, path)]
-                deleted += dropped
-                others += dropped
+        staged, untracked = self._index_changes(base) if new_files != "none" else ([], [])
+        forced = [path for path in staged if not self._untracked.is_from_baseline(path)]
+        present = [*touched, *(path for path in added if not path.endswith("/")), *forced]
+        if new_files != "none" and any(os.path.basename(path) == IGNORE for path in (*present, *deleted)):
+            # Such as build output, which an earlier call left before it was ignored.
+            ignored = files.tracked_but_ignored().difference(forced)
+            dropped = files.not_ignored_before([path for path in ignored if not objects.lookup(base, path)])
+            deleted += dropped
+            others += dropped
         absent = {*deleted, *untracked}
         found = files.record([path for path in present if path not in absent], absent)
+        rewritten = filter(self._untracked.is_rewritten, {*addable, *staged})
+        users_files = sorted(path for path in rewritten if not objects.lookup(found, path))
+        tool_folders = [path for path in tool_folders if not objects.names_in(found, path)]
         for prefix, submodule in _submodules(files):
             changed, inner = self._changes_in(submodule, prefix, with_new=new_files == "all")
             nested += changed
@@ -78,7 +83,7 @@ class SnapshotReader:
                 if self._untracked.is_for_checks:
                     others += [f"{path}/{name}" for name in inside]
         found, overlaps = _without_overlay(objects, tree, with_overlay(objects, tree, overlay), found)
-        return Snapshot(found, [*others, *untracked], overlaps, nested, untracked)
+        return Snapshot(found, [*others, *untracked], overlaps, nested, untracked, users_files, tool_folders)
 
     def strays(self, others: list[str]) -> list[str]:
         """Return those of these untracked paths that the next snapshot would take for new work."""
@@ -90,25 +95,37 @@ class SnapshotReader:
 
     def _new_files(self, files: CopyTree, prefix: str, others: list[str]) -> list[str]:
         """Return the untracked files that are not ignored, nor the user's, nor in a tool's folder."""
-        places = [path for path in others if self._untracked.may_hold_work(prefix + path.rstrip("/"))]
-        tool_folders: dict[str, bool] = {}
+        added, _ = self._sort_out(files, prefix, self._addable(files, prefix, others))
+        return [prefix + path for path in added]
 
-        def is_tool_folder(folder: str) -> bool:
-            if folder not in tool_folders:
-                is_tracked = not prefix and files.tree and self._objects.names_in(files.tree, folder)
-                inside = names_in(files.root / folder)
-                tool_folders[folder] = not is_tracked and is_never_committed(os.path.basename(folder), inside)
-            return tool_folders[folder]
+    def _addable(self, files: CopyTree, prefix: str, others: list[str]) -> list[str]:
+        """Return the untracked files that git would add, where a call may have written."""
+        may_hold_work = self._untracked.may_hold_work
+        return files.not_ignored([path for path in others if may_hold_work(prefix + path.rstrip("/"))])
 
-        return [
-            prefix + path
-            for path in files.not_ignored(places)
-            if not self._untracked.is_from_baseline(prefix + path.rstrip("/"))
-            and not any(map(is_tool_folder, prefixes(path)[:-1]))
-        ]
+    def _sort_out(
+        self, files: CopyTree, prefix: str, addable: list[str], deleted: Collection[str] = ()
+    ) -> tuple[list[str], list[str]]:
+        """Return those of the files that are new work, and the tools' folders whose files are not.
+
+        Such a folder is one that the project forgot to ignore. It has not forgotten one that it tracks, that
+        a `!` rule names, or that may have been moved from among the `deleted` files.
+        """
+        new = [path for path in addable if not self._untracked.is_from_baseline(prefix + path.rstrip("/"))]
+        if new and any(is_never_committed(name, [name]) for path in deleted for name in path.split("/")):
+            return new, []
+        folders = {
+            folder
+            for folder in {folder for path in new for folder in prefixes(path)[:-1]}
+            if is_never_committed(os.path.basename(folder), names_in(files.root / folder))
+            and (prefix or not (files.tree and self._objects.names_in(files.tree, folder)))
+        }
+        folders -= files.included_again(folders)
+        outermost = sorted(folder for folder in folders if folders.isdisjoint(prefixes(folder)[:-1]))
+        return [path for path in new if folders.isdisjoint(prefixes(path)[:-1])], outermost
 
     def _index_changes(self, base: str) -> tuple[list[str], list[str]]:
-        """Return the files added with `git add -f`, and those removed with `git rm --cached`.
+        """Return the files added with `git add`, even with `-f`, and those removed with `git rm --cached`.
 
         Both are part of the work, though they change no file.
         """
@@ -116,13 +133,12 @@ class SnapshotReader:
         added, removed = (
             [path for path in paths if _is_file(files.root / path)] for paths in files.staged_by_others(base)
         )
-        forced = [path for path in added if not self._untracked.is_from_baseline(path)]
         untracked = files.tracked_but_ignored().intersection(removed) if removed else set()
         if removed and self._caller.is_enabled("core.ignorecase"):
             # After `git mv a A` the old name still opens the file.
             renamed = {path.casefold() for path in added}
             untracked |= {path for path in removed if path.casefold() in renamed}
-        return forced, sorted(untracked)
+        return added, sorted(untracked)
 
     def _changes_in(self, submodule: CopyTree, prefix: str, with_new: bool) -> tuple[list[str], list[str]]:
         """Return the paths that have changed in a submodule, and those that it does not track."""

@@ -94,8 +94,12 @@ class UntrackedFiles:
         self.is_for_checks = is_for_checks
         # The untracked files as they were before any call.
         self.baseline: UntrackedListing = {}
-        # What its folders of packages and caches had in them. A folder that ends in a slash stands for all.
-        self.packaged: frozenset[str] = frozenset()
+        # What its folders of packages and caches had in them, with the times of the last changes.
+        self.packaged: dict[str, int] = {}
+        # What calls had added to those before the current install.
+        self._added_by_calls: dict[str, int] = {}
+        # The caches that a copy for checks has kept from earlier calls.
+        self._caches: set[str] = set()
         # Those that a set-up or an install made, which the user's cannot replace.
         self._installed: set[str] = set()
         self._spares = spares
@@ -114,9 +118,14 @@ class UntrackedFiles:
 
     def set_baseline(self, tree: str, found: UntrackedListing) -> None:
         self.baseline = {path: file for path, file in found.items() if file.kind != "bytecode"}
-        closed = (path for path, file in self.baseline.items() if file.is_folder and file.kind in _CLOSED)
-        outermost = (path for path in closed if _closed_around(self.baseline, path) == [path])
-        self.packaged = frozenset(path for folder in outermost for path in self._contents(tree, folder))
+        self.packaged = dict(self._list_packaged(tree, self.baseline).items() - self._added_by_calls.items())
+
+    def begin_install(self, tree: str, before: UntrackedListing) -> None:
+        """Note what calls have left among the packages, which stays theirs."""
+        found = self._list_packaged(tree, before)
+        self._added_by_calls = {
+            path: found[path] for path in found.keys() - self.packaged.keys() if found[path]
+        }
 
     def add_install(self, tree: str, before: UntrackedListing, after: UntrackedListing) -> None:
         """Make what an install added, changed or removed part of the baseline."""
@@ -140,12 +149,20 @@ class UntrackedFiles:
     def is_from_baseline(self, path: str) -> bool:
         """Say whether the path is the user's or the set-up's, and so no task's even if it is not ignored."""
         is_listed = path in self.baseline or path in self.packaged
-        return is_listed or any(f"{folder}/" in self.packaged for folder in prefixes(path))
+        return is_listed or any(
+            f"{each}/" in self.packaged or each in self._caches for each in prefixes(path)
+        )
+
+    def is_rewritten(self, path: str) -> bool:
+        """Say whether a call has written to this file of the baseline."""
+        known = self.baseline.get(path)
+        was = known.modified_ns if known else self.packaged.get(path)
+        return bool(was) and _modified_ns(f"{self._root}/{path}") != was
 
     def may_hold_work(self, path: str) -> bool:
-        """Say whether a task may have added this untracked path, or a file below it."""
+        """Say whether a task may have written this untracked path, or a file below it."""
         known = self.baseline.get(path)
-        return not known or (known.is_folder and f"{path}/" not in self.packaged)
+        return not known or (f"{path}/" not in self.packaged if known.is_folder else self.is_rewritten(path))
 
     def remove_leftovers(self, found: UntrackedListing) -> None:
         """Delete what earlier calls left.
@@ -159,6 +176,7 @@ class UntrackedFiles:
             if self.is_for_checks or found[path].kind == "bytecode":
                 remove_path(self._root / path)
         if self.is_for_checks:
+            self._caches = set(caches)
             for path in caches:
                 _remove_programs(self._root / path)
 
@@ -214,19 +232,23 @@ class UntrackedFiles:
             del self.baseline[path]
         self.baseline |= self.find(tree, [path for path in paths if paths.isdisjoint(prefixes(path)[:-1])])
 
-    def _contents(self, tree: str, folder: str) -> list[str]:
-        """Return the untracked paths below a folder, or just `folder/` if no commit gets any of them.
+    def _list_packaged(self, tree: str, listing: UntrackedListing) -> dict[str, int]:
+        """Return the untracked paths in a listing's folders of packages and caches, with their times.
 
-        A task can add source to a folder such as `vendor`, and only these names tell it from what was there.
+        A task can add source to a folder such as `vendor`, and only this tells it from what was there. For a
+        tool's own folder, `FOLDER/` stands for all that is in it.
         """
-        if is_never_committed(os.path.basename(folder), names_in(self._root / folder)):
-            return [f"{folder}/"]
-        paths = (
-            f"{parent}/{name}".removeprefix(f"{self._root}/")
-            for parent, folders, files in os.walk(self._root / folder)
-            for name in (*folders, *files)
-        )
-        return [path for path in paths if not self._objects.lookup(tree, path)]
+        found = {}
+        closed = (path for path, file in listing.items() if file.is_folder and file.kind in _CLOSED)
+        for folder in (path for path in closed if _closed_around(listing, path) == [path]):
+            if is_never_committed(os.path.basename(folder), names_in(self._root / folder)):
+                found[f"{folder}/"] = 0
+                continue
+            for parent, folders, files in os.walk(self._root / folder):
+                for full in (f"{parent}/{name}" for name in (*folders, *files)):
+                    if not self._objects.lookup(tree, path := full.removeprefix(f"{self._root}/")):
+                        found[path] = _modified_ns(full)
+        return found
 
     def _is_tracked(self, tree: str, path: str) -> bool:
         entries = (self._objects.lookup(tree, prefix) for prefix in prefixes(path))
@@ -238,6 +260,14 @@ class UntrackedFiles:
 def _closed_around(listing: Mapping[str, UntrackedFile], path: str) -> list[str]:
     """Return the packages and caches of the listing that are the path or above it, outermost first."""
     return [each for each in prefixes(path) if each in listing and listing[each].kind in _CLOSED]
+
+
+def _modified_ns(path: str) -> int:
+    """Return the time of a file's last change, or 0 for a folder or if there is none."""
+    with suppress(OSError):
+        status = os.lstat(path)
+        return 0 if stat.S_ISDIR(status.st_mode) else status.st_mtime_ns
+    return 0
 
 
 def _remove_programs(cache: Path) -> None:

@@ -123,7 +123,9 @@ class WorkingCopy:
 
     def begin_install(self) -> UntrackedListing:
         """Return the untracked files as they are before an install, to pass to `end_install`."""
-        return self._find_untracked()
+        before = self._find_untracked()
+        self.untracked.begin_install(self.shown_tree, before)
+        return before
 
     def end_install(self, before: UntrackedListing, lock_files: Collection[str] = ()) -> Snapshot:
         """Keep the untracked files that an install made for all later calls, and return a snapshot."""
@@ -222,7 +224,7 @@ class WorkingCopy:
                 "rules": self._recipe.rules,
                 "overlay": self._overlay,
                 "baseline": dict(self.untracked.baseline),
-                "packaged": sorted(self.untracked.packaged),
+                "packaged": self.untracked.packaged,
                 "is_confined": self._original.is_confined,
             }
         )

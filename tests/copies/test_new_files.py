@@ -1,0 +1,132 @@
+"""Which of the new files in a copy are committed, and what becomes of the others."""
+
+import pytest
+
+from tests.support.project import PLAN, WORK
+
+WRITE = 'write() { mkdir -p "$(dirname "$1")"; echo agent > "$1"; }'
+
+
+def saved(project):
+    """Return the names and texts of the files that were saved apart from the commits."""
+    (folder,) = (project.root / ".git/ralphterm/ignored").iterdir()
+    return {str(path.relative_to(folder)): path.read_text() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    ("ignored", "users", "added", "also"),
+    [
+        ("vendor/bundle", "vendor/bundle/gem.rb", "vendor/javascript/chart.js", ":"),
+        (".yarn/*\n!.yarn/patches", ".yarn/install-state.gz", ".yarn/patches/fix.patch", ":"),
+        (".nx/cache", ".nx/cache/run.json", ".nx/workflows/agents.yaml", ":"),
+        ("vendor", "vendor/bundle/gem.rb", "vendor/own.rb", "git add -f vendor/own.rb"),
+        (".bundle", ".bundle/config", ".bundle/README", ": > .gitignore"),
+    ],
+)
+def test_a_tasks_new_file_among_the_users_packages_is_committed_and_theirs_are_not(
+    project, ignored, users, added, also
+):
+    project.commit({".gitignore": f"{ignored}\n"})
+    project.write({users: "mine\n"})
+    project.plan(2, [f"test -f {users} -a -f {added}"])
+    project.agents(f"mkdir -p $(dirname {added}); echo $RALPHTERM_TASK_ID >> {added}; {also}; {WORK}")
+    said = project.run().stdout
+
+    assert project.git("show", f"HEAD:{added}").split() == ["1", "2"]
+    assert not project.git("ls-files", users) and project.read(users) == "mine\n"
+    assert "warning: Files that git ignores" not in said
+
+
+def test_what_the_setup_put_among_packages_is_in_no_commit_though_git_would_add_it(project):
+    project.commit({".ralphterm.toml": '[workspace]\nsetup = ["mkdir -p vendor/a && touch vendor/a/b"]\n'})
+    project.agents(f"touch vendor/a/own; {WORK}")
+    project.run()
+    assert project.git("ls-files", "vendor").split() == ["vendor/a/own"]
+
+
+@pytest.mark.parametrize("path", ["Cargo.lock", ".yarn/patches/a.patch", "local.txt"])
+@pytest.mark.parametrize("how", [": > .gitignore", "git add -f {}"])
+def test_a_change_to_an_ignored_file_of_the_users_that_git_would_add_is_saved_and_named(project, path, how):
+    project.commit({".gitignore": "Cargo.lock\n.yarn\nlocal.txt\n"})
+    project.write({path: "mine\n"})
+    project.agents(f"echo agent > {path}; {how.format(path)}; {WORK}")
+    said = project.run().stdout
+
+    assert f"which no commit will hold: {path}" in said and saved(project) == {path: "agent\n"}
+    assert project.read(path) == "mine\n" and not project.git("ls-files", path)
+
+
+@pytest.mark.parametrize("inside", ["node_modules/a/index.js", "env/pyvenv.cfg"])
+def test_a_tracked_folder_that_looks_like_a_tools_can_be_moved(project, inside):
+    project.commit({f"test/old/{inside}": "fixture\n"})
+    project.agents("mv test/old test/new")
+    project.run()
+    assert project.git("ls-files", "test").split() == [f"test/new/{inside}"]
+
+
+@pytest.mark.parametrize(
+    ("rules", "also", "is_committed"),
+    [
+        ("node_modules\n!test/**/node_modules", ":", True),
+        ("/node_modules", "git add test", True),
+        ("/node_modules", ":", False),
+        ("*.log\n!*/", ":", False),
+    ],
+)
+def test_a_new_folder_like_a_tools_is_committed_if_it_is_asked_for_and_else_named(
+    project, rules, also, is_committed
+):
+    project.commit({".gitignore": f"{rules}\n"})
+    project.agents(f"{WRITE}; write test/app/node_modules/a.js; {also}; {WORK}")
+    said = project.run().stdout
+
+    assert bool(project.git("ls-files", "test")) == is_committed
+    assert ("`git add`: test/app/node_modules" in said) != is_committed
+
+
+def test_a_retry_that_changes_the_rules_drops_only_what_they_ignore_anew(project):
+    project.commit({"api/.gitignore": "vendor/\n"})
+    project.plan(1, ["test -f ok"])
+    first = "write api/vendor/own.php; git add -f api/vendor; write api/out.tmp"
+    second = "echo '*.tmp' >> api/.gitignore; write ok"
+    project.agents(f"{WRITE}; if [ $RALPHTERM_ATTEMPT = 1 ]; then {first}; else {second}; fi")
+    project.run()
+    assert project.committed() == {PLAN, "ok", "api/.gitignore", "api/vendor/own.php"}
+
+
+def test_an_install_does_not_make_an_agents_file_among_packages_the_users(project):
+    config = '[workspace]\nsetup = ["mkdir -p .yarn && date +%N > .yarn/state"]\n'
+    project.commit({".gitignore": ".yarn\n", "package.json": "{}", ".ralphterm.toml": config})
+    project.plan(2)
+    first = """echo '{"dependencies": {"a": "1"}}' > package.json; write .yarn/patches/a.patch"""
+    second = "printf '.yarn/*\\n!.yarn/patches\\n' > .gitignore"
+    project.agents(f"{WRITE}; if [ $RALPHTERM_TASK_ID = 1 ]; then {first}; else {second}; fi")
+    project.run()
+    assert project.git("ls-files", ".yarn").split() == [".yarn/patches/a.patch"]
+
+
+def test_a_hook_that_adds_everything_does_not_commit_validations_cache(project):
+    project.commit({".gitignore": ".nx/cache\n"})
+    project.write({".nx/cache/a": ""})
+    project.plan(2, ["mkdir -p .nx/data .gradle && touch .nx/data/db .gradle/db"])
+    project.hook("pre-commit", "git add -A")
+    project.agents()
+    project.run()
+    assert not project.git("ls-files", ".nx", ".gradle")
+
+
+@pytest.mark.parametrize("committed", [{}, {"api/.gitignore": "*.log\n"}])
+def test_the_users_uncommitted_ignore_rules_keep_an_agents_files_out(project, committed):
+    project.commit({"api/main.py": "", **committed})
+    project.write({"api/.gitignore": "*.log\n.env\n"})
+    project.agents(f"echo DEBUG=1 > api/.env; {WORK}")
+    project.run()
+    assert project.committed() == {PLAN, "task-1.txt"} and project.read("api/.gitignore") == "*.log\n.env\n"
+
+
+def test_those_rules_do_not_get_in_the_way_of_a_task_in_a_workspace(project):
+    project.commit({".gitignore": "*.log\n"})
+    project.write({".gitignore": "*.log\nmine\n"})
+    project.agents("echo theirs >> .gitignore")
+    project.run("--workspace-id", "w")
+    assert project.git("show", "ralphterm/w:.gitignore").split() == ["*.log", "theirs"]
