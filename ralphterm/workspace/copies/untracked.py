@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -243,11 +243,15 @@ class UntrackedFiles:
         for folder in (path for path in closed if _closed_around(listing, path) == [path]):
             if is_never_committed(os.path.basename(folder), names_in(self._root / folder)):
                 found[f"{folder}/"] = 0
-                continue
-            for parent, folders, files in os.walk(self._root / folder):
-                for full in (f"{parent}/{name}" for name in (*folders, *files)):
-                    if not self._objects.lookup(tree, path := full.removeprefix(f"{self._root}/")):
-                        found[path] = _modified_ns(full)
+            # A copy for checks has its packages in the baseline, and no task writes there.
+            elif not self.is_for_checks:
+                times = _times_below(self._root, folder)
+                has_tracked = self._objects.names_in(tree, folder)
+                found |= {
+                    path: time
+                    for path, time in times
+                    if not (has_tracked and self._objects.lookup(tree, path))
+                }
         return found
 
     def _is_tracked(self, tree: str, path: str) -> bool:
@@ -260,6 +264,14 @@ class UntrackedFiles:
 def _closed_around(listing: Mapping[str, UntrackedFile], path: str) -> list[str]:
     """Return the packages and caches of the listing that are the path or above it, outermost first."""
     return [each for each in prefixes(path) if each in listing and listing[each].kind in _CLOSED]
+
+
+def _times_below(root: Path, folder: str) -> Iterator[tuple[str, int]]:
+    """Yield each path below a folder, with the time of its last change."""
+    start = len(f"{root}/")
+    for parent, folders, files in os.walk(f"{root}/{folder}"):
+        for name in (*folders, *files):
+            yield f"{parent[start:]}/{name}", _modified_ns(f"{parent}/{name}")
 
 
 def _modified_ns(path: str) -> int:
