@@ -21,8 +21,8 @@ from ralphterm.git.copy_git_dir import CopyGitDir, SourceRepository
 from ralphterm.git.objects import FILE, GITLINK, Edits, Entry, Objects, index_rows, prefixes
 from ralphterm.text import digest
 
-# More paths than this are not worth a command line.
 IGNORE = ".gitignore"
+# More paths than this are not worth a command line.
 _MOST_PATHSPECS = 200
 # An index that has been walked this often is refreshed. Most are replaced before that would pay.
 _WALKS_BEFORE_REFRESH = 5
