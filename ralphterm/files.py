@@ -140,11 +140,24 @@ def for_each(
 def remove_folders(*paths: Path) -> None:
     """Remove those folders that exist, with all that is in them, even if read-only. No link is followed."""
     folders = [str(path) for path in paths if not path.is_symlink()]
-    for_each(partial(shutil.rmtree, ignore_errors=True), _split_folders(folders), threads=8)
+    for_each(partial(remove_tree, ignore_errors=True), _split_folders(folders), threads=8)
     for folder in filter(os.path.lexists, folders):
         _make_writable(folder)
     for path in filter(os.path.lexists, paths):
-        shutil.rmtree(path)
+        remove_tree(path)
+
+
+def remove_tree(path: Path | str, ignore_errors: bool = False) -> None:
+    """Call `shutil.rmtree`, and let a signal through.
+
+    If one comes as it closes a folder, it closes that again, and callers would pass over the OSError.
+    """
+    try:
+        shutil.rmtree(path, ignore_errors)
+    except OSError as error:
+        if isinstance(error.__context__, SystemExit | KeyboardInterrupt):
+            raise error.__context__ from None
+        raise
 
 
 def remove_path(path: Path) -> None:

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from ralphterm.files import for_each, remove_folders
@@ -40,3 +42,17 @@ def test_a_link_in_place_of_the_folder_is_refused(tmp_path, precious):
 def test_a_failed_step_is_raised(count):
     with pytest.raises(ZeroDivisionError):
         for_each(lambda number: 1 / number, range(count, -1, -1), threads=2)
+
+
+@pytest.mark.parametrize("signalled", [SystemExit, KeyboardInterrupt])
+def test_a_signal_during_a_removal_does_not_become_an_error_of_the_disk(tmp_path, monkeypatch, signalled):
+    (tmp_path / "doomed/.git/objects/ab").mkdir(parents=True)
+
+    def close_and_be_signalled(descriptor):
+        patch.undo()
+        os.close(descriptor)
+        raise signalled
+
+    with monkeypatch.context() as patch, pytest.raises(signalled):
+        patch.setattr(os, "close", close_and_be_signalled)
+        remove_folders(tmp_path / "doomed")

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import shutil
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -12,7 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from ralphterm.errors import Refusal
-from ralphterm.files import is_locked, lock_without_waiting
+from ralphterm.files import is_locked, lock_without_waiting, remove_tree
 from ralphterm.git.checkout import Checkout
 from ralphterm.git.worktrees import record_at
 from ralphterm.model import display_name
@@ -137,7 +136,7 @@ class Store:
         self.clear_scratch()
 
     def clear_scratch(self) -> None:
-        shutil.rmtree(self.scratch, ignore_errors=True)
+        remove_tree(self.scratch, ignore_errors=True)
         self.opened()
 
 
