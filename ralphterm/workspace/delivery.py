@@ -53,11 +53,15 @@ def plan_delivery(
 
 
 def _take_out_other_tasks(target: Target, others: list[TaskState], overlaps: set[str]) -> None:
-    """Take the unedited work of running tasks out of the way. Each lands later, or is left here again."""
+    """Take the work of running tasks out of the way, unless the user has since made an edit that needs it.
+
+    Each lands later, or is left here again.
+    """
     for other in others:
-        files = owned_files(target.objects, other)
-        if other.in_checkout and files & overlaps and not target.files.differing(other.in_checkout[1], files):
-            take_out(target, other)
+        if other.in_checkout and owned_files(target.objects, other) & overlaps:
+            before, after = other.in_checkout
+            if not _overlaps(target, after, before):
+                take_out(target, other)
 
 
 def _overlaps(target: Target, old: str, new: str) -> set[str]:

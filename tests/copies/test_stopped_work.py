@@ -97,6 +97,26 @@ def test_it_gives_way_to_a_task_of_the_same_run_that_lands_first(project):
     assert project.read("both.txt") == "mended\n" and project.status() == ""
 
 
+@pytest.mark.parametrize(("edited", "code"), [("shared.txt", 0), ("both.txt", 1)])
+def test_it_gives_way_if_an_edit_during_that_run_can_stay_without_it(project, edited, code):
+    project.commit({"shared.txt": LINES})
+    independent(project, 2)
+    project.agents("echo one > both.txt; [ $RALPHTERM_TASK_ID = 2 ] || echo task >> shared.txt", FAIL)
+    project.run(*NO_RETRY, expect=1)
+    file = project.root / edited
+    edit = f"{{ echo mine; cat {file}; }} > $OUT/new; cat $OUT/new > {file}"
+    wait = f"until grep -q '\"task_ended\"' {project.records}/events.jsonl; do sleep 0.02; done"
+    project.agents(
+        f"if [ $RALPHTERM_TASK_ID = 2 ]; then echo two > both.txt; {edit}; "
+        f"else {wait}; echo mended > both.txt; fi"
+    )
+    project.run("--jobs", "2", expect=code)
+
+    assert project.read(edited).startswith("mine\n") and "mine" not in project.git("log", "-p")
+    assert ("task: Thing 2" in project.task_commits()) == (code == 0)
+    assert project.read("shared.txt").endswith(f"{LINES}task\n")
+
+
 @pytest.mark.parametrize("ends", [PASS, FAIL])
 def test_an_edit_to_it_during_the_next_run_is_not_lost(project, ends):
     project.commit({"shared.txt": LINES})
