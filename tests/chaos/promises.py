@@ -217,7 +217,8 @@ def check_nothing_repeated(project, spare_calls, spare_reviews):
     """Once an agent's gate has passed, it is called for the task again only after some gate failed.
 
     Conflicts, guidance and the user's edits allow for the spare ones. A review is also about the tasks that
-    the work builds on, so it may be repeated once the inferred order has come or gone.
+    the work builds on, so it may be repeated once the inferred order has come or gone, or if one of those
+    failed a gate after the work was validated.
     """
     passed, is_ordered, was_ordered = set(), False, {}
     for event in events_of(project):
@@ -228,7 +229,8 @@ def check_nothing_repeated(project, spare_calls, spare_reviews):
                 passed.discard((event["task_id"], "review"))
             was_ordered[event["task_id"]] = is_ordered
         elif event["type"] == "gate_ended" and event["status"] == "passed":
-            passed.add((event["task_id"], event["gate"]))
+            if event["gate"] != "review" or (event["task_id"], "validation") in passed:
+                passed.add((event["task_id"], event["gate"]))
         elif event["type"] == "gate_ended":
             passed = {(id, gate) for id, gate in passed if id != event["task_id"] and gate == "completion"}
         elif event["type"] == "agent_called":
