@@ -140,17 +140,17 @@ def for_each(
 def remove_folders(*paths: Path) -> None:
     """Remove those folders that exist, with all that is in them, even if read-only. No link is followed."""
     folders = [str(path) for path in paths if not path.is_symlink()]
-    for_each(partial(remove_tree, ignore_errors=True), _split_folders(folders), threads=8)
+    for_each(partial(rmtree, ignore_errors=True), _split_folders(folders), threads=8)
     for folder in filter(os.path.lexists, folders):
         _make_writable(folder)
     for path in filter(os.path.lexists, paths):
-        remove_tree(path)
+        rmtree(path)
 
 
-def remove_tree(path: Path | str, ignore_errors: bool = False) -> None:
-    """Call `shutil.rmtree`, and let a signal through.
+def rmtree(path: Path | str, ignore_errors: bool = False) -> None:
+    """Remove a folder as `shutil.rmtree` does, without hiding SIGTERM or Ctrl-C behind an OSError.
 
-    If one comes as it closes a folder, it closes that again, and callers would pass over the OSError.
+    When a signal interrupts its closing of a folder, `shutil.rmtree` closes the folder again and fails.
     """
     try:
         shutil.rmtree(path, ignore_errors)

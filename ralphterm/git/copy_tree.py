@@ -21,7 +21,7 @@ from ralphterm.git.copy_git_dir import CopyGitDir, SourceRepository
 from ralphterm.git.objects import FILE, GITLINK, Edits, Entry, Objects, index_rows, prefixes
 from ralphterm.text import digest
 
-IGNORE = ".gitignore"
+GITIGNORE = ".gitignore"
 # More paths than this are not worth a command line.
 _MOST_PATHSPECS = 200
 # An index that has been walked this often is refreshed. Most are replaced before that would pay.
@@ -183,7 +183,7 @@ class CopyTree:
             return []
         folders = {folder for path in paths for folder in ("", *prefixes(path)[:-1])}
         with TemporaryDirectory() as scratch:
-            for name in (os.path.join(folder, IGNORE) for folder in folders):
+            for name in (os.path.join(folder, GITIGNORE) for folder in folders):
                 Path(scratch, name).parent.mkdir(parents=True, exist_ok=True)
                 Path(scratch, name).write_bytes(self.objects.content(self.objects.lookup(self.tree, name)))
             ignored = self.tracked_but_ignored("-C", scratch, "--work-tree", scratch)

@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from ralphterm.files import Signature, remove_tree, signature, write_user_file
+from ralphterm.files import Signature, rmtree, signature, write_user_file
 from ralphterm.git.checkout import Checkout
 from ralphterm.git.command import PRIVATE_INDEX, nul_separated
 from ralphterm.git.line_endings import LineEndings
@@ -152,7 +152,7 @@ class WorkingFiles:
                     self._checkout.git(*PRIVATE_INDEX, "checkout-index", "-a", f"--prefix={folder}/", env=env)
             yield folder
         finally:
-            remove_tree(folder, ignore_errors=True)
+            rmtree(folder, ignore_errors=True)
 
     def _replace(self, changes: Mapping[str, Change], drafts: Path) -> None:
         # Removals first, which makes room where a file becomes a folder.

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple
 
-from ralphterm.files import file_lock, remove_folders, remove_tree, write_atomically
+from ralphterm.files import file_lock, remove_folders, rmtree, write_atomically
 from ralphterm.git.checkout import Checkout
 from ralphterm.git.command import Git
 from ralphterm.git.objects import GITLINK
@@ -123,7 +123,7 @@ def forget_worktree(checkout: Checkout, path: Path) -> None:
     with _worktrees_lock(checkout):
         for folder, place in registered(checkout).items():
             if place == path:
-                remove_tree(folder)
+                rmtree(folder)
 
 
 def registered(checkout: Checkout) -> dict[Path, Path]:

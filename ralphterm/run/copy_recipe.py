@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ralphterm.agents.agent import Agent
 from ralphterm.agents.prompts import OVERRIDES
 from ralphterm.config import CONFIG_NAME
-from ralphterm.git.copy_tree import IGNORE
+from ralphterm.git.copy_tree import GITIGNORE
 from ralphterm.git.objects import prefixes
 from ralphterm.git.status import Status, read_status
 from ralphterm.git.working_files import WorkingFiles
@@ -69,7 +69,7 @@ class _PathRules:
         if path == self._plan:
             return False
         # The checkout's uncommitted rules do not apply to what lands in a workspace.
-        if os.path.basename(path) == IGNORE and not self._is_workspace:
+        if os.path.basename(path) == GITIGNORE and not self._is_workspace:
             return True
         return path in self._named or bool(_INSTRUCTIONS.search(path)) or _is_beside(path, self._plan)
 

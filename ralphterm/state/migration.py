@@ -137,7 +137,7 @@ def import_version_1_files(data_dir: Path, database: Database) -> None:
         files = _version_1_files(data_dir)
         _require_no_running_process({path.parent for path in files})
         with database.transaction():
-            _require_nothing_newer(files, database)
+            _require_no_replaced_row(files, database)
             for path in files:
                 if path.name == _ACCEPTED_LOG:
                     _import_accepted_log(path, database)
@@ -193,7 +193,7 @@ def _require_no_running_process(folders: set[Path]) -> None:
             )
 
 
-def _require_nothing_newer(files: list[Path], database: Database) -> None:
+def _require_no_replaced_row(files: list[Path], database: Database) -> None:
     """Refuse files that would replace a different row, such as one with a hold.
 
     Version 1 writes those if it is used after the upgrade, since it cannot see the database.

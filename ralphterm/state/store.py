@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from ralphterm.errors import Refusal
-from ralphterm.files import is_locked, lock_without_waiting, remove_tree
+from ralphterm.files import is_locked, lock_without_waiting, rmtree
 from ralphterm.git.checkout import Checkout
 from ralphterm.git.worktrees import record_at
 from ralphterm.model import display_name
@@ -136,7 +136,7 @@ class Store:
         self.clear_scratch()
 
     def clear_scratch(self) -> None:
-        remove_tree(self.scratch, ignore_errors=True)
+        rmtree(self.scratch, ignore_errors=True)
         self.opened()
 
 

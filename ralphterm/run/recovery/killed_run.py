@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ralphterm.errors import RalphtermError
 from ralphterm.events import Notice, Notify, RunEnded, TaskEnded
-from ralphterm.files import remove_tree
+from ralphterm.files import rmtree
 from ralphterm.git.checkout import Checkout
 from ralphterm.process.environment import noninteractive_env
 from ralphterm.process.leftovers import end_killed_run
@@ -159,7 +159,7 @@ def _end_processes(mark: RunMark, runs_elsewhere: bool, notify: Notify) -> None:
     leftovers = f" Ended the processes that it left running ({ended})." if ended else ""
     notify(Notice(level="info", text=f"Run {mark.run_id} was killed.{leftovers}"))
     if not runs_elsewhere:
-        remove_tree(mark.temporary_folder, ignore_errors=True)
+        rmtree(mark.temporary_folder, ignore_errors=True)
 
 
 def _remove_scratch_locks(store: Store) -> None:

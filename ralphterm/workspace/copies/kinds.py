@@ -68,14 +68,14 @@ def classify(root: Path, path: str, tracked_in: Callable[[str], Collection[str]]
             continue
         inside = names_in(root / prefix)
         kind = kind_of(os.path.basename(prefix), inside, within)
-        if not tracked and is_never_committed(os.path.basename(prefix), inside):
+        if not tracked and is_tool_folder(os.path.basename(prefix), inside):
             return prefix, kind
         within = None if kind == "data" else kind
     return path, within or "data"
 
 
-def is_never_committed(name: str, names_inside: Collection[str] | None) -> bool:
-    """Say whether this is a tool's own folder, which no commit gets even if git does not ignore it."""
+def is_tool_folder(name: str, names_inside: Collection[str] | None) -> bool:
+    """Say whether this is a tool's own folder, such as `node_modules` or a virtual environment."""
     is_marked = not {*_ENVIRONMENTS, _CACHE_TAG}.isdisjoint(names_inside or ())
     return is_marked or name in ("node_modules", "__pycache__")
 

@@ -15,7 +15,7 @@ from ralphterm.git.checkout import OWN_FOLDER, Checkout
 from ralphterm.git.objects import Objects, prefixes
 from ralphterm.git.status import Status, read_status
 from ralphterm.model import Model
-from ralphterm.workspace.copies.kinds import Kind, classify, is_never_committed, names_in
+from ralphterm.workspace.copies.kinds import Kind, classify, is_tool_folder, names_in
 from ralphterm.workspace.packages.manifests import join, parent
 from ralphterm.workspace.packages.outside_venvs import outside_venv
 from ralphterm.workspace.packages.requirements import PIPFILE, PYPROJECT
@@ -101,7 +101,7 @@ def ignored_files(checkout: Checkout, status: Status, objects: Objects, tree: st
     """
     root, tracked_in = checkout.root, partial(objects.names_in, tree)
     folders = {folder for path in status.untracked for folder in prefixes(path)[:-1]}
-    packages = (each for each in folders if is_never_committed(os.path.basename(each), names_in(root / each)))
+    packages = (each for each in folders if is_tool_folder(os.path.basename(each), names_in(root / each)))
     paths = {
         *status.ignored,
         *(each for each in packages if not tracked_in(each)),

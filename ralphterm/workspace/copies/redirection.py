@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 
 from ralphterm.errors import Refusal
-from ralphterm.files import COPY_PREFIX, remove_tree, replace_path
+from ralphterm.files import COPY_PREFIX, replace_path, rmtree
 from ralphterm.git.checkout import OWN_FOLDER
 from ralphterm.text import one_line
 from ralphterm.workspace.copies.python_hook import sitecustomize as hook
@@ -125,7 +125,7 @@ class Redirection:
         return {**env, **self._places, "PYTHONPATH": search_path, _HOOK_VARIABLE: hook.FOLDER}
 
     def _with_relays(self, env: dict[str, str], commands: Sequence[str]) -> dict[str, str]:
-        remove_tree(self._relays, ignore_errors=True)
+        rmtree(self._relays, ignore_errors=True)
         entries = env.get("PATH", "").split(":")
         named = (*entries, *_PROGRAM_PATH.findall("\n".join(commands)))
         relays = {

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ralphterm.git.checkout import Checkout
-from ralphterm.git.copy_tree import IGNORE, CopyTree
+from ralphterm.git.copy_tree import GITIGNORE, CopyTree
 from ralphterm.git.objects import Objects, merge, merge_or_ours, prefixes
 from ralphterm.git.status import uncommitted_in
-from ralphterm.workspace.copies.kinds import is_never_committed, names_in
+from ralphterm.workspace.copies.kinds import is_tool_folder, names_in
 from ralphterm.workspace.copies.untracked import UntrackedFiles
 
 # Which new files count: all that git would add, those that the call staged, or none.
@@ -54,12 +54,12 @@ class SnapshotReader:
         files, objects = self._files, self._objects
         touched, deleted, others = files.walk()
         addable = self._addable(files, "", others) if new_files == "all" else []
-        added, tool_folders = self._sort_out(files, "", addable, deleted)
+        added, tool_folders = self._work_and_tool_folders(files, "", addable, deleted)
         nested = [path for path in added if path.endswith("/")]
         staged, untracked = self._index_changes(base) if new_files != "none" else ([], [])
         forced = [path for path in staged if not self._untracked.is_from_baseline(path)]
         present = [*touched, *(path for path in added if not path.endswith("/")), *forced]
-        if new_files != "none" and any(os.path.basename(path) == IGNORE for path in (*present, *deleted)):
+        if new_files != "none" and any(os.path.basename(path) == GITIGNORE for path in (*present, *deleted)):
             # Such as build output, which an earlier call left before it was ignored.
             ignored = files.tracked_but_ignored().difference(forced)
             dropped = files.not_ignored_before([path for path in ignored if not objects.lookup(base, path)])
@@ -95,7 +95,7 @@ class SnapshotReader:
 
     def _new_files(self, files: CopyTree, prefix: str, others: list[str]) -> list[str]:
         """Return the untracked files that are not ignored, nor the user's, nor in a tool's folder."""
-        added, _ = self._sort_out(files, prefix, self._addable(files, prefix, others))
+        added, _ = self._work_and_tool_folders(files, prefix, self._addable(files, prefix, others))
         return [prefix + path for path in added]
 
     def _addable(self, files: CopyTree, prefix: str, others: list[str]) -> list[str]:
@@ -103,21 +103,21 @@ class SnapshotReader:
         may_hold_work = self._untracked.may_hold_work
         return files.not_ignored([path for path in others if may_hold_work(prefix + path.rstrip("/"))])
 
-    def _sort_out(
+    def _work_and_tool_folders(
         self, files: CopyTree, prefix: str, addable: list[str], deleted: Collection[str] = ()
     ) -> tuple[list[str], list[str]]:
         """Return those of the files that are new work, and the tools' folders whose files are not.
 
-        Such a folder is one that the project forgot to ignore. It has not forgotten one that it tracks, that
-        a `!` rule names, or that may have been moved from among the `deleted` files.
+        A tool's folder counts as work if git tracks it or a `!` rule names it. All of them do if one is among
+        the `deleted` files, since it may have been moved.
         """
         new = [path for path in addable if not self._untracked.is_from_baseline(prefix + path.rstrip("/"))]
-        if new and any(is_never_committed(name, [name]) for path in deleted for name in path.split("/")):
+        if new and any(is_tool_folder(name, [name]) for path in deleted for name in path.split("/")):
             return new, []
         folders = {
             folder
             for folder in {folder for path in new for folder in prefixes(path)[:-1]}
-            if is_never_committed(os.path.basename(folder), names_in(files.root / folder))
+            if is_tool_folder(os.path.basename(folder), names_in(files.root / folder))
             and (prefix or not (files.tree and self._objects.names_in(files.tree, folder)))
         }
         folders -= files.included_again(folders)

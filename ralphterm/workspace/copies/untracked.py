@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ralphterm.files import remove_path
 from ralphterm.git.objects import GITLINK, Objects, prefixes
 from ralphterm.workspace.copies.copying import Copier, FileScan, survey
-from ralphterm.workspace.copies.kinds import Kind, classify, is_never_committed, kind_of, names_in
+from ralphterm.workspace.copies.kinds import Kind, classify, is_tool_folder, kind_of, names_in
 from ralphterm.workspace.copies.recipe import UserPath
 from ralphterm.workspace.copies.spare_files import SpareFiles
 
@@ -38,7 +38,7 @@ class UntrackedFile(NamedTuple):
 UntrackedListing = dict[str, UntrackedFile]
 
 # The kinds of folder that a listing may hold without what is in them.
-_CLOSED = ("packages", "cache")
+_PACKAGES_AND_CACHES = ("packages", "cache")
 
 
 def list_untracked(
@@ -72,7 +72,7 @@ def list_untracked(
                 continue
             elif objects.lookup(tree, path):
                 continue
-            elif around := _closed_around(earlier, path):
+            elif around := _packages_around(earlier, path):
                 kind = kind_of(os.path.basename(path), names, earlier[around[-1]].kind)
             else:
                 kind = classify(root, path, tracked_in)[1]
@@ -94,7 +94,7 @@ class UntrackedFiles:
         self.is_for_checks = is_for_checks
         # The untracked files as they were before any call.
         self.baseline: UntrackedListing = {}
-        # What its folders of packages and caches had in them, with the times of the last changes.
+        # The paths in the baseline's packages and caches, with their mtimes. See `_list_packaged`.
         self.packaged: dict[str, int] = {}
         # What calls had added to those before the current install.
         self._added_by_calls: dict[str, int] = {}
@@ -239,9 +239,11 @@ class UntrackedFiles:
         tool's own folder, `FOLDER/` stands for all that is in it.
         """
         found = {}
-        closed = (path for path, file in listing.items() if file.is_folder and file.kind in _CLOSED)
-        for folder in (path for path in closed if _closed_around(listing, path) == [path]):
-            if is_never_committed(os.path.basename(folder), names_in(self._root / folder)):
+        folders = (
+            path for path, file in listing.items() if file.is_folder and file.kind in _PACKAGES_AND_CACHES
+        )
+        for folder in (path for path in folders if _packages_around(listing, path) == [path]):
+            if is_tool_folder(os.path.basename(folder), names_in(self._root / folder)):
                 found[f"{folder}/"] = 0
             # A copy for checks has its packages in the baseline, and no task writes there.
             elif not self.is_for_checks:
@@ -261,9 +263,9 @@ class UntrackedFiles:
         )
 
 
-def _closed_around(listing: Mapping[str, UntrackedFile], path: str) -> list[str]:
+def _packages_around(listing: Mapping[str, UntrackedFile], path: str) -> list[str]:
     """Return the packages and caches of the listing that are the path or above it, outermost first."""
-    return [each for each in prefixes(path) if each in listing and listing[each].kind in _CLOSED]
+    return [each for each in prefixes(path) if each in listing and listing[each].kind in _PACKAGES_AND_CACHES]
 
 
 def _times_below(root: Path, folder: str) -> Iterator[tuple[str, int]]:
