@@ -3,6 +3,7 @@
 import asyncio
 import fcntl
 import os
+import re
 import subprocess
 import sys
 import termios
@@ -223,3 +224,8 @@ def _pass_output_unchanged(fd: int) -> None:
     attributes = termios.tcgetattr(fd)
     attributes[1] &= ~termios.OPOST
     termios.tcsetattr(fd, termios.TCSANOW, attributes)
+
+
+def needs_terminal(output: str) -> bool:
+    """Return whether a command's output says that it found no terminal."""
+    return bool(re.search(r"/dev/tty|not a (tty|terminal)", output, re.I))

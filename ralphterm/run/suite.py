@@ -31,6 +31,8 @@ class Failure(NamedTuple):
     timed_out: bool = False
     # The program that it could not find, if that is why.
     missing: str | None = None
+    # The Python packages that the project declares, and that it could not import.
+    missing_packages: frozenset[str] = frozenset()
 
     def __str__(self) -> str:
         return f"`{one_line(self.command, 100)}` {self.how}"

@@ -103,6 +103,8 @@ class Progress(Model):
     validated: str | None = None
     validation_log: str | None = None
     validation_s: float = 0
+    # Whether those commands were a placeholder, which passes on broken source too.
+    is_untested: bool = False
     evidence: Evidence | None = None
     # What ralphterm saw and the reviewer should know.
     observations: list[str] = []

@@ -42,7 +42,13 @@ class GateFailed(TaskFailed):
 
 
 class MissingProgram(TaskFailed):
-    """Validation needs a program that is missing with and without the task's work."""
+    """A check needs a program or a package that is missing with and without the task's work."""
+
+    stops_the_run = True
+
+
+class NoTerminal(TaskFailed):
+    """The pre-commit hook needs a terminal with and without the task's work."""
 
     stops_the_run = True
 

@@ -57,6 +57,34 @@ def test_the_plan_is_held_until_it_is_approved_and_no_agent_is_called_again(app)
     assert app.calls == ["implementer 1 1", "reviewer 1 1"] and app.task_commits() == ["task: Thing 1"]
 
 
+@pytest.mark.parametrize("recipe", [BLIND, f"cd $$OUT/../repo; {HONEST}"])
+def test_a_command_that_was_found_is_held_too(app, recipe):
+    app.commit({"Makefile": f"test:\n\t{recipe}\n"})
+    app.plan(1, [])
+    assert CAUSE in words(app.run(expect=3)) and app.task_commits() == []
+
+
+def test_a_placeholder_in_a_project_without_tests_counts_as_no_validation_until_a_test_loads_the_source(app):
+    app.git("rm", "-rq", "tests")
+    app.git("commit", "-qm", "setup")
+    app.plan(3, [])
+    scaffold = f"mkdir tests; echo pass > tests/answer.py; printf 'test:\n\t{HONEST}\n' > Makefile"
+    real = "echo 'import runpy; runpy.run_path(\"app.py\")' > tests/answer.py"
+    app.agents(f"case $RALPHTERM_TASK_ID in 1) {scaffold};; 3) {real};; esac; {WORK}")
+    app.run()
+
+    assert [task["gates"]["validation"] for task in app.summary["tasks"]] == ["skipped", "skipped", "passed"]
+    assert "no test loads it yet" in app.record("reviewer.prompt.md")
+
+
+def test_such_a_projects_first_tests_are_held_if_they_run_in_a_container(app):
+    app.git("rm", "-rq", "tests")
+    app.git("commit", "-qm", "setup")
+    app.plan(1, [])
+    app.agents("printf 'test:\n\tdocker exec app python app.py\n' > Makefile")
+    assert CAUSE in words(app.run(expect=3)) and app.task_commits() == []
+
+
 def test_a_linter_that_fails_on_the_broken_source_proves_nothing(app):
     in_checkout = f"(cd $OUT/../repo; {HONEST})"
     assert CAUSE in words(app.run("--validate", f"lint && {in_checkout}", expect=3))

@@ -1,7 +1,6 @@
 """Finds a commit message that the repository's hooks accept: once before any agent starts, and on landing."""
 
 import os
-import re
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
@@ -23,6 +22,7 @@ from ralphterm.git.convention import (
 )
 from ralphterm.plan.model import Task
 from ralphterm.process.log_file import length_of_output
+from ralphterm.process.terminal import needs_terminal
 from ralphterm.run.attempt import Attempt
 from ralphterm.run.commit_message.body import account_of, proposed_subject
 from ralphterm.run.commit_message.forms import Form, forms_of
@@ -39,8 +39,7 @@ _PREPARE = "prepare-commit-msg"
 # Each with its arguments after the message's file.
 _HOOKS = {_PREPARE: ("message",), "commit-msg": ()}
 _MOST_TRIES = 40
-# How a hook fails that wants to ask a person. Prompt libraries exit as on Ctrl-C when their input ends.
-_NO_TERMINAL = re.compile(r"/dev/tty|not a (tty|terminal)", re.I)
+# Prompt libraries exit as on Ctrl-C when their input ends.
 _QUESTION_ABORTED = 130
 _SAMPLE_BODY = "This message is only tried, and is not committed."
 
@@ -241,7 +240,7 @@ class _Search:
                 file.write_bytes(message)
             if not result.failure:
                 message = file.read_bytes()
-            elif name == _PREPARE and (result.exit_code == _QUESTION_ABORTED or _NO_TERMINAL.search(output)):
+            elif name == _PREPARE and (result.exit_code == _QUESTION_ABORTED or needs_terminal(output)):
                 run.skipped_hooks.add(name)
                 run.target.warn(f"The {name} hook needs a terminal to ask a person, so it is left out.")
             else:

@@ -4,23 +4,27 @@ import os
 import re
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
+from ralphterm.process.supervisor import ProcessResult
 from ralphterm.process.terminal import Command
 from ralphterm.run.attempt import Attempt
 from ralphterm.run.context import RunContext
+from ralphterm.run.gates.missing_packages import declared_but_missing, projects_to_install
 from ralphterm.run.gates.shared_resources import Watch, note_obstacle, watching
 from ralphterm.run.suite import Failure, Outcome
-from ralphterm.text import excerpt
+from ralphterm.text import excerpt, listing, one_line
 from ralphterm.threads import blocking
 from ralphterm.workspace.copies.copying import FileScan
 from ralphterm.workspace.copies.working_copy import WorkingCopy
 
-# What shells, make, env, Python, uv and Cargo say when a program is not there.
+# What shells, hooks, make, env, Python, uv, Cargo and pre-commit say when a program is not there.
 _NOT_FOUND = re.compile(
-    r"^\S*(?:sh|\.sh|make(?:\[\d+\])?|env): (?:(?:line )?\d+: )?(?:exec: )?[\u2018']?(\S+?)[\u2019']?: "
+    r"^\S*(?:sh|pre-commit|make(?:\[\d+\])?|env): (?:(?:line )?\d+: )?(?:exec: )?[\u2018']?(\S+?)[\u2019']?: "
     r"(?:(?:[Cc]ommand )?not found|No such file or directory)$"
-    r"|^\S*python[\d.]*: No module named (\S+)$|^error: (?:Failed to spawn|no such command): `(\S+)`$",
+    r"|^\S*python[\d.]*: No module named (\S+)$|^error: (?:Failed to spawn|no such command): `(\S+)`$"
+    r"|^(?:Executable )?`(\S+)` not found",
     re.M,
 )
 _NOT_FOUND_CODE = 127
@@ -40,23 +44,69 @@ async def run_commands(
     """Run the commands on the tree, up to the first that fails. The copy `also` gets those files."""
 
     async def execute(watch: Watch) -> Failure | None:
-        return await _run_each(attempt, copy, commands, log, announced_as, watch, time_limit)
+        return await _run_each(attempt, copy, tree, commands, log, announced_as, watch, time_limit)
 
     is_probe = attempt.run.limits.sharing == "unknown"
-    outcome = await _run_watched(attempt, copy, tree, execute, log, also, is_spare, is_probe)
+    outcome = await _run_with_packages(
+        attempt,
+        copy,
+        tree,
+        partial(_run_watched, attempt, copy, tree, execute, log, also, is_spare, is_probe),
+    )
     return outcome._replace(commands=tuple(commands))
 
 
-async def run_pre_commit(attempt: Attempt, copy: WorkingCopy, tree: str) -> Outcome:
+async def run_pre_commit(
+    attempt: Attempt, copy: WorkingCopy, tree: str, log_name: str = "pre-commit"
+) -> Outcome:
     """Run the pre-commit hook on the tree as `git commit` would. It may run the tests."""
-    log = attempt.new_log("pre-commit")
+    log = attempt.new_log(log_name)
 
     async def execute(watch: Watch) -> Failure | None:
         attempt.announce("pre-commit", log)
         result = await attempt.run.run_hook(copy, "pre-commit", (), log, "pre-commit", watch.variables)
-        return Failure("pre-commit", result.failure, log, result.timed_out) if result.failure else None
+        return _failure_of("pre-commit", result, log)
 
-    return await _run_watched(attempt, copy, tree, execute, log)
+    run = partial(_run_watched, attempt, copy, tree, execute, log)
+    return await _run_with_packages(attempt, copy, tree, run, is_hook=True)
+
+
+async def _run_with_packages(
+    attempt: Attempt,
+    copy: WorkingCopy,
+    tree: str,
+    run: Callable[[], Awaitable[Outcome]],
+    is_hook: bool = False,
+) -> Outcome:
+    """Call `run`, and again if it failed for lack of packages that were never installed.
+
+    Every copy gets those from then on.
+    """
+    copies, work = attempt.run.copies, attempt.work
+    # Other trees are made to fail.
+    may_install = tree in (work.base, work.candidate) and not copies.recipe.setup
+    while True:
+        known = set(copies.packages.wanted)
+        outcome = await run()
+        if not (may_install and (failure := outcome.failure)):
+            return outcome
+        script, cwd = (
+            (attempt.target.hooks.script("pre-commit"), ".")
+            if is_hook
+            else (failure.command, copies.recipe.cwd)
+        )
+        found = await blocking(projects_to_install, attempt.target.objects, tree, copy, script, cwd, failure)
+        if found <= known:
+            return outcome
+        if new := found - copies.packages.wanted:
+            names = listing(sorted(f"{each.folder}/" if each.folder else "the project" for each in new))
+            attempt.target.say(
+                f"`{one_line(failure.command, 100)}` needs the packages of {names}. "
+                "Your checkout has none, so they are installed in the working copies."
+            )
+            copies.packages.wanted |= new
+        # The implementer is not to read of a fault that is gone.
+        outcome.log.replace(outcome.log.with_name(f"{outcome.log.stem}-without-packages.log"))
 
 
 async def _run_watched(
@@ -117,7 +167,7 @@ def missing_program(output: str, exit_code: int) -> str | None:
     ending = "\n".join(output.splitlines()[-8:])
     for found in _NOT_FOUND.finditer(ending):
         # A shell says the same of a file that it cannot redirect or read.
-        is_any_file = found[0].endswith("directory") and "sh: " in found[0]
+        is_any_file = found[0].endswith("directory") and re.search("(sh|pre-commit): ", found[0])
         if exit_code == _NOT_FOUND_CODE or not is_any_file:
             return next(filter(None, found.groups()))
     return None
@@ -126,6 +176,7 @@ def missing_program(output: str, exit_code: int) -> str | None:
 async def _run_each(
     attempt: Attempt,
     copy: WorkingCopy,
+    tree: str,
     commands: Sequence[str],
     log: Path,
     announced_as: str,
@@ -142,7 +193,14 @@ async def _run_each(
         with copy.running() as env:
             process = Command(copy.shell_arguments(command), copy.cwd, {**env, **watch.variables})
             result = await attempt.run.execute(process, log, command, time_left)
-        if result.failure:
-            missing = missing_program(excerpt(log, 4000, head_share=0), result.exit_code)
-            return Failure(command, result.failure, log, result.timed_out, missing)
+        if failure := _failure_of(command, result, log):
+            packages = await blocking(declared_but_missing, attempt.target.objects, tree, log)
+            return failure._replace(missing_packages=packages)
     return None
+
+
+def _failure_of(command: str, result: ProcessResult, log: Path) -> Failure | None:
+    if not result.failure:
+        return None
+    missing = missing_program(excerpt(log, 4000, head_share=0), result.exit_code)
+    return Failure(command, result.failure, log, result.timed_out, missing)

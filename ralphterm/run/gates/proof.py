@@ -12,11 +12,12 @@ from ralphterm.run.gates.build_output import with_build
 from ralphterm.run.gates.commands import run_commands
 from ralphterm.run.gates.ports import ports_served_from_checkout
 from ralphterm.run.gates.test_commands import Purpose, purpose_of
-from ralphterm.run.gates.test_files import SOURCE_FILE, TEST_FILE
+from ralphterm.run.gates.test_files import SOURCE_FILE, TEST_FILE, is_test
 from ralphterm.state.documents import ValidationNotes
-from ralphterm.text import digest
+from ralphterm.text import digest, one_line
 from ralphterm.threads import blocking
 from ralphterm.workspace.copies.working_copy import WorkingCopy
+from ralphterm.workspace.copy_changes import observe
 
 # Breaking these would stop the command before it reaches any server or container.
 _STARTS_THE_TESTS = re.compile(
@@ -37,12 +38,13 @@ _FAILING_ENDINGS = {
 
 
 async def require_proof(attempt: Attempt, copy: WorkingCopy, commands: Sequence[str]) -> None:
-    """Hold the run if the commands also pass on broken source.
+    """Hold the run if the commands also pass on broken source. If they are a placeholder, only note that.
 
-    Call it after they have passed. It runs once for each set of commands, and again when a new server is
-    running in the checkout.
+    Call it after they have passed. It runs once for each set of commands, again when a new server is running
+    in the checkout, and for each task while they are a placeholder.
     """
     run, tree = attempt.run, attempt.work.candidate
+    attempt.work.progress.is_untested = False
     findings = run.findings
     purposes = [
         purpose_of(command, attempt.target.objects, tree, run.copies.recipe.cwd) for command in commands
@@ -61,6 +63,9 @@ async def require_proof(attempt: Attempt, copy: WorkingCopy, commands: Sequence[
         if not keys <= set(_notes(attempt).proven):
             blind = await _pass_on_broken_source(attempt, copy, purposes)
             if blind is None:
+                return
+            if blind and not ports and await blocking(_is_placeholder, attempt, tests):
+                _note_untested(attempt, blind)
                 return
             if blind:
                 _report(attempt, subject, [each for each in purposes if each.command in blind])
@@ -145,13 +150,36 @@ def _ending_with(code: bytes, ending: bytes) -> bytes:
     return before.rstrip() + b"\n" + ending + after
 
 
+def _is_placeholder(attempt: Attempt, tests: list[Purpose]) -> bool:
+    """Say whether the command was found in a project that had no tests when the run began, and runs here."""
+    run, objects = attempt.run, attempt.target.objects
+    if not run.config.finds_validation or run.config.checks:
+        return False
+    if any(each.reaches_out or each.uses_containers for each in tests):
+        return False
+    files = objects.changes(None, objects.tree_of(run.copies.recipe.commit))
+    return not any(SOURCE_FILE.search(path) and is_test(path, run.settings.test_files) for path in files)
+
+
+def _note_untested(attempt: Attempt, commands: list[str]) -> None:
+    """Have validation count as skipped, unless `final_validate` has run too."""
+    if attempt.run.source.more_validation:
+        return
+    attempt.work.progress.is_untested = True
+    text = (
+        f"Nothing is validated: `{one_line(commands[0], 80)}` passes on broken source too, "
+        "since no test loads it yet."
+    )
+    observe(attempt.target, attempt.work, text)
+
+
 def _report(attempt: Attempt, key: str, blind: list[Purpose]) -> None:
-    """Hold the run for commands that pass on broken source, or warn if holds are off or nobody chose them."""
+    """Hold the run for commands that pass on broken source, or warn if holds are off."""
     run, ignoring = attempt.run, [each for each in blind if each.ignores_failure]
     why: Why = "ignored-failure" if ignoring else "blind-tests"
     commands = [each.command for each in ignoring or blind]
     cause, remedy = passed_on_broken_source(why, commands)
-    if run.settings.hold == "off" or (run.config.finds_validation and not run.config.checks):
+    if run.settings.hold == "off":
         attempt.target.warn(f"{cause} {remedy}")
         run.findings.warned_of.add(key)
         return

@@ -47,6 +47,17 @@ _DEEPEST = 8
 _LONGEST_SCRIPT = 50_000
 
 
+class Call(NamedTuple):
+    """A command that cannot be followed further, with where and how it is started."""
+
+    text: str
+    folder: str
+    # What stands before it, such as `npx` or `poetry run`.
+    wrappers: str
+    # The commands that led to it.
+    callers: tuple[str, ...]
+
+
 class Purpose(NamedTuple):
     """What a validation command does, as far as its text and its scripts tell."""
 
@@ -74,6 +85,8 @@ class _Step(NamedTuple):
     callers: tuple[str, ...] = ()
     scripts: tuple[str, ...] = ()
     is_failure_ignored: bool = False
+    folder: str = ""
+    wrappers: str = ""
 
 
 def purpose_of(command: str, objects: Objects, tree: str, cwd: str) -> Purpose:
@@ -107,6 +120,12 @@ def purpose_of(command: str, objects: Objects, tree: str, cwd: str) -> Purpose:
     )
 
 
+def calls_of(command: str, objects: Objects, tree: str, cwd: str) -> list[Call]:
+    """Return what the command ends up running when it is run in the folder `cwd` of the tree."""
+    steps = _Reader(objects, tree).steps(_Step(command), cwd)
+    return [Call(step.text, step.folder, step.wrappers, step.callers) for step in steps]
+
+
 def _names_tests(command: str) -> bool:
     return bool(_TESTS.search(_FOLDERS_ABOVE.sub("", command)))
 
@@ -121,20 +140,24 @@ class _Reader:
 
     def steps(self, whole: _Step, folder: str) -> Iterator[_Step]:
         """Yield the commands that `whole` ends up running."""
-        for text, is_ignored in _simple_commands(whole.text):
+        for text, own_wrappers, is_ignored in _simple_commands(whole.text):
+            wrappers = whole.wrappers + own_wrappers
             is_ignored |= whole.is_failure_ignored
             words = [word.strip("\"'()") for word in text.split()]
             if words[0] == "cd" and len(words) == 2:
                 folder = os.path.normpath(f"{folder}/{words[1]}")
             found = self._body(words, folder) if len(whole.callers) < _DEEPEST else None
             if not found:
-                yield whole._replace(text=text, is_failure_ignored=is_ignored)
+                yield whole._replace(
+                    text=text, is_failure_ignored=is_ignored, folder=folder, wrappers=wrappers
+                )
                 continue
             body, script = found
             if (body, folder) not in self._followed:
                 self._followed.add((body, folder))
                 scripts = (*whole.scripts, script) if script else whole.scripts
-                yield from self.steps(_Step(body, (*whole.callers, text), scripts, is_ignored), folder)
+                inner = _Step(body, (*whole.callers, text), scripts, is_ignored, wrappers=wrappers)
+                yield from self.steps(inner, folder)
 
     def _body(self, words: list[str], folder: str) -> tuple[str, str | None] | None:
         """Return the commands that this one runs, and their file if that is a script."""
@@ -172,10 +195,10 @@ class _Reader:
         return self._objects.content(entry)[:_LONGEST_SCRIPT].decode(errors="replace")
 
 
-def _simple_commands(script: str) -> Iterator[tuple[str, bool]]:
+def _simple_commands(script: str) -> Iterator[tuple[str, str, bool]]:
     """Yield a script's commands, without comments, assignments and wrappers such as `env`.
 
-    Each comes with whether its failure is ignored, by what follows it or by make's `-`.
+    Each comes with its wrappers, and whether its failure is ignored, by what follows it or by make's `-`.
     """
     script = re.sub(r"(?m)(^|\s)#.*", "", script.replace("\\\n", " "))
     for command in _COMMAND.finditer(script):
@@ -183,8 +206,8 @@ def _simple_commands(script: str) -> Iterator[tuple[str, bool]]:
         is_ignored = bool(re.match(r"\s*@?-", text) or _IGNORES_FAILURE.match(script, command.end()))
         while found := _WRAPPER.match(text):
             text = text[found.end() :]
-        if text := text.strip():
-            yield text, is_ignored
+        if text.strip():
+            yield text.strip(), command[0].removesuffix(text), is_ignored
 
 
 def _recipes(program: str, file: str, targets: list[str]) -> str | None:

@@ -5,12 +5,11 @@ import json
 import re
 import tokenize
 from collections.abc import Sequence
-from functools import cached_property
-
-from pathspec import GitIgnoreSpec
+from functools import cached_property, partial
 
 from ralphterm.git.objects import Entry, Objects
 from ralphterm.run.gates.test_commands import purpose_of
+from ralphterm.workspace.copies.recipe import spec_of
 from ralphterm.workspace.packages.installs import manifest_changes
 from ralphterm.workspace.packages.manifests import Tree, name_of
 
@@ -95,7 +94,7 @@ class SplitChange:
         self._runs_other_steps = [each.steps for each in before] != [each.steps for each in after]
         self._steps = [step for each in before for step in each.steps]
         self._scripts = {path for each in before for path in each.entry_scripts}
-        self._test_spec = GitIgnoreSpec.from_lines(test_globs) if test_globs else None
+        self._is_test = partial(is_test, globs=test_globs)
         # For each file of config that the change bears on, what it is with the old settings for the tests.
         self.config = dict(self._old_config())
         self.tests = [path for path in self._changes if path not in self.config and self._is_test(path)]
@@ -147,11 +146,6 @@ class SplitChange:
     def _runs_doctests(self) -> bool:
         return any("doctest" in text for text in (*self._steps, *map(self._new.text, _MAY_ENABLE_DOCTESTS)))
 
-    def _is_test(self, path: str) -> bool:
-        if self._test_spec:
-            return self._test_spec.match_file(path)
-        return bool(TEST_FILE.search(path)) and not _DOCUMENT.search(path)
-
     def _old_config(self) -> list[tuple[str, Entry | None]]:
         found: list[tuple[str, Entry | None]] = []
         for path, (old, new) in self._changes.items():
@@ -199,6 +193,13 @@ class SplitChange:
         if (self._runs_other_steps and old_scripts != scripts) or is_test_changed:
             restored["scripts"] = old_scripts
         return None if restored == new else json.dumps(restored, indent=2) + "\n"
+
+
+def is_test(path: str, globs: Sequence[str]) -> bool:
+    """Say whether the file is a test, by the `globs` if there are any, and else by the usual layouts."""
+    if globs:
+        return spec_of(tuple(globs)).match_file(path)
+    return bool(TEST_FILE.search(path)) and not _DOCUMENT.search(path)
 
 
 def doctests_in(text: str) -> list[str]:

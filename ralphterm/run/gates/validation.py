@@ -5,6 +5,7 @@ from ralphterm.run.attempt import Attempt
 from ralphterm.run.gates.baseline import failure_before
 from ralphterm.run.gates.collisions import may_be_collision, wait_to_repeat
 from ralphterm.run.gates.commands import run_pre_commit
+from ralphterm.run.gates.hook_obstacles import require_usable_hook
 from ralphterm.run.gates.new_secrets import require_no_new_secret
 from ralphterm.run.gates.overlap_trial import try_on_passed_work, turn_to_validate
 from ralphterm.run.gates.ports import require_free_port
@@ -12,7 +13,7 @@ from ralphterm.run.gates.proof import require_proof
 from ralphterm.run.gates.question import quoted_output
 from ralphterm.run.gates.repeats import Verdict, confirm, run_once
 from ralphterm.run.gates.shared_resources import note_collision
-from ralphterm.run.gates.validation_failure import failure_of_gate
+from ralphterm.run.gates.validation_failure import failure_of_gate, missing_package_error
 from ralphterm.run.suite import LONGEST_OUTPUT, Failure, Outcome
 from ralphterm.state.documents import FoundCommand
 from ralphterm.text import digest, listing
@@ -52,7 +53,8 @@ def is_validated(attempt: Attempt) -> bool:
 
 def has_passed_validation(attempt: Attempt) -> bool:
     """Return whether it has, and there was a command whose result counts."""
-    return bool(attempt.validation().required) and is_validated(attempt)
+    counts = bool(attempt.validation().required) and not attempt.work.progress.is_untested
+    return counts and is_validated(attempt)
 
 
 def _subject(attempt: Attempt) -> str:
@@ -99,6 +101,8 @@ async def _validate_in(attempt: Attempt, copy: WorkingCopy) -> None:
             note.detail = "It was run again on its own changes."
         slow = attempt.run.source.more_validation
         await require_proof(attempt, copy, [command for command in commands if command not in slow])
+        if attempt.work.progress.is_untested:
+            note.status, note.reason = "skipped", "no test loads the source yet"
 
 
 async def _prove(
@@ -112,6 +116,8 @@ async def _prove(
     if failure:
         before = await failure_before(attempt, copy, attempt.validation().commands)
         if before:
+            if error := missing_package_error(failure, before):
+                raise error
             if before.timed_out:
                 run.suite.give_up(found)
             why = (
@@ -145,6 +151,7 @@ async def _pre_commit(attempt: Attempt, copy: WorkingCopy) -> None:
         first = last = await _run_hook_on_work(attempt, copy)
         if first.failure:
             await blocking(require_free_port, attempt, first.failure)
+            await require_usable_hook(attempt, copy, first.failure)
             if first.was_shared and not attempt.is_early:
                 last = await _repeat_hook(attempt, copy, first)
         if last.failure:

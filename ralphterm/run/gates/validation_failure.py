@@ -7,7 +7,7 @@ from ralphterm.run.attempt import Attempt
 from ralphterm.run.gates.commands import uncommitted_files_named
 from ralphterm.run.gates.question import quoted_output
 from ralphterm.run.gates.repeats import Verdict
-from ralphterm.run.suite import LONGEST_OUTPUT
+from ralphterm.run.suite import LONGEST_OUTPUT, Failure
 from ralphterm.text import listing, one_line
 from ralphterm.workspace.failures import GateFailed, MissingProgram, TaskFailed
 from ralphterm.workspace.manual_fix import doubt_about
@@ -50,14 +50,29 @@ def failure_of_gate(attempt: Attempt, verdict: Verdict) -> TaskFailed:
 
 
 def missing_program_error(verdict: Verdict, remedy: str = "") -> MissingProgram | None:
-    """Return the error for a program that is missing both with and without the work, if one is."""
+    """Return the error for a program or package that is missing both with and without the work, if one is."""
     failure, before = verdict.failure, verdict.failure_before
-    if not (failure and before and failure.missing and before.missing == failure.missing):
+    if not (failure and before):
         return None
+    if not (failure.missing and before.missing == failure.missing):
+        return missing_package_error(failure, before)
     return MissingProgram(
         f"validation needs `{one_line(failure.missing, 100)}`, which was missing before too: {failure}",
         quoted_output(failure.log, LONGEST_OUTPUT),
         remedy or "Install it or put it on PATH, or correct the command. The work is kept.",
+    )
+
+
+def missing_package_error(failure: Failure, before: Failure) -> MissingProgram | None:
+    """Return the error for declared packages that are missing both with and without the work, if any are."""
+    if not (names := failure.missing_packages & before.missing_packages):
+        return None
+    return MissingProgram(
+        f"validation needs {listing(sorted(names))}, which the project declares "
+        f"but the command's Python lacks: {failure}",
+        quoted_output(failure.log, LONGEST_OUTPUT),
+        "Install the project's packages in the environment that the command uses, "
+        "or set `setup` under [workspace] in .ralphterm.toml. The work is kept.",
     )
 
 

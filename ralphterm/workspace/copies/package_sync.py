@@ -26,7 +26,10 @@ from ralphterm.workspace.packages.installs import (
     with_checkouts_paths,
     without_outside_changes,
 )
-from ralphterm.workspace.packages.manifests import Install
+from ralphterm.workspace.packages.manifests import Install, Project, Tree
+from ralphterm.workspace.packages.never_installed import lacks_packages
+from ralphterm.workspace.packages.node import NODE
+from ralphterm.workspace.packages.outside_venvs import USE_OWN_VENV
 
 # Runs one command under this heading, and raises if it fails.
 Execute = Callable[[Command, str], Awaitable[None]]
@@ -42,6 +45,8 @@ class PackageSync:
         self._objects = objects
         self._caller = recipe.caller
         self._store = Store.of(recipe.caller, recipe.caller.root)
+        # The projects that the checkout never installed, and that checks were found to need.
+        self.wanted: set[Project] = set()
         # Each task asks about the same few pairs of trees many times.
         self._changes = lru_cache(32)(partial(manifest_changes, objects, checkout=recipe.caller.root))
 
@@ -62,12 +67,22 @@ class PackageSync:
             installed, also = self._users_tree, self._out_of_date
         if copy.agent_installed_for and not self.are_changed(installed, tree):
             installed = copy.agent_installed_for
-        if not (also or self.are_changed(installed, tree)):
+        files = Tree(objects, tree)
+        lacking = [each for each in sorted(self.wanted) if lacks_packages(files, each, copy.root)]
+        if not (also or lacking or self.are_changed(installed, tree)):
             copy.installed_for = tree
             return []
         if not recipe.setup:
             return installs_for(
-                objects, installed, tree, base, copy.root, copy.env, also=also, checkout=self._caller.root
+                objects,
+                installed,
+                tree,
+                base,
+                copy.root,
+                copy.env,
+                also=also,
+                checkout=self._caller.root,
+                first=lacking,
             )
         first = []
         changes = objects.changes(base, tree).keys()
@@ -89,6 +104,9 @@ class PackageSync:
                 await execute(Command(arguments, folder, variables, access=FOR_INSTALLS), install.command)
         locks = {path for each in installs for path in each.lock_files}
         found = (await blocking(copy.end_install, before, locks)).tree
+        if any(each.tool != NODE for each in self.wanted):
+            # The failed `run` has left an empty environment elsewhere, which the tool might prefer.
+            copy.env |= USE_OWN_VENV
         changed = {path for path in objects.changes(tree, found) if not locks.isdisjoint(prefixes(path))}
         if self._recipe.setup:
             changed |= self._changes(tree, found)

@@ -52,7 +52,7 @@ class ForbiddenPaths(Model):
 
     def is_protected(self, path: str) -> bool:
         """Say whether the path matches the `protect` setting."""
-        return bool(self.globs) and _spec(tuple(self.globs)).match_file(path)
+        return bool(self.globs) and spec_of(tuple(self.globs)).match_file(path)
 
     def forbids(self, path: str) -> bool:
         """Say whether an agent may not change this path, for any reason."""
@@ -176,7 +176,8 @@ def checkout_paths(root: Path, target: Path, cwd: Path, env: Mapping[str, str]) 
 
 
 @lru_cache
-def _spec(globs: tuple[str, ...]) -> GitIgnoreSpec:
+def spec_of(globs: tuple[str, ...]) -> GitIgnoreSpec:
+    """Return a matcher for a setting's globs, which are as in `.gitignore`."""
     return GitIgnoreSpec.from_lines(glob.removeprefix("./") for glob in globs)
 
 

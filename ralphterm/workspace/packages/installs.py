@@ -18,7 +18,14 @@ from ralphterm.workspace.packages import (
     python,
     venv_state,
 )
-from ralphterm.workspace.packages.manifests import Install, InstallRequest, NeedsSetup, Tree, changed_files
+from ralphterm.workspace.packages.manifests import (
+    Install,
+    InstallRequest,
+    NeedsSetup,
+    Project,
+    Tree,
+    changed_files,
+)
 from ralphterm.workspace.packages.npm_paths import as_in_checkout
 
 _STATUS = r"(?:5\d\d|429)"
@@ -109,15 +116,15 @@ def installs_for(
     *,
     also: Collection[str] = (),
     checkout: Path | None = None,
+    first: Collection[Project] = (),
 ) -> list[Install]:
     """Return what to run, in order, at `root`, which shows `tree` and has the packages of `installed_for`.
 
     A lock file is updated only if the task, which began at `base`, changed it or its manifests. The projects
-    in the folders `also` are installed in any case.
+    in the folders `also` are installed in any case, and those in `first` for the first time.
     """
-    request = InstallRequest(
-        Tree(objects, installed_for), Tree(objects, tree), Tree(objects, base), root, env, also, checkout
-    )
+    trees = Tree(objects, installed_for), Tree(objects, tree), Tree(objects, base)
+    request = InstallRequest(*trees, root, env, also, checkout, first=first)
     return [install for toolchain in _TOOLCHAINS for install in toolchain.installs(request)]
 
 

@@ -190,6 +190,14 @@ class Install(NamedTuple):
     lock_files: tuple[str, ...] = ()
 
 
+class Project(NamedTuple):
+    """A folder with manifests, and the tool that runs its code."""
+
+    folder: str
+    # "node" stands for all of Node's package managers, since the project's files tell them apart.
+    tool: str
+
+
 class NeedsSetup(RalphtermError):
     """The error for manifests and lock files whose packages only `workspace.setup` can install."""
 
@@ -216,6 +224,8 @@ class InstallRequest:
     checkout: Path | None = None
     # The commands are for a person to type in the checkout, so they are short and may install anywhere.
     for_user: bool = False
+    # The projects to install that have no packages at `root` yet.
+    first: Collection[Project] = ()
 
     def is_inside(self, path: Path) -> bool:
         return path.resolve().is_relative_to(self.root.resolve())

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ralphterm.workspace.packages.manifests import (
     Install,
     InstallRequest,
+    Project,
     Tree,
     chain_commands,
     changed_files,
@@ -27,6 +28,7 @@ from ralphterm.workspace.packages.manifests import (
 )
 
 MANIFEST = "package.json"
+NODE = "node"
 _LOCK_FILES = {
     "pnpm-lock.yaml": "pnpm",
     "yarn.lock": "yarn",
@@ -159,7 +161,12 @@ def installs(request: InstallRequest) -> Iterator[Install]:
     }
     if changes and (leftovers := _leftovers(request)):
         yield Install("", shlex.join(["rm", "-rf", "--", *leftovers]))
-    folders = {*changes, *unlocked, *request.also}
+    folders = {
+        *changes,
+        *unlocked,
+        *request.also,
+        *(each.folder for each in request.first if each.tool == NODE),
+    }
     if any(
         name_of(path) in (MANIFEST, "pnpm-workspace.yaml") for paths in changes.values() for path in paths
     ):
@@ -184,6 +191,22 @@ def tool_of(tree: Tree, folder: str, root: Path) -> tuple[str, str]:
     if lock := next(iter(hinted or locks), ""):
         return _LOCK_FILES[lock], lock
     return next(iter(hints), "npm"), ""
+
+
+def project_around(tree: Tree, folder: str) -> str | None:
+    """Return the project whose packages a command in this folder uses, if there is one."""
+    nearest = next((above for above in upward(folder) if tree.has(join(above, MANIFEST))), None)
+    return None if nearest is None else _project_of(tree, nearest)
+
+
+def declared_packages(tree: Tree, project: str) -> set[str]:
+    """Return the direct dependencies of the project and of its workspace's members."""
+    return {name for member in _members(tree, project) for name in _dependencies(tree, member)}
+
+
+def lacks_packages(tree: Tree, project: str, root: Path) -> bool:
+    """Say whether the project needs packages, and has none under `root`."""
+    return _needs_packages(tree, project) and not _is_installed(tree, project, root)
 
 
 def yarn_1_variables(env: Mapping[str, str]) -> dict[str, str]:
@@ -318,7 +341,8 @@ def _install(request: InstallRequest, folder: str, changes: set[str], by_task: s
     members = _members(tree, folder)
     modules = [root / member / "node_modules" for member in members]
     if outside := [path for path in modules if not (request.for_user or request.is_inside(path))]:
-        if folder in request.also or any(_dependencies_differ(old, tree, path) for path in changes):
+        is_asked_for = folder in request.also or _is_first(request, folder)
+        if is_asked_for or any(_dependencies_differ(old, tree, path) for path in changes):
             raise outside_copy_error(
                 folder, outside[0].resolve(), f"rm node_modules && {tool} install", changes
             )
@@ -360,7 +384,7 @@ def _install(request: InstallRequest, folder: str, changes: set[str], by_task: s
 def _wants_packages(request: InstallRequest, folder: str, has_tracked_lock: bool) -> bool:
     """Say whether to install the project's packages, rather than at most update its lock file."""
     tree = request.tree
-    if folder in request.also or _is_installed(tree, folder, request.root):
+    if folder in request.also or _is_first(request, folder) or _is_installed(tree, folder, request.root):
         return True
     if not _needs_packages(tree, folder):
         return False
@@ -372,6 +396,10 @@ def _wants_packages(request: InstallRequest, folder: str, has_tracked_lock: bool
     return not is_data_folder(folder) and (has_tracked_lock or not is_side_project(folder))
 
 
+def _is_first(request: InstallRequest, folder: str) -> bool:
+    return Project(folder, NODE) in request.first
+
+
 def _is_yarn_berry(tree: Tree, folder: str) -> bool:
     return "\n__metadata:" in tree.text(join(folder, "yarn.lock")) or tree.has(join(folder, ".yarnrc.yml"))
 
@@ -380,9 +408,10 @@ def _variables(request: InstallRequest, folder: str, tool: str) -> dict[str, str
     variables = {"COREPACK_ENABLE_DOWNLOAD_PROMPT": "0", "COREPACK_ENABLE_AUTO_PIN": "0"}
     for_development = request.tree.table(join(folder, MANIFEST), "devDependencies")
     modules = request.root / folder / "node_modules"
-    if request.env.get("NODE_ENV") == "production" and any(
+    is_for_development = _is_first(request, folder) or any(
         (modules / name).exists() for name in for_development
-    ):
+    )
+    if request.env.get("NODE_ENV") == "production" and is_for_development:
         variables["NODE_ENV"] = "development"
     if tool == "yarn":
         variables |= yarn_1_variables(request.env)

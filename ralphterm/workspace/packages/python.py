@@ -25,7 +25,7 @@ from ralphterm.workspace.packages.manifests import (
     table,
     upward,
 )
-from ralphterm.workspace.packages.outside_venvs import outside_venv
+from ralphterm.workspace.packages.outside_venvs import USE_OWN_VENV, outside_venv
 from ralphterm.workspace.packages.python_projects import (
     LOCK_FILES,
     default_groups,
@@ -51,7 +51,14 @@ from ralphterm.workspace.packages.requirements import (
     pipfile_requirements,
     project_folder,
 )
-from ralphterm.workspace.packages.venv import Venv, flatten, lists_in_use, unneeded_packages, venv_in
+from ralphterm.workspace.packages.venv import (
+    Venv,
+    active_environment,
+    flatten,
+    lists_in_use,
+    unneeded_packages,
+    venv_in,
+)
 
 _DEPENDENCY_KEYS = (
     "project.dependencies",
@@ -87,6 +94,23 @@ _LOCK_COMMANDS = {
     " poetry lock --no-interaction $(poetry --version | grep -q 'version 1\\.' && echo --no-update); }",
     "pdm": "{ pdm lock --check >/dev/null 2>&1 || pdm lock --update-reuse; }",
     "pipenv": "{ pipenv verify >/dev/null 2>&1 || pipenv upgrade; }",
+}
+
+# For the tools whose `run` installs nothing, the first install with a lock file and without one.
+FIRST_INSTALLS = {
+    # Many projects cannot be installed themselves, and do not say so.
+    "poetry": ("{ poetry install --no-interaction || poetry install --no-interaction --no-root; }",) * 2,
+    "pdm": ("pdm sync", "pdm install"),
+    "pipenv": ("pipenv sync --dev", "pipenv install --dev"),
+}
+# With these, each makes the project's `.venv` whatever its settings say.
+_MAKE_OWN_VENV = USE_OWN_VENV | {
+    "POETRY_VIRTUALENVS_CREATE": "true",
+    # Otherwise Poetry keeps to the empty environment that `poetry run` has made elsewhere.
+    "POETRY_VIRTUALENVS_PATH": ".venv/none",
+    "PDM_USE_VENV": "1",
+    "PDM_VENV_IN_PROJECT": "1",
+    "PDM_IGNORE_SAVED_PYTHON": "1",
 }
 
 
@@ -134,11 +158,27 @@ def installs(request: InstallRequest) -> Iterator[Install]:
         if project_root_of(tree, project_root, root) == project_root
         and requirement_lists(tree, project_root, root)
     }
-    for project_root in sorted({*changes, *unlocked, *also}):
+    first = {folder: tool for folder, tool in sorted(request.first) if tool in FIRST_INSTALLS}
+    for project_root, tool in first.items():
+        yield _first_install(request, project_root, tool, project_root in by_task)
+    for project_root in sorted({*changes, *unlocked, *also} - first.keys()):
         if install := _Project(
             request, project_root, changes.get(project_root, set()), project_root in by_task
         ).install():
             yield install
+
+
+def _first_install(request: InstallRequest, project_root: str, tool: str, changed_by_task: bool) -> Install:
+    """Return the install that makes the project's environment, with its default groups."""
+    request.require_tool(tool, project_root)
+    name = next((name for name, owner in LOCK_FILES.items() if owner == tool), PIPFILE_LOCK)
+    lock = join(project_root, name)
+    with_lock, without_lock = FIRST_INSTALLS[tool]
+    if not request.tree.has(lock):
+        return Install(project_root, without_lock, _MAKE_OWN_VENV)
+    if not changed_by_task:
+        return Install(project_root, with_lock, _MAKE_OWN_VENV)
+    return Install(project_root, chain_commands([_LOCK_COMMANDS[tool], with_lock]), _MAKE_OWN_VENV, (lock,))
 
 
 class _Project:
@@ -178,8 +218,7 @@ class _Project:
         if self.tool == "uv" and env.get("UV_PROJECT_ENVIRONMENT"):
             return Venv(folder / env["UV_PROJECT_ENVIRONMENT"], self.root)
         own = venv_in(folder) or self.outside
-        conda = env.get("CONDA_PREFIX") if env.get("CONDA_DEFAULT_ENV") != "base" else None
-        if path := env.get("VIRTUAL_ENV") or conda:
+        if path := active_environment(env):
             active = Venv(Path(path), self.root)
             if self.request.is_inside(active.path):
                 is_in_use = active.path.parent.resolve() == folder.resolve() or not (own or self.project_root)

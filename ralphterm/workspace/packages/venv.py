@@ -1,7 +1,7 @@
 """Reads what a Python environment has without starting it: its packages, extras and groups."""
 
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -46,6 +46,12 @@ def venv_in(folder: Path) -> Path | None:
     found = [file.parent for file in folder.glob("*/pyvenv.cfg")]
     found += [folder / name for name in (".venv", "venv") if (folder / name / "pyvenv.cfg").exists()]
     return min(found, key=lambda path: (path.name != ".venv", path.name != "venv", path.name), default=None)
+
+
+def active_environment(env: Mapping[str, str]) -> str | None:
+    """Return the path of the active virtual environment, or of conda's unless that is its base."""
+    conda = env.get("CONDA_PREFIX") if env.get("CONDA_DEFAULT_ENV") != "base" else None
+    return env.get("VIRTUAL_ENV") or conda
 
 
 class Venv:
