@@ -87,9 +87,7 @@ def _remove_copy(
         lines = [f"Removed {root}.", f"Kept its state as {point}."]
         saved = SavedFiles.of_plan(caller.data_dir, store.key, work.plan)
         if names := saved.names():
-            lines.append(
-                f"Kept the ignored files {listing(names)}. To copy them in: {saved.copy_command(caller.root)}"
-            )
+            lines.append(f"Kept the ignored files {listing(names)}. {saved.how_to_copy(caller.root)}")
         return lines
     return []
 

@@ -173,29 +173,26 @@ class CopyTree:
         paths = others if len(others) <= _MOST_PATHSPECS else ()
         return self._begin("ls-files", "-z", "--others", "--exclude-standard", "--", *paths).fields()
 
-    def tracked_but_ignored(self, *options: str) -> set[str]:
-        listing = "ls-files", "-z", "--cached", "--ignored", "--exclude-standard"
-        return set(self._begin(*options, *listing).fields())
+    def tracked_but_ignored(self) -> set[str]:
+        return set(self._begin("ls-files", "-z", "--cached", "--ignored", "--exclude-standard").fields())
 
-    def not_ignored_before(self, paths: list[str]) -> list[str]:
-        """Return those of these tracked files that the rules in the recorded tree do not ignore."""
+    def ignored_before(self, paths: Collection[str]) -> set[str]:
+        """Return those of these files that the rules in the recorded tree ignore, whatever is on disk."""
         if not (paths and self.tree):
-            return []
+            return set()
         folders = {folder for path in paths for folder in ("", *prefixes(path)[:-1])}
         with TemporaryDirectory() as scratch:
             for name in (os.path.join(folder, GITIGNORE) for folder in folders):
-                Path(scratch, name).parent.mkdir(parents=True, exist_ok=True)
-                Path(scratch, name).write_bytes(self.objects.content(self.objects.lookup(self.tree, name)))
-            ignored = self.tracked_but_ignored("-C", scratch, "--work-tree", scratch)
-        return [path for path in paths if path not in ignored]
+                if rules := self.objects.lookup(self.tree, name):
+                    Path(scratch, name).parent.mkdir(parents=True, exist_ok=True)
+                    Path(scratch, name).write_bytes(self.objects.content(rules))
+            return {path[2:] for path in self._check_ignore(paths, folder=scratch)}
 
     def included_again(self, folders: Collection[str]) -> set[str]:
         """Return those of the folders that a rule with `!` and their name keeps from being ignored."""
         if not folders:
             return set()
-        asking = "--no-literal-pathspecs", "check-ignore", "--no-index", "-v", "-z", "--stdin"
-        _, output = self._begin(*asking).finish(nul_separated(f"./{each}" for each in folders), ok=(0, 1))
-        fields = os.fsdecode(output).split("\0")
+        fields = self._check_ignore(folders, "-v", folder=str(self.root))
         rules = zip(fields[2::4], fields[3::4], strict=True)
         return {path[2:] for rule, path in rules if rule[0] == "!" and os.path.basename(path) in rule}
 
@@ -236,6 +233,13 @@ class CopyTree:
         for submodule in self.submodules.values():
             submodule.close()
             submodule.objects.close()
+
+    def _check_ignore(self, paths: Collection[str], *options: str, folder: str) -> list[str]:
+        """Return the fields that `git check-ignore` prints for the paths, by the rules in this folder."""
+        place = "-C", folder, "--work-tree", folder, "--no-literal-pathspecs"
+        asking = self._begin(*place, "check-ignore", "--no-index", *options, "-z", "--stdin")
+        _, output = asking.finish(nul_separated(f"./{path}" for path in paths), ok=(0, 1))
+        return os.fsdecode(output).split("\0")[:-1]
 
     def _staged_since(self, tree: str) -> Edits:
         """Return how the private index differs from a tree. `write-tree` would rewrite the whole index."""

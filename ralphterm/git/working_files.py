@@ -71,6 +71,14 @@ class WorkingFiles:
         """Return the entries that `read` would give these paths. Nothing is stored in git."""
         return self._entries(tree, paths, ("--info-only",))
 
+    def ignored(self, paths: Iterable[str]) -> list[str]:
+        """Return those of the paths that are files on disk, and that git's rules ignore."""
+        if not (names := [f"./{path}" for path in paths if self._is_file(path)]):
+            return []
+        asking = "--no-literal-pathspecs", "check-ignore", "-z", "--no-index", "--stdin"
+        _, found = self._checkout.git.attempt(*asking, stdin=nul_separated(names), ok=(0, 1))
+        return [name.removeprefix("./") for name in os.fsdecode(found).split("\0")[:-1]]
+
     def in_the_way(self, old: str, new: str) -> set[str]:
         """Return the new files of a change that would overwrite something which `old` does not have."""
         changes = self._objects.changes(old, new)

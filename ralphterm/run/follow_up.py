@@ -67,7 +67,7 @@ def _name_saved_files(run: RunContext) -> None:
     if names := saved.names():
         run.target.warn(
             f"Agents made or changed ignored or untracked files, so no commit has them: {listing(names)}. "
-            f"To copy them in: {saved.copy_command(root)}"
+            f"{saved.how_to_copy(root)}"
         )
 
 

@@ -29,6 +29,7 @@ from ralphterm.workspace.target import Target
 
 IGNORED_FILES = "Files that git ignores, which validation does not see and no commit will hold"
 _USERS_FILES = "Changes to files that were untracked before the task, which no commit will hold"
+_EXPOSED = "The user's ignored files that the task staged or stopped ignoring, which no commit will hold"
 _TOOL_FOLDERS = "Folders that look like a tool's own, which are committed only after a `git add`"
 _MOST_NAMED = 200
 
@@ -154,6 +155,8 @@ class CallCapture:
         target, work, copy = self._target, self._work, self._copy
         if folders := [path for path in snapshot.tool_folders if not path.endswith("__pycache__")]:
             observe(target, work, f"{_TOOL_FOLDERS}: {listing(folders)}")
+        if exposed := set(snapshot.exposed).difference(snapshot.users_files):
+            observe(target, work, f"{_EXPOSED}: {listing(exposed)}")
         left = copy.changed_untracked()
         if not (left or snapshot.users_files):
             work.progress.ignored = work.progress.built = []
@@ -166,7 +169,8 @@ class CallCapture:
         if users := new.intersection(snapshot.users_files):
             observe(target, work, f"{_USERS_FILES}: {listing(users)}")
         if ignored := new - users:
-            observe(target, work, f"{IGNORED_FILES}: {listing(ignored)}")
+            # The user is told once, at the end of the run.
+            work.progress.observations.append(f"{IGNORED_FILES}: {listing(ignored)}")
         made = {path for path, extra in left.items() if extra.kind not in ("cache", "bytecode")}
         outermost = [path for path in made if made.isdisjoint(prefixes(path)[:-1])]
         files = [path for path in outermost if left[path].is_file]

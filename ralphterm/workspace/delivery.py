@@ -7,6 +7,7 @@ from ralphterm.git.objects import merge
 from ralphterm.model import display_name
 from ralphterm.state.task import TaskState
 from ralphterm.text import listing
+from ralphterm.workspace.copies.kinds import is_lock_or_vendored
 from ralphterm.workspace.failures import TaskFailed
 from ralphterm.workspace.stopped_work import owned_files, take_out, unstage
 from ralphterm.workspace.target import Target
@@ -38,6 +39,8 @@ def plan_delivery(
     owned = target.files.differing(base, owned_files(objects, work))
     old = objects.take_from(base, work.in_checkout[1], owned) if work.in_checkout else base
     new = objects.take_from(candidate, old, work.untracked)
+    replaced = _ignored_packages_in_the_way(target, old, new)
+    old = target.files.read(old, replaced) if replaced else old
     if overlaps := _overlaps(target, old, new):
         _take_out_other_tasks(target, [other for other in under_way if other is not work], overlaps)
         overlaps = _overlaps(target, old, new)
@@ -47,9 +50,20 @@ def plan_delivery(
         overlaps |= merge(objects, head, staged, candidate).conflicts - {work.plan}
     if overlaps:
         raise _overlap_failure(target, work, overlaps)
+    if replaced:
+        point = target.points.save(f"Your ignored files that task {work.task_id} replaced", old, parent)
+        text = f"The task now tracks {listing(replaced)}. Your ignored version is saved as {point}."
+        target.say(text, work)
     if commits:
         unstage(target, work, ours)
     return Delivery(parent, target.staged_tree(), (old, new))
+
+
+def _ignored_packages_in_the_way(target: Target, old: str, new: str) -> list[str]:
+    """Return the user's ignored lock files and vendored packages that the change would overwrite."""
+    added = (path for path, change in target.objects.changes(old, new).items() if not change.old)
+    paths = [path for path in added if is_lock_or_vendored(path, "packages")]
+    return sorted(target.files.differing(new, target.files.ignored(paths)))
 
 
 def _take_out_other_tasks(target: Target, others: list[TaskState], overlaps: set[str]) -> None:

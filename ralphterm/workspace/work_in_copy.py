@@ -101,6 +101,7 @@ def _read(target: Target, work: TaskState) -> _CopyContents | None:
         files.reuse_index()
         untracked = UntrackedFiles(root, target.objects, is_for_checks=False)
         untracked.baseline, untracked.packaged = record.baseline, record.packaged
+        untracked.listed = record.listed
         reader = SnapshotReader(target.caller, target.objects, files, untracked)
         snapshot = reader.take(work.base, work.candidate, record.overlay, "all")
         assert files.tree

@@ -1,5 +1,7 @@
 """Which of the new files in a copy are committed, and what becomes of the others."""
 
+import re
+
 import pytest
 
 from tests.support.project import PLAN, WORK
@@ -34,7 +36,7 @@ def test_a_tasks_new_file_among_the_users_packages_is_committed_and_theirs_are_n
 
     assert project.git("show", f"HEAD:{added}").split() == ["1", "2"]
     assert not project.git("ls-files", users) and project.read(users) == "mine\n"
-    assert "warning: Files that git ignores" not in said
+    assert "To copy them in" not in said
 
 
 def test_what_the_setup_put_among_packages_is_in_no_commit_though_git_would_add_it(project):
@@ -44,16 +46,82 @@ def test_what_the_setup_put_among_packages_is_in_no_commit_though_git_would_add_
     assert project.git("ls-files", "vendor").split() == ["vendor/a/own"]
 
 
-@pytest.mark.parametrize("path", ["Cargo.lock", ".yarn/patches/a.patch", "local.txt"])
+@pytest.mark.parametrize("path", [".bundle/config", "local.txt"])
 @pytest.mark.parametrize("how", [": > .gitignore", "git add -f {}"])
 def test_a_change_to_an_ignored_file_of_the_users_that_git_would_add_is_saved_and_named(project, path, how):
-    project.commit({".gitignore": "Cargo.lock\n.yarn\nlocal.txt\n"})
+    project.commit({".gitignore": ".bundle\nlocal.txt\n"})
     project.write({path: "mine\n"})
     project.agents(f"echo agent > {path}; {how.format(path)}; {WORK}")
     said = project.run().stdout
 
     assert f"which no commit will hold: {path}" in said and saved(project) == {path: "agent\n"}
     assert project.read(path) == "mine\n" and not project.git("ls-files", path)
+
+
+@pytest.mark.parametrize("how", [": > .gitignore", "git add -f ."])
+def test_the_users_private_files_are_named_if_a_task_would_have_git_add_them(project, how):
+    project.commit({".gitignore": ".env\ndata/\n"})
+    project.write({".env": "A=1\n", "data/vendor/prices.csv": "1\n"})
+    project.agents(f"{how}; {WORK}")
+    said = project.run().stdout
+
+    assert "no commit will hold: .env, data/vendor/prices.csv" in said
+    assert not project.git("ls-files", ".env", "data")
+
+
+@pytest.mark.parametrize("path", ["flake.lock", "api/uv.lock", ".yarn/patches/a.patch", "vendor/a/a.go"])
+@pytest.mark.parametrize("how", [": > .gitignore", "git add -f {}"])
+@pytest.mark.parametrize("text", ["mine", "agent"])
+def test_a_task_can_begin_to_track_a_lock_file_or_vendored_packages(project, path, how, text):
+    project.commit({".gitignore": "*.lock\n.yarn\nvendor/\n", "api/main.py": ""})
+    project.write({path: "mine\n"})
+    project.plan(2, [f"grep -q {text} {path}"])
+    change = ":" if text == "mine" else f"echo {text} > {path}"
+    project.agents(f"if [ $RALPHTERM_TASK_ID = 1 ]; then {change}; {how.format(path)}; fi; {WORK}")
+    said = project.run().stdout
+
+    assert project.git("show", f"HEAD^:{path}") == project.read(path).strip() == text
+    assert project.status() == "" and "warning" not in said
+    if text != "mine":
+        point = re.search(r"Your ignored version is saved as (\S+)\.", said)[1]
+        assert project.git("show", f"{point}:{path}") == "mine"
+
+
+@pytest.mark.parametrize("how", ["git add Cargo.lock", "echo '*.log' > .gitignore"])
+def test_a_lock_file_that_the_setup_made_is_committed_only_after_a_git_add(project, how):
+    project.commit({".ralphterm.toml": '[workspace]\nsetup = ["echo made > Cargo.lock"]\n'})
+    project.agents(f"{how}; {WORK}")
+    project.run()
+    assert ("Cargo.lock" in project.committed()) == how.startswith("git add")
+
+
+def test_a_lock_file_under_workspace_copy_is_never_committed(project):
+    project.commit({".ralphterm.toml": '[workspace]\ncopy = ["Cargo.lock"]\n'})
+    project.write({"Cargo.lock": "mine\n"})
+    project.agents(f"{WORK}; git add -A")
+    project.run()
+    assert project.committed() == {PLAN, "task-1.txt"}
+
+
+@pytest.mark.parametrize("is_the_users", [True, False])
+def test_a_folder_that_is_also_an_environment_gets_the_tasks_files_and_not_the_tools(project, is_the_users):
+    environment = ["svc/pyvenv.cfg", "svc/bin/activate", "svc/lib/site.py"]
+    project.write(dict.fromkeys([*environment, "svc/mine.py"], "mine\n") if is_the_users else {})
+    made = ["svc/mine.py", "svc/lib/new.py"] if is_the_users else environment
+    writes = "; ".join(f"write {path}" for path in made)
+    project.plan(2)
+    project.agents(f"{WRITE}; {writes}; write svc/app/part$RALPHTERM_TASK_ID.py")
+    project.run()
+
+    assert project.git("ls-files", "svc").split() == ["svc/app/part1.py", "svc/app/part2.py"]
+    if is_the_users:
+        assert saved(project) == {"svc/mine.py": "agent\n"} and project.read("svc/mine.py") == "mine\n"
+
+
+def test_reports_and_programs_that_an_agent_leaves_are_neither_committed_nor_handed_over(project):
+    project.commit({".gitignore": "/app\ncoverage.*\n"})
+    project.agents(f"cp /bin/sh app; pwd | tee .coverage coverage.xml > coverage.out; {WORK}")
+    assert "warning" not in project.run().stdout and project.committed() == {PLAN, "task-1.txt"}
 
 
 @pytest.mark.parametrize("inside", ["node_modules/a/index.js", "env/pyvenv.cfg"])

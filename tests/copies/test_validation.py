@@ -176,9 +176,13 @@ def test_an_agents_ignored_files_reach_later_implementers_and_are_handed_over(pr
     said = project.run("--jobs", jobs).stdout
 
     assert project.read("old.state") == "mine\n" and not (project.root / "new.state").exists()
-    assert "new.state, old.state. To copy them in: " in said
-    subprocess.run(shlex.split(said.partition("To copy them in: ")[2].splitlines()[0]), check=True)
-    assert (project.read("new.state"), project.read("old.state")) == ("1\n2\n3\n", "mine\n1\n2\n3\n")
+    assert "new.state, old.state. You have your own old.state, " in said
+    command = said.partition("To copy them in: ")[2].splitlines()[0]
+    # Some versions of `cp` fail when they pass over a file.
+    subprocess.run(shlex.split(command), check=False)
+    assert (project.read("new.state"), project.read("old.state")) == ("1\n2\n3\n", "mine\n")
+    subprocess.run(shlex.split(command.replace("-Rn", "-R")), check=True)
+    assert project.read("old.state") == "mine\n1\n2\n3\n"
     assert not (project.root / "dist").exists() and project.committed() == {"task-3.txt", PLAN}
 
 

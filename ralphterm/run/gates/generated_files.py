@@ -8,7 +8,7 @@ from typing import Literal
 from pathspec import GitIgnoreSpec
 
 from ralphterm.git.objects import Objects, prefixes
-from ralphterm.run.gates.lock_files import LOCK_FILES
+from ralphterm.workspace.packages.lock_files import LOCK_FILES
 
 FileKind = Literal["source", "lock file", "snapshot", "generated file"]
 

@@ -9,9 +9,9 @@ from ralphterm.files import write_or_link
 from ralphterm.git.objects import Objects
 from ralphterm.git.patches import FilePatch, readable_patches
 from ralphterm.run.gates.generated_files import FileKind, FileKinds
-from ralphterm.run.gates.lock_files import new_hosts, package_changes
 from ralphterm.secrets import Secrets
 from ralphterm.text import byte_size, digest, listing, one_line
+from ralphterm.workspace.packages.lock_files import new_hosts, package_changes
 
 # In bytes of diff. The first is what one prompt takes.
 LONGEST_DIFF = 120_000

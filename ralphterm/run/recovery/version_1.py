@@ -102,7 +102,7 @@ def _take_from_checkout(target: Target, work: TaskState) -> None:
     changes = objects.changes(before, after)
     deleted = [path for path, change in changes.items() if not change.new]
     # `git rm --cached`, with a new line in `.gitignore`.
-    work.set_untracked({*work.untracked, *_ignored_on_disk(target, deleted)})
+    work.set_untracked({*work.untracked, *target.files.ignored(deleted)})
     owned = changes.keys() - {*work.untracked}
     shared = owned & objects.changes(work.base, before).keys()
     shown = objects.take_from(work.base, after, owned - shared)
@@ -163,14 +163,6 @@ def _take_out_of_shared_files(
             f"Your changes to {listing(shared - apart)} are mixed with the task's, so those files "
             "were left as they are."
         )
-
-
-def _ignored_on_disk(target: Target, paths: list[str]) -> list[str]:
-    present = [path for path in paths if os.path.lexists(target.root / path)]
-    command = ["--no-literal-pathspecs", "check-ignore", "-z", "--no-index", "--stdin"]
-    names = os.fsencode("".join(f"./{path}\0" for path in present))
-    found = target.git.attempt(*command, stdin=names, ok=(0, 1))[1] if present else b""
-    return [name.removeprefix("./") for name in os.fsdecode(found).split("\0") if name]
 
 
 def _settle_call(target: Target, work: TaskState, left: Version1, mark: RunMark) -> list[str]:
@@ -366,7 +358,7 @@ def _files_of(target: Target, known: str) -> str:
             "Push it, move it out or delete it, then run the command again.",
         )
     changes = target.objects.changes(head, known)
-    dropped = _ignored_on_disk(target, [path for path, change in changes.items() if not change.new])
+    dropped = target.files.ignored([path for path, change in changes.items() if not change.new])
     tree = target.files.read(head, {*status.changed, *status.untracked, *changes})
     return target.objects.take_from(tree, known, dropped)
 

@@ -3,10 +3,12 @@
 import os
 import re
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
 from ralphterm.git.objects import prefixes
+from ralphterm.workspace.packages.lock_files import LOCK_FILES
 
 # A `cache` is checked by its tool before use. `bytecode` is not: an edit within the same second is missed.
 Kind = Literal["packages", "cache", "bytecode", "build", "data"]
@@ -23,11 +25,15 @@ _BUILD_FOLDERS = re.compile(
     r"_?build|dist(-.+)?|(zig-)?out|target|obj|cmake-build-.*|_site|coverage|htmlcov"
     r"|playwright-report|test-results|\.(build|next|nuxt|nyc_output|output|pdm-build|svelte-kit)"
 )
-_BUILD_FILES = re.compile(r".*\.(o|a|class|tsbuildinfo)|\.coverage(\..*)?")
+_BUILD_FILES = re.compile(r".*\.(o|a|class|tsbuildinfo)|\.coverage(\..*)?|coverage\.(xml|out|json|html|txt)")
+# Packages that projects do commit. Others, such as `.bundle` and `.terraform`, can hold logins.
+_VENDORED = frozenset({"vendor", "Pods", ".yarn"})
+_LOCK_FILES = LOCK_FILES | {"bun.lockb", ".terraform.lock.hcl"}
 # They name the folder of the sources, so a build in a copy of theirs would build the checkout.
 BOUND_TO_SOURCES = frozenset({"CMakeCache.txt", "meson-info"})
 _ENVIRONMENTS = frozenset({"pyvenv.cfg", "conda-meta"})
 _CACHE_TAG = "CACHEDIR.TAG"
+_VENV_PARTS = ("pyvenv.cfg", "bin", "lib", "lib64", "include", "share", "etc", ".lock", _CACHE_TAG)
 
 
 def kind_of(name: str, names_inside: Collection[str] | None, within: Kind | None) -> Kind:
@@ -78,6 +84,34 @@ def is_tool_folder(name: str, names_inside: Collection[str] | None) -> bool:
     """Say whether this is a tool's own folder, such as `node_modules` or a virtual environment."""
     is_marked = not {*_ENVIRONMENTS, _CACHE_TAG}.isdisjoint(names_inside or ())
     return is_marked or name in ("node_modules", "__pycache__")
+
+
+def tools_paths(folder: str, names_inside: Collection[str] | None) -> list[str]:
+    """Return the paths that are a tool's own: the whole folder, some of what is in it, or none.
+
+    After `python -m venv .`, a folder holds the project's files beside those of the environment.
+    """
+    name = os.path.basename(folder)
+    if "pyvenv.cfg" in (names_inside or ()) and "env" not in name.lower():
+        return [f"{folder}/{part}" for part in _VENV_PARTS]
+    return [folder] if is_tool_folder(name, names_inside) else []
+
+
+def is_lock_or_vendored(path: str, kind: Kind | None) -> bool:
+    """Say whether an untracked file is a package manager's work that projects commit, and so not private."""
+    *folders, name = path.split("/")
+    if any(is_tool_folder(folder, ()) for folder in folders):
+        return False
+    return name in _LOCK_FILES or (kind == "packages" and not _VENDORED.isdisjoint(folders))
+
+
+def is_compiled_program(path: Path) -> bool:
+    """Say whether the file is a program for Linux or macOS, and so build output whatever its name."""
+    with suppress(OSError):
+        if path.is_file() and not path.is_symlink():
+            with path.open("rb") as file:
+                return file.read(4) in (b"\x7fELF", b"\xcf\xfa\xed\xfe")
+    return False
 
 
 def names_in(path: Path) -> list[str] | None:

@@ -39,6 +39,7 @@ class CopyRecord(Document):
     overlay: tuple[str, str] | None = None
     baseline: UntrackedListing = {}
     packaged: dict[str, int] = {}
+    listed: list[str] = []
     is_confined: bool = False
 
     @property

@@ -14,7 +14,7 @@ from ralphterm.files import remove_folders, remove_path
 from ralphterm.git.checkout import Checkout
 from ralphterm.git.objects import prefixes
 from ralphterm.state.store import Store
-from ralphterm.text import digest
+from ralphterm.text import digest, listing
 
 _FOLDER = "ignored"
 
@@ -79,9 +79,12 @@ class SavedFiles:
         """Delete the files that `root` has with the same content."""
         self.forget([name for name in self.names() if has_same_content(self.folder / name, root / name)])
 
-    def copy_command(self, root: Path) -> str:
-        """Return the shell command that copies the files to `root`."""
-        return f"cp -R {shlex.quote(f'{self.folder}/.')} {shlex.quote(str(root))}"
+    def how_to_copy(self, root: Path) -> str:
+        """Return advice that ends with the command that copies the files to `root`, and replaces none."""
+        advice = f"To copy them in: cp -Rn {shlex.quote(f'{self.folder}/.')} {shlex.quote(str(root))}"
+        if own := [name for name in self.names() if os.path.lexists(root / name)]:
+            return f"You have your own {listing(own)}, which `cp` replaces only without the `n`. {advice}"
+        return advice
 
 
 def has_same_content(one: Path, other: Path) -> bool:

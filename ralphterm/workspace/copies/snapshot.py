@@ -9,11 +9,13 @@ from ralphterm.git.checkout import Checkout
 from ralphterm.git.copy_tree import GITIGNORE, CopyTree
 from ralphterm.git.objects import Objects, merge, merge_or_ours, prefixes
 from ralphterm.git.status import uncommitted_in
-from ralphterm.workspace.copies.kinds import is_tool_folder, names_in
+from ralphterm.workspace.copies.kinds import is_tool_folder, names_in, tools_paths
 from ralphterm.workspace.copies.untracked import UntrackedFiles
 
 # Which new files count: all that git would add, those that the call staged, or none.
 NewFiles = Literal["all", "staged", "none"]
+# It holds the copy's path, so it is of no use in a commit.
+_COVERAGE_DATA = ".coverage"
 
 
 class Snapshot(NamedTuple):
@@ -31,6 +33,8 @@ class Snapshot(NamedTuple):
     # What the call wrote and git would add, but no commit gets: the user's files, and tools' folders.
     users_files: list[str]
     tool_folders: list[str]
+    # The user's ignored files that the call staged or stopped ignoring. No commit gets them either.
+    exposed: list[str]
 
 
 def with_overlay(objects: Objects, tree: str, overlay: tuple[str, str] | None) -> str:
@@ -59,10 +63,14 @@ class SnapshotReader:
         staged, untracked = self._index_changes(base) if new_files != "none" else ([], [])
         forced = [path for path in staged if not self._untracked.is_from_baseline(path)]
         present = [*touched, *(path for path in added if not path.endswith("/")), *forced]
-        if new_files != "none" and any(os.path.basename(path) == GITIGNORE for path in (*present, *deleted)):
+        has_new_rules = new_files != "none" and GITIGNORE in map(os.path.basename, (*present, *deleted))
+        taken, exposed = self._asked_for(staged, others if has_new_rules and new_files == "all" else [])
+        present += taken
+        if has_new_rules:
             # Such as build output, which an earlier call left before it was ignored.
-            ignored = files.tracked_but_ignored().difference(forced)
-            dropped = files.not_ignored_before([path for path in ignored if not objects.lookup(base, path)])
+            ignored = files.tracked_but_ignored().difference(forced, taken)
+            ignored = {path for path in ignored if not objects.lookup(base, path)}
+            dropped = sorted(ignored - files.ignored_before(ignored))
             deleted += dropped
             others += dropped
         absent = {*deleted, *untracked}
@@ -83,7 +91,8 @@ class SnapshotReader:
                 if self._untracked.is_for_checks:
                     others += [f"{path}/{name}" for name in inside]
         found, overlaps = _without_overlay(objects, tree, with_overlay(objects, tree, overlay), found)
-        return Snapshot(found, [*others, *untracked], overlaps, nested, untracked, users_files, tool_folders)
+        others = [*others, *untracked]
+        return Snapshot(found, others, overlaps, nested, untracked, users_files, tool_folders, exposed)
 
     def strays(self, others: list[str]) -> list[str]:
         """Return those of these untracked paths that the next snapshot would take for new work."""
@@ -92,6 +101,23 @@ class SnapshotReader:
             inner = [path.removeprefix(prefix) for path in others if path.startswith(prefix)]
             found += self._new_files(submodule, prefix, inner)
         return found
+
+    def _asked_for(self, staged: list[str], others: list[str]) -> tuple[list[str], list[str]]:
+        """Sort the baseline's files that the call has staged, or has stopped ignoring among `others`.
+
+        Return those that join the work, and the ignored ones that stay the user's.
+        """
+        files, untracked = self._files, self._untracked
+        assert files.tree
+        known = {
+            path
+            for path in (*staged, *files.not_ignored(others))
+            if untracked.is_from_baseline(path) and not path.endswith("/")
+            if not self._objects.lookup(files.tree, path)
+        }
+        ignored = files.ignored_before(known)
+        taken = set(filter(untracked.may_be_committed, ignored | known.intersection(staged)))
+        return sorted(taken), sorted(ignored - taken)
 
     def _new_files(self, files: CopyTree, prefix: str, others: list[str]) -> list[str]:
         """Return the untracked files that are not ignored, nor the user's, nor in a tool's folder."""
@@ -114,15 +140,22 @@ class SnapshotReader:
         new = [path for path in addable if not self._untracked.is_from_baseline(prefix + path.rstrip("/"))]
         if new and any(is_tool_folder(name, [name]) for path in deleted for name in path.split("/")):
             return new, []
-        folders = {
-            folder
-            for folder in {folder for path in new for folder in prefixes(path)[:-1]}
-            if is_tool_folder(os.path.basename(folder), names_in(files.root / folder))
-            and (prefix or not (files.tree and self._objects.names_in(files.tree, folder)))
+
+        def is_tracked(folder: str) -> bool:
+            return bool(not prefix and files.tree and self._objects.names_in(files.tree, folder))
+
+        paths = {each for path in new for each in prefixes(path)}
+        own = {
+            path
+            for folder in paths.difference(new)
+            if not is_tracked(folder) or f"{folder}/pyvenv.cfg" in paths
+            for path in tools_paths(folder, names_in(files.root / folder))
+            if path in paths and not is_tracked(path)
         }
-        folders -= files.included_again(folders)
-        outermost = sorted(folder for folder in folders if folders.isdisjoint(prefixes(folder)[:-1]))
-        return [path for path in new if folders.isdisjoint(prefixes(path)[:-1])], outermost
+        own -= files.included_again(own)
+        outermost = sorted(path for path in own if own.isdisjoint(prefixes(path)[:-1]))
+        work = [path for path in new if own.isdisjoint(prefixes(path))]
+        return [path for path in work if os.path.basename(path) != _COVERAGE_DATA], outermost
 
     def _index_changes(self, base: str) -> tuple[list[str], list[str]]:
         """Return the files added with `git add`, even with `-f`, and those removed with `git rm --cached`.

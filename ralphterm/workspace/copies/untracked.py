@@ -11,7 +11,14 @@ from typing import NamedTuple
 from ralphterm.files import remove_path
 from ralphterm.git.objects import GITLINK, Objects, prefixes
 from ralphterm.workspace.copies.copying import Copier, FileScan, survey
-from ralphterm.workspace.copies.kinds import Kind, classify, is_tool_folder, kind_of, names_in
+from ralphterm.workspace.copies.kinds import (
+    Kind,
+    classify,
+    is_lock_or_vendored,
+    kind_of,
+    names_in,
+    tools_paths,
+)
 from ralphterm.workspace.copies.recipe import UserPath
 from ralphterm.workspace.copies.spare_files import SpareFiles
 
@@ -80,6 +87,8 @@ def list_untracked(
             found[path] = UntrackedFile(kind, status.st_mode, *times)
             if names and kind not in closed:
                 waiting += [(f"{path}/{name}", kind) for name in names]
+            elif names and kind == "packages":
+                waiting += [(each, "data") for each in _beside_tools_paths(path, names)]
     return found
 
 
@@ -103,6 +112,8 @@ class UntrackedFiles:
         # Those that a set-up or an install made, which the user's cannot replace.
         self._installed: set[str] = set()
         self._spares = spares
+        # The paths that `workspace.copy` names.
+        self.listed: list[str] = []
 
     def find(self, tree: str, others: Iterable[str]) -> UntrackedListing:
         """List the untracked files at and below these paths.
@@ -152,6 +163,12 @@ class UntrackedFiles:
         return is_listed or any(
             f"{each}/" in self.packaged or each in self._caches for each in prefixes(path)
         )
+
+    def may_be_committed(self, path: str) -> bool:
+        """Say whether a task may begin to track this file of the baseline."""
+        kind: Kind | None = "packages" if _packages_around(self.baseline, path) else None
+        is_listed = not set(prefixes(path)).isdisjoint(self.listed)
+        return is_lock_or_vendored(path, kind) and not (is_listed or self.is_for_checks)
 
     def is_rewritten(self, path: str) -> bool:
         """Say whether a call has written to this file of the baseline."""
@@ -238,13 +255,13 @@ class UntrackedFiles:
         A task can add source to a folder such as `vendor`, and only this tells it from what was there. For a
         tool's own folder, `FOLDER/` stands for all that is in it.
         """
-        found = {}
+        found: dict[str, int] = {}
         folders = (
             path for path, file in listing.items() if file.is_folder and file.kind in _PACKAGES_AND_CACHES
         )
         for folder in (path for path in folders if _packages_around(listing, path) == [path]):
-            if is_tool_folder(os.path.basename(folder), names_in(self._root / folder)):
-                found[f"{folder}/"] = 0
+            if own := tools_paths(folder, names_in(self._root / folder)):
+                found |= {f"{path}/": 0 for path in own}
             # A copy for checks has its packages in the baseline, and no task writes there.
             elif not self.is_for_checks:
                 times = _times_below(self._root, folder)
@@ -266,6 +283,13 @@ class UntrackedFiles:
 def _packages_around(listing: Mapping[str, UntrackedFile], path: str) -> list[str]:
     """Return the packages and caches of the listing that are the path or above it, outermost first."""
     return [each for each in prefixes(path) if each in listing and listing[each].kind in _PACKAGES_AND_CACHES]
+
+
+def _beside_tools_paths(folder: str, names: list[str]) -> list[str]:
+    """Return the project's paths in a folder that it shares with a tool."""
+    own = tools_paths(folder, names)
+    is_shared = own and folder not in own
+    return [path for name in names if (path := f"{folder}/{name}") not in own] if is_shared else []
 
 
 def _times_below(root: Path, folder: str) -> Iterator[tuple[str, int]]:

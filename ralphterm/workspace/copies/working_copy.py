@@ -68,6 +68,7 @@ class WorkingCopy:
         # Only in a copy for checks are the files inside packages known.
         spares = self._spares if self.is_for_checks else None
         self.untracked = UntrackedFiles(self.root, self._objects, self.is_for_checks, spares)
+        self.untracked.listed = [given.path for given in self._recipe.given if given.is_listed]
         self._snapshots = SnapshotReader(self._recipe.caller, self._objects, self._files, self.untracked)
         # The trees of its HEAD and of its files.
         self._head_tree = ""
@@ -225,6 +226,7 @@ class WorkingCopy:
                 "overlay": self._overlay,
                 "baseline": dict(self.untracked.baseline),
                 "packaged": self.untracked.packaged,
+                "listed": self.untracked.listed,
                 "is_confined": self._original.is_confined,
             }
         )

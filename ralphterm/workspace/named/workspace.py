@@ -209,4 +209,4 @@ def save_ignored_files(target: Target, name: str, tree: str, skipped: Collection
         return []
     saved = SavedFiles.new(target.caller.data_dir, name)
     saved.save(target.root, names)
-    return [f"Kept the ignored files {listing(names)}. To copy them in: {saved.copy_command(root)}"]
+    return [f"Kept the ignored files {listing(names)}. {saved.how_to_copy(root)}"]
