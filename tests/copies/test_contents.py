@@ -130,11 +130,11 @@ def test_large_data_and_worktrees_are_left_out_and_named_but_packages_never(proj
     sparse_file(project.root / "node_modules/big.node", 1100 * 10**6)
     project.write({"small/a": "a\n"})
     project.git("worktree", "add", "-q", ".worktrees/other")
-    project.agents(f"ls -d data small/a node_modules/big.node .worktrees/other > $OUT/seen; {WORK}")
+    project.agents(f"ls -d data/* small/a node_modules/big.node .worktrees/other > $OUT/seen; {WORK}")
     said = project.run().stdout
 
     assert project.out("seen").split() == ["node_modules/big.node", "small/a"]
-    assert "lack .worktrees/other (a worktree).\n" in said and "lack data (too large). To share" in said
+    assert "lack .worktrees/other (a worktree).\n" in said and "lack data/big.bin (too large). To" in said
     assert "data" in project.record("implementer.prompt.md").partition("This copy lacks")[2]
 
 

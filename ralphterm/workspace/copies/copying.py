@@ -19,13 +19,11 @@ from ralphterm.files import copy_link, replace_path
 from ralphterm.git.objects import prefixes
 from ralphterm.process.leftovers import tags_for_helpers
 from ralphterm.text import one_line
+from ralphterm.workspace.copies.data_sizes import BLOCK, LARGEST_DATA, DataSize, too_large
 from ralphterm.workspace.copies.folder import KEPT_FREE
 from ralphterm.workspace.copies.kinds import BOUND_TO_SOURCES, Kind, kind_of
 from ralphterm.workspace.copies.recipe import Recipe, UserPath
 
-# Bytes of ignored files, other than packages, that a copy gets.
-LARGEST_DATA = 10**9
-_BLOCK = 4096
 # Files for each `cp`. Several run at once, and a run that is stopped waits only for those.
 _BATCH = 1500
 _CP = ("cp", "-Rpc") if sys.platform == "darwin" else ("cp", "-a", "--reflink=auto")
@@ -47,8 +45,6 @@ class FileScan:
     source: Path
     path: str
     size: int = 0
-    # The part of `size` that is not packages, and so counts towards LARGEST_DATA.
-    data_size: int = 0
     # For each folder to make, the entries to copy into it whole, with their counts of files.
     parts: dict[str, list[tuple[str, int]]] = field(default_factory=dict)
     # Text files that may name the checkout.
@@ -60,6 +56,8 @@ class FileScan:
     worktrees: list[str] = field(default_factory=list)
     # The folder that it is or lies in, if that comes from outside `source`.
     moved: UserPath | None = None
+    # Paths that are passed over.
+    without: frozenset[str] = frozenset()
 
     def on_disk(self, path: str) -> str:
         """Return where a path of the copy's comes from."""
@@ -73,15 +71,14 @@ class FileScan:
 
 
 def survey(source: Path, path: str, kind: Kind, owner: UserPath | None = None) -> FileScan:
-    """Walk an untracked file or folder, stopping early once it has more than LARGEST_DATA.
+    """Walk an untracked file or folder. A folder with more than LARGEST_DATA loses its largest parts.
 
-    `owner` is the user's path that it is, or lies in.
+    `owner` is the user's path that it is, or lies in. What copies lack of that is passed over.
     """
-    found = FileScan(source, path, moved=owner if owner and owner.outside else None)
-    folder, _, name = path.rpartition("/")
-    is_script = kind == "packages" and os.path.basename(folder) in ("bin", ".bin")
-    if count := _scan(found, path, kind, has_paths=is_script or path.endswith(".md")):
-        found.parts.setdefault(folder, []).append((name, count))
+    owner = owner or UserPath(source, path, kind)
+    found, data = _walk(source, path, kind, owner)
+    if (left := too_large([data])) and os.path.isdir(found.on_disk(path)):
+        found, _ = _walk(source, path, kind, _without(owner, left))
     return found
 
 
@@ -148,7 +145,7 @@ class Copier:
 
 
 class UserFiles:
-    """The user's untracked files that copies get, less the largest if there is too much data."""
+    """The user's untracked files that copies get, less the largest parts if there is too much data."""
 
     def __init__(self, recipe: Recipe) -> None:
         self._recipe = recipe
@@ -156,20 +153,26 @@ class UserFiles:
         # What copies lack, and why: that which the work may need, and that which it does not.
         self.left_out: dict[str, str] = {}
         self.unneeded: dict[str, str] = {}
-        for given in recipe.given:
-            self.surveys[given] = found = survey(given.source, given.path, given.kind, given)
-            self.left_out |= dict.fromkeys(found.unreadable, "unreadable")
-            self.unneeded |= dict.fromkeys(found.worktrees, "a worktree")
+        unlinked = (_without(given, recipe.links) for given in recipe.given)
+        walks = {given: _walk(given.source, given.path, given.kind, given) for given in unlinked}
+        left = too_large(data for given, (_, data) in walks.items() if not _is_generated(given))
+        self.left_out |= dict.fromkeys(left, "too large")
         room = LARGEST_DATA
         # Caches and build output last, since their tools can make them again.
-        for given in sorted(
-            self.surveys, key=lambda each: (_is_generated(each), self.surveys[each].data_size)
-        ):
-            if (size := self.surveys[given].data_size) <= room:
-                room -= size
-            else:
-                del self.surveys[given]
+        for given in sorted(walks, key=lambda each: (_is_generated(each), walks[each][1].size)):
+            if given.path in left:
+                continue
+            found, data = walks[given]
+            if data.large and not _is_generated(given) and (rest := _without(given, left)) != given:
+                given = rest
+                found, data = _walk(given.source, given.path, given.kind, given)
+            if data.size > room:
                 (self.unneeded if _is_generated(given) else self.left_out)[given.path] = "too large"
+                continue
+            room -= data.size
+            self.surveys[given] = found
+            self.left_out |= dict.fromkeys(found.unreadable, "unreadable")
+            self.unneeded |= dict.fromkeys(found.worktrees, "a worktree")
 
     def copies_that_fit(self, needed: int, wanted: int) -> int:
         """Return how many of the `wanted` copies fit on the disk. Refuse if fewer than `needed` do."""
@@ -191,15 +194,37 @@ class UserFiles:
         return min(fitting, wanted)
 
 
-def _scan(found: FileScan, path: str, kind: Kind, has_paths: bool) -> int:
-    """Add the path to `found`. Return its count of files if it can be copied whole, and otherwise 0."""
+def _without(given: UserPath, paths: Iterable[str]) -> UserPath:
+    """Return the user's path, less those of these paths that it is or holds."""
+    inside = [path for path in paths if f"{path}/".startswith(f"{given.path}/")]
+    return given._replace(without=given.without.union(inside)) if inside else given
+
+
+def _walk(source: Path, path: str, kind: Kind, owner: UserPath) -> tuple[FileScan, DataSize]:
+    """Walk a file or folder. A folder in it is given up as soon as it can only be left out whole."""
+    found = FileScan(source, path, moved=owner if owner.outside else None, without=owner.without)
+    data = DataSize(path)
+    folder, _, name = path.rpartition("/")
+    is_script = kind == "packages" and os.path.basename(folder) in ("bin", ".bin")
+    if count := _scan(found, path, kind, is_script or path.endswith(".md"), data):
+        found.parts.setdefault(folder, []).append((name, count))
+    return found, data
+
+
+def _scan(found: FileScan, path: str, kind: Kind, has_paths: bool, data: DataSize) -> int:
+    """Add the path to `found`, and what is not packages to `data`.
+
+    Return its count of files if it can be copied whole, and otherwise 0.
+    """
+    if path in found.without:
+        return 0
     full = found.on_disk(path)
     try:
         status = os.lstat(full)
     except OSError:
         return 0
     mode = status.st_mode
-    size = math.ceil(status.st_size / _BLOCK) * _BLOCK
+    size = math.ceil(status.st_size / BLOCK) * BLOCK
     if stat.S_ISLNK(mode):
         target = os.readlink(full)
         if os.path.isabs(target) or target.split("/").count("..") > path.count("/"):
@@ -214,15 +239,15 @@ def _scan(found: FileScan, path: str, kind: Kind, has_paths: bool) -> int:
         return 0
     found.size += size
     if kind != "packages":
-        found.data_size += size
+        data.size, data.files = size, int(size > 0)
     if is_folder:
-        return _scan_folder(found, path, kind, has_paths)
+        return _scan_folder(found, path, kind, has_paths, data)
     if size <= _LARGEST_TEXT and (has_paths or _NAMES_WITH_PATHS.fullmatch(os.path.basename(path))):
         found.with_paths.append(path)
     return 1
 
 
-def _scan_folder(found: FileScan, path: str, kind: Kind, has_paths: bool) -> int:
+def _scan_folder(found: FileScan, path: str, kind: Kind, has_paths: bool, data: DataSize) -> int:
     full = found.on_disk(path)
     names = []
     with suppress(OSError):
@@ -240,10 +265,13 @@ def _scan_folder(found: FileScan, path: str, kind: Kind, has_paths: bool) -> int
     are_scripts = has_paths or path.endswith("/.bin")
     counts = []
     for name in names:
-        if found.data_size > LARGEST_DATA:
-            return 0
         is_venv_bin = name == "bin" and "pyvenv.cfg" in names
-        counts.append((name, _scan(found, f"{path}/{name}", kind, are_scripts or is_venv_bin)))
+        inner = f"{path}/{name}"
+        entry = data if kind == "packages" else DataSize(inner)
+        counts.append((name, _scan(found, inner, kind, are_scripts or is_venv_bin, entry)))
+        # A tool may take part of its cache or its output for the whole.
+        if entry is not data and not data.add(entry, is_divisible=kind == "data"):
+            return 0
     total = 1 + sum(count for _, count in counts)
     # `cp` would keep the folder's name.
     is_renamed = found.moved and found.moved.path == path
@@ -285,7 +313,7 @@ def _size_of(folder: Path, files: Iterable[str]) -> int:
     for file in files:
         # Not `suppress`, which would cost a third of the time.
         try:
-            total += os.lstat(prefix + file).st_size + _BLOCK // 2
+            total += os.lstat(prefix + file).st_size + BLOCK // 2
         except OSError:
             continue
     return total

@@ -35,6 +35,8 @@ class UserPath(NamedTuple):
     is_listed: bool = False
     # Where it lies, if that is outside `source`.
     outside: Path | None = None
+    # Paths in it that copies lack, since they are too large or are linked.
+    without: frozenset[str] = frozenset()
 
     @property
     def on_disk(self) -> Path:
