@@ -35,7 +35,7 @@ from ralphterm.process.terminal import Command
 from ralphterm.process.transcript import Transcript
 from ralphterm.run.config import require_confirmed_config
 from ralphterm.run.gates.build_output import build_commands
-from ralphterm.run.validation_guess import command_line, guess_on_disk, in_own_environment
+from ralphterm.run.validation_guess import commands_on_disk, in_own_environment
 from ralphterm.secrets import Secrets
 from ralphterm.state.documents import RunMark
 from ralphterm.text import byte_size, counted, duration, listing, one_line
@@ -319,10 +319,11 @@ async def _check_validation(
             yield Finding("plan", "warning", notice, "See how it is read with `ralphterm plan show PLAN`.")
         commands, plan_name = (*plan.validation_commands, *commands), caller.inside(path)
     commands = tuple(dict.fromkeys(commands))
-    found = None if commands or settings.no_validate else _found_command(caller, cwd)
+    found = [] if commands or settings.no_validate else commands_on_disk(caller, cwd)
     if found:
-        commands = (found,)
-        yield Finding("validation", "ok", f"No commands are set, so the project's own is used: `{found}`.")
+        commands = tuple(found)
+        names = " and ".join(f"`{each}`" for each in found)
+        yield Finding("validation", "ok", f"No commands are set, so the project's own is used: {names}.")
     elif not commands:
         why = "`no_validate` is" if settings.no_validate else "none was found in the project"
         text = f"No commands are set and {why}, so nothing will test the work."
@@ -349,17 +350,11 @@ async def _check_validation(
         async for finding in _try_commands(caller, copy, commands, supervisor, secrets):
             if found and finding.status == "fault":
                 # It would not stop a run.
-                text = f"{finding.text} Until it passes, nothing will test the work."
+                what = "nothing will test the work" if len(found) == 1 else "tasks count as not validated"
+                text = f"{finding.text} Until it passes, {what}."
                 finding = replace(finding, status="warning", text=text)
             yield finding
     supervisor.check_interrupt()
-
-
-def _found_command(caller: Checkout, cwd: Path) -> str | None:
-    """Return the project's own test command, as a run that starts in `cwd` would find it."""
-    folder = caller.inside(cwd) or "."
-    found = guess_on_disk(caller.root, folder)
-    return command_line(found, caller.root, folder) if found else None
 
 
 async def _try_commands(

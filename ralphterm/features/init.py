@@ -1,4 +1,4 @@
-"""`ralphterm init`: writes a first config from the agents and the test command that it finds."""
+"""`ralphterm init`: writes a first config from the agents and the test commands that it finds."""
 
 import json
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ from ralphterm.config import CONFIG_NAME
 from ralphterm.errors import Refusal
 from ralphterm.git.checkout import Checkout
 from ralphterm.process.environment import find_program
-from ralphterm.run.validation_guess import command_line, guess_on_disk
+from ralphterm.run.validation_guess import commands_on_disk
 
 _RETRY_LINES = [
     "# How often a task goes back to the implementer after a failed review.",
@@ -20,9 +20,8 @@ _RETRY_LINES = [
 def write_first_config(checkout: Checkout, env: Mapping[str, str]) -> tuple[Path, str]:
     """Write the config file, and return its path and text. Refuse if there is one already."""
     path = checkout.root / CONFIG_NAME
-    found = guess_on_disk(checkout.root, ".")
-    command = command_line(found, checkout.root) if found else None
-    sections = (_agent_lines(checkout.root, env), _RETRY_LINES, _validation_lines(command))
+    commands = commands_on_disk(checkout, checkout.root)
+    sections = (_agent_lines(checkout.root, env), _RETRY_LINES, _validation_lines(commands))
     text = "\n\n".join("\n".join(lines) for lines in sections) + "\n"
     try:
         with path.open("x") as file:
@@ -73,9 +72,9 @@ def _own_review_lines(name: str, root: Path, env: Mapping[str, str]) -> list[str
     ]
 
 
-def _validation_lines(command: str | None) -> list[str]:
-    if command:
-        return ["# Runs after every task, after the plan's own commands.", _setting("validate", [command])]
+def _validation_lines(commands: list[str]) -> list[str]:
+    if commands:
+        return ["# Runs after every task, after the plan's own commands.", _setting("validate", commands)]
     return [
         "# No test command was found. Without one here or in the plan, nothing tests the work.",
         '# validate = ["make test"]',

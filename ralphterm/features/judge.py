@@ -95,7 +95,7 @@ def question_to_judge(attempt: Attempt, remedy: str, **subject: object) -> Quest
 
 def _passed_log(attempt: Attempt) -> Path | None:
     """Return the log of a validation in this run on the judged files."""
-    return attempt.run.suite.passed_log(attempt.work.candidate, attempt.validation().commands)
+    return attempt.run.suite.passed_log(attempt.work.candidate, attempt.validation().required)
 
 
 async def _validation_output(attempt: Attempt) -> str:

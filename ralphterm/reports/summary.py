@@ -144,7 +144,7 @@ class SummaryFold:
                 prefix = f"Task {event.task_id}: " if event.task_id else ""
                 self.summary.warnings.append(prefix + event.text)
             case events.ValidationFound():
-                self.summary.validation_commands = [event.command]
+                self.summary.validation_commands = [*self.summary.validation_commands, event.command]
                 self._initial_gates["validation"] = "not_run"
             case events.EvidenceFound():
                 task = self._tasks[event.task_id]

@@ -21,7 +21,7 @@ from ralphterm.process.environment import find_program
 from ralphterm.process.sandbox.sandbox import Sandbox
 from ralphterm.run.job_count import choose_jobs
 from ralphterm.run.request import RunRequest
-from ralphterm.run.validation_guess import command_line, guess_on_disk
+from ralphterm.run.validation_guess import commands_on_disk
 from ralphterm.secrets import Secrets
 from ralphterm.state.documents import ConfigSignature, RunMark, RunPolicy
 from ralphterm.state.plan_store import PlanStore, RunMode
@@ -117,11 +117,9 @@ class RunConfig:
         return has_work and not (self.validation_commands or self.settings.no_validate)
 
     @property
-    def found_command(self) -> str | None:
-        """The project's own test command, going by the checkout's files, if the run would use it."""
-        cwd = self.caller.inside(self.request.cwd) or "."
-        found = guess_on_disk(self.caller.root, cwd) if self.finds_validation else None
-        return command_line(found, self.caller.root, cwd) if found else None
+    def found_commands(self) -> list[str]:
+        """The project's own test commands, going by the checkout's files, if the run would use them."""
+        return commands_on_disk(self.caller, self.request.cwd) if self.finds_validation else []
 
     @cached_property
     def secrets(self) -> Secrets:
@@ -206,7 +204,7 @@ class RunConfig:
 
     def _missing_gates(self) -> list[str]:
         found = []
-        if self.finds_validation and not self.found_command:
+        if self.finds_validation and not self.found_commands:
             found.append(
                 "No validation commands are set, and the project has no test command that ralphterm knows, "
                 "so nothing will test the work until it has one. Add --validate CMD."

@@ -145,7 +145,7 @@ def recipe_for(
         hides_logins=config.withholds_tokens,
         checks=(
             *config.validation_commands,
-            *filter(None, [config.found_command]),
+            *config.found_commands,
             *config.checks,
             *(settings.final_validate if plan else ()),
         ),

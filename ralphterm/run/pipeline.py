@@ -142,8 +142,7 @@ async def _land(attempt: Attempt, scheduled: ScheduledTask) -> bool:
         await scheduled.note_new_head()
         return False
     use_up_answers(attempt.run, attempt.task)
-    if attempt.work.found_command:
-        attempt.run.suite.require(attempt.work.found_command)
+    attempt.run.suite.require(attempt.work.found_commands)
     return True
 
 

@@ -82,7 +82,7 @@ def note_pass(plan_store: PlanStore, place: str, is_all_done: bool) -> None:
         state.is_finished = is_all_done and not state.owes_review
         state.launches.pop(place, None)
         if state.is_finished:
-            state.found_command = None
+            state.found_commands = []
 
 
 def _opposite(flag: str) -> str:

@@ -1,7 +1,7 @@
 """Which commands validate a run's tasks, and what they have given on each tree."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -11,7 +11,8 @@ from ralphterm.events import ValidationFound
 from ralphterm.model import is_label
 from ralphterm.reports.journal import Listener
 from ralphterm.run.config import RunConfig
-from ralphterm.run.validation_guess import command_line, guess_in_tree
+from ralphterm.run.failed_tests import FailedTests, read_failed_tests
+from ralphterm.run.validation_guess import command_line, guess_in_tree, running_order, without_tool
 from ralphterm.state.documents import FoundCommand
 from ralphterm.state.task import TaskState
 from ralphterm.text import one_line
@@ -56,12 +57,18 @@ class Validation(NamedTuple):
     """The commands for one task."""
 
     commands: tuple[str, ...]
-    # Set if they were found in the project and have not passed yet, so that a failure does not count.
-    unproven: FoundCommand | None = None
+    # Those that were found in the project and have not passed yet, so that a failure may not count.
+    unproven: Mapping[str, FoundCommand] = {}
+    # Found ones that are not among the commands, since they time out.
+    given_up: tuple[str, ...] = ()
 
     @property
     def required(self) -> tuple[str, ...]:
-        return () if self.unproven else self.commands
+        return tuple(command for command in self.commands if command not in self.unproven)
+
+    @property
+    def is_all_required(self) -> bool:
+        return not (self.unproven or self.given_up)
 
 
 @dataclass
@@ -77,7 +84,7 @@ class _Results:
 class Suite:
     """A run's validation commands, and their results so far.
 
-    With none configured, it uses the project's own test command. That is required once it has passed.
+    With none configured, it uses the project's own test commands. Each is required once it has passed.
     """
 
     def __init__(
@@ -91,43 +98,53 @@ class Suite:
         self._cwd = config.caller.inside(config.request.cwd) or "."
         # A goal or a loop has no end at which it could be forgotten, so only a plan stores it.
         self._plan_store = None if is_label(config.name) else config.mode.plan_store
-        self._proven = self._plan_store.read().found_command if self._plan_store else None
+        self._proven = list(self._plan_store.read().found_commands) if self._plan_store else []
         self.without_plan = lru_cache(32)(self._without_plan)
+        self._guess = lru_cache(32)(lambda tree: guess_in_tree(target.objects, tree, self._cwd))
+        self._failed_tests: dict[tuple[str, str], FailedTests] = {}
         self._announced: set[str] = set()
         self._given_up: set[FoundCommand] = set()
         self._results: defaultdict[tuple[str, frozenset[str]], _Results] = defaultdict(_Results)
 
     def for_work(self, work: TaskState) -> Validation:
         """Return what validates this work, as it is now."""
-        return self.for_trees(work.base, work.candidate, proven=work.found_command)
+        return self.for_trees(work.base, work.candidate, proven=work.found_commands)
 
-    def for_trees(self, *trees: str, proven: FoundCommand | None = None) -> Validation:
-        """Return the configured commands, or else the project's own, from the first tree that has one."""
+    def for_trees(self, *trees: str, proven: Sequence[FoundCommand] = ()) -> Validation:
+        """Return the configured commands, or else the project's own: those that passed, and the trees'."""
         if not self._config.finds_validation:
             return Validation(self._config.validation_commands)
-        if (found := self._proven or proven) and (line := self._command_line(found)):
-            return Validation((line,))
-        for tree in trees:
-            found = guess_in_tree(self._target.objects, tree, self._cwd)
-            if found and found not in self._given_up and (line := self._command_line(found)):
-                return Validation((line,), found)
-        return Validation(())
+        passed = (*self._proven, *proven)
+        guesses = [self._guess(tree) for tree in trees]
+        if passed or not all(guess.is_weak for guess in guesses):
+            guesses = [guess for guess in guesses if not guess.is_weak]
+        chosen: dict[FoundCommand, tuple[str, FoundCommand]] = {}
+        for found in (*passed, *(each for guess in guesses for each in guess.commands)):
+            if line := self._command_line(found):
+                chosen.setdefault(without_tool(found), (line, found))
+        # The order must not change when a command passes, since results are remembered by it.
+        lines = dict(sorted(chosen.values(), key=lambda each: running_order(each[1])))
+        unproven = {line: found for line, found in lines.items() if found not in passed}
+        given_up = tuple(line for line, found in unproven.items() if found in self._given_up)
+        for line in given_up:
+            del lines[line], unproven[line]
+        return Validation(tuple(lines), unproven, given_up)
 
     def announce(self, validation: Validation) -> None:
-        """Tell the user of a command that was found, the first time that it comes up."""
-        if self._config.finds_validation:
-            for command in set(validation.commands) - self._announced:
+        """Tell the user of each command that was found, the first time that it comes up."""
+        for command in validation.commands if self._config.finds_validation else ():
+            if command not in self._announced:
                 self._announced.add(command)
                 self._emit(ValidationFound(command=command))
 
-    def require(self, found: FoundCommand) -> None:
-        """Require the command for the rest of the plan."""
-        if self._proven:
+    def require(self, commands: Sequence[FoundCommand]) -> None:
+        """Require the commands for the rest of the plan."""
+        if not (new := [found for found in commands if found not in self._proven]):
             return
-        self._proven = found
+        self._proven += new
         if self._plan_store:
             with self._plan_store.editing() as state:
-                state.found_command = found
+                state.found_commands = list(self._proven)
 
     def give_up(self, found: FoundCommand) -> None:
         """Do not try the command again in this run."""
@@ -138,6 +155,9 @@ class Suite:
         if failure := outcome.failure:
             results.failed[outcome.commands] = failure
             results.passed.pop(failure.command, None)
+            if self._config.finds_validation:
+                # Read now, since a later run may replace the log.
+                self._failed_tests[self.without_plan(tree), failure.command] = read_failed_tests(failure.log)
         else:
             results.passed.update(dict.fromkeys(outcome.commands, outcome.log))
 
@@ -151,6 +171,10 @@ class Suite:
         results = self._results_on(tree)
         failure = results.failed.get(tuple(commands))
         return failure if failure and failure.command not in results.passed else None
+
+    def failed_tests(self, tree: str, command: str) -> FailedTests:
+        """Return the tests that a found command named when it last failed on this tree."""
+        return self._failed_tests.get((self.without_plan(tree), command), FailedTests())
 
     def _results_on(self, tree: str) -> _Results:
         return self._results[self.without_plan(tree), self._rebuilt()]

@@ -27,7 +27,7 @@ _RESET_BY_ARCHIVING = _APPROVAL_FIELDS | {
     "approved_commands",
     "task_notes",
     "guidance",
-    "found_command",
+    "found_commands",
 }
 _BOOKKEEPING = {"version", "key", "plan", "changed_at", "stamps", "launches"}
 
@@ -170,8 +170,8 @@ class PlanState(Document):
     # A digest of each version of a CI file that a person has signed off.
     signed_ci_files: list[str] = []
     order: InferredOrder | None = None
-    # The project's own test command, once it has passed.
-    found_command: FoundCommand | None = None
+    # The project's own test commands that have passed.
+    found_commands: list[FoundCommand] = []
     # A digest of the tree and the commands with which `final_validate` last passed.
     finally_validated: str | None = None
     # Set from before a task is begun until a report on the acceptance criteria has passed.

@@ -221,12 +221,14 @@ class TaskState(Document):
     # What the implementer said in the attempts before this one, oldest first.
     earlier_replies: list[str] = []
     progress: Progress = Field(default_factory=Progress)
-    # The project's own test command, once it has passed on this work or its base.
-    found_command: FoundCommand | None = None
+    # The project's own test commands that this work must pass, though the plan may not require them yet.
+    found_commands: list[FoundCommand] = []
     # What the implementer has said that only a person can do.
     manual_remarks: list[str] = []
     # The text of each step that stays open for a person, with what the implementer added to it.
     left_steps: dict[str, str] = {}
+    # Files that no agent may change and its implementer did, each with the restore point that has the change.
+    refused_edits: dict[str, str] = {}
     # The implementer's session, between its calls.
     session: Session | None = None
     # Set from a reply that says BLOCKED until the implementer's next.
@@ -369,7 +371,7 @@ class TaskState(Document):
         self.version_1 = None
 
     def require_command(self, found: FoundCommand) -> None:
-        self.found_command = found
+        self.found_commands = [*self.found_commands, found]
 
     # What prompts carry.
 
@@ -411,6 +413,9 @@ class TaskState(Document):
 
     def leave_for_person(self, remarks: Iterable[str], steps: Mapping[str, str]) -> None:
         self.manual_remarks, self.left_steps = list(remarks), dict(steps)
+
+    def note_refused_edits(self, paths: Iterable[str], point: str) -> None:
+        self.refused_edits = self.refused_edits | dict.fromkeys(paths, point)
 
     # Copies of it.
 

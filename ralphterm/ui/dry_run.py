@@ -43,7 +43,7 @@ def _document(config: PlanRunConfig, graph: TaskGraph) -> dict[str, object]:
         "implementer": _implementer(config),
         "reviewers": [reviewer.label for reviewer in config.reviewers],
         "judge": _judge(config),
-        "validation_commands": config.validation_commands or list(filter(None, [config.found_command])),
+        "validation_commands": config.validation_commands or config.found_commands,
         "tasks": [
             {
                 "id": task.id,
@@ -81,7 +81,7 @@ def _facts(config: PlanRunConfig) -> list[tuple[str, str | None]]:
     facts += [("Setup", command) for command in _setup_commands(config)]
     facts.append(("Implementer", _implementer(config)))
     facts += [("Validation", command) for command in config.validation_commands]
-    if found := config.found_command:
+    for found in config.found_commands:
         facts.append(("Validation", f"{found}, the project's own test command, required from its first pass"))
     facts += [("Reviewer", reviewer.label) for reviewer in config.reviewers]
     facts.append(("Judge of the acceptance criteria", _judge(config)))

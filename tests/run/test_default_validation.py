@@ -1,11 +1,16 @@
 """Validation with no command set, its baseline, flaky tests, and `final_validate`."""
 
 import json
+import sys
+import tomllib
 
 import pytest
 
 from ralphterm.run.gates.commands import missing_program
+from ralphterm.run.validation_guess import command_line
+from ralphterm.state.documents import FoundCommand
 from tests.support.project import PASS, PLAN, WORK
+from tests.toolchains.tools import with_tools
 
 ME = "$RALPHTERM_TASK_ID"
 TRY = "$RALPHTERM_TASK_ID.$RALPHTERM_ATTEMPT"
@@ -94,6 +99,194 @@ def test_from_a_subfolder_the_roots_command_is_run_at_the_root(project):
     project.agents()
     project.run(plan="plans/plan.md", cwd=project.root / "docs")
     assert validations(project) == ["passed"]
+
+
+ADD = "def add(a, b):\n    return a + b\n"
+PLAIN_TEST = "import calc\n\ndef test_add():\n    assert calc.add(1, 2) == 3\n"
+UNIT_TEST = (
+    "import unittest, calc\n\nclass T(unittest.TestCase):\n"
+    "    def test_add(self):\n        self.assertEqual(calc.add(1, 2), 3)\n"
+)
+RED_TEST = "def test_old():\n    assert False\n"
+PYTHON = {"pyproject.toml": "[tool.pytest.ini_options]\n", "calc.py": ADD, "tests/test_calc.py": PLAIN_TEST}
+JS = {
+    "package.json": '{"scripts": {"test": "node --test"}}',
+    "calc.js": "exports.add = (a, b) => a + b;\n",
+    "test/calc.test.js": 'const { add } = require("../calc");\n'
+    'require("node:test")("add", () => require("assert").equal(add(1, 2), 3));',
+}
+DJANGO = {"manage.py": "import django\n", "shop/__init__.py": "", "shop/tests.py": UNIT_TEST}
+LINTER = {"pyproject.toml": "[tool.ruff]\n"}
+ONCE = ("--max-fix-retries", "0")
+
+
+def under(folder, files):
+    return {f"{folder}/{name}": text for name, text in files.items()}
+
+
+def breaks(path):
+    return f"sed -i 's/a + b/a - b/' {path}"
+
+
+def real_project(project, files, tasks=1, has_pytest=True):
+    """Commit a project whose tests really run, and a plan that names no command."""
+    with_tools(project, "node", "npm")
+    if has_pytest:
+        project.script(project.outside / "bin/pytest", f'exec {sys.executable} -m pytest "$@"')
+    project.env["PATH"] = f"{project.outside}/bin:{project.env['PATH']}"
+    project.commit({".gitignore": "__pycache__\n.pytest_cache\n", **files})
+    project.plan(tasks, [])
+
+
+@pytest.mark.parametrize(
+    ("files", "commands"),
+    [
+        (PYTHON | JS, ["npm test", "pytest"]),
+        (PYTHON | JS | under("api", {"go.mod": ""}) | {"Makefile": "test:\n"}, ["make test"]),
+        (JS | LINTER | {"Rakefile": ""}, ["npm test"]),
+        (LINTER, ["pytest"]),
+        (
+            LINTER | under("back end", PYTHON | {"uv.lock": ""}) | under("web", JS) | {"yarn.lock": ""},
+            ["cd 'back end' && uv run pytest", "cd web && yarn test"],
+        ),
+        (
+            JS | under("web", JS) | under("api", PYTHON | {"Makefile": "test:\n"}),
+            ["npm test", "cd api && make test"],
+        ),
+        ({f"{folder}/go.mod": "" for folder in ("docs", "examples", "vendor", "fixtures", ".ci", "a/b")}, []),
+        (DJANGO, ["python3 manage.py test"]),
+        (DJANGO | {"requirements/dev.txt": "pytest-django\n"}, ["pytest"]),
+        (LINTER | {"tests/__init__.py": "", "tests/test_a.py": UNIT_TEST}, ["python3 -m unittest"]),
+        (LINTER | {"tests/test_a.py": UNIT_TEST}, ["python3 -m unittest discover -s tests"]),
+        (LINTER | {"tests/test_a.py": UNIT_TEST, "tests/test_b.py": PLAIN_TEST}, ["pytest"]),
+        (LINTER | {"tests/test_a.py": UNIT_TEST, "tests/no_package/test_b.py": UNIT_TEST}, ["pytest"]),
+        ({"requirements.txt": "pytest\n", "tests/test_a.py": UNIT_TEST}, ["pytest"]),
+    ],
+)
+def test_a_dry_run_and_init_name_a_command_for_each_language_and_project(project, files, commands):
+    project.commit(files)
+    project.plan(1, [])
+    project.write(under("untracked", {"Cargo.toml": ""}))
+    project.agents()
+    assert json.loads(project.run("--dry-run", "--json").stdout)["validation_commands"] == commands
+    project.cli("init")
+    assert tomllib.loads(project.read(".ralphterm.toml")).get("validate", []) == commands
+
+
+@pytest.mark.parametrize(
+    ("files", "source"),
+    [
+        (PYTHON | JS, "calc.py"),
+        (PYTHON | JS, "calc.js"),
+        (under("backend", PYTHON) | under("frontend", JS), "backend/calc.py"),
+        (under("backend", PYTHON) | under("frontend", JS), "frontend/calc.js"),
+    ],
+)
+def test_each_of_two_projects_is_validated(project, files, source):
+    real_project(project, files)
+    project.agents(breaks(source))
+    assert "passed before this task" in project.run(*ONCE, expect=1).stderr
+    assert len(project.summary["validation_commands"]) == 2
+
+
+def test_doctor_tries_the_commands_that_a_run_passes(project):
+    real_project(project, under("backend", PYTHON) | JS)
+    project.agents()
+    output = project.cli("doctor", PLAN, expect=None).stdout
+    assert "`npm test` passes" in output and "`cd backend && pytest` passes" in output
+    project.run()
+    assert project.summary["validation_commands"] == ["npm test", "cd backend && pytest"]
+    assert validations(project) == ["passed"]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        LINTER | {"tests/test_calc.py": UNIT_TEST},
+        DJANGO | {"manage.py": "# django\nimport unittest\nunittest.main('shop.tests', argv=['x'])\n"},
+    ],
+)
+def test_python_tests_run_without_pytest(project, files):
+    real_project(project, files | {"calc.py": ADD}, tasks=2, has_pytest=False)
+    project.agents(f"[ {ME} = 1 ] || {breaks('calc.py')}; {WORK}")
+    project.run(*ONCE, expect=1)
+    assert validations(project) == ["passed", "failed"]
+
+
+def test_a_command_is_required_though_another_has_never_passed_also_in_a_later_run(project):
+    real_project(project, PYTHON | JS | {"mix.exs": ""}, tasks=2)
+    project.agents()
+    assert "Nothing is validated by `mix test`" in project.run("--task", "1").stdout
+    assert validations(project)[0] == "skipped"
+    project.commit({"calc.py": ""})
+    assert "`pytest` exited" in project.run(*ONCE, expect=1).stderr
+
+
+def test_a_language_that_a_task_adds_is_validated_too(project):
+    real_project(project, JS, tasks=2)
+    project.write(under(project.outside / "new", PYTHON))
+    project.agents(f"[ {ME} = 1 ] || {{ cp -r $OUT/new/. .; {breaks('calc.py')}; }}; {WORK}")
+    project.run(*ONCE, expect=1)
+    assert validations(project) == ["passed", "failed"]
+
+
+@pytest.mark.parametrize(("folder", "command"), [(".", "touch x"), ("../x", "pytest"), ("/x", "pytest")])
+def test_a_stored_command_that_is_never_guessed_does_not_run(tmp_path, folder, command):
+    assert command_line(FoundCommand(folder=folder, command=command), tmp_path) is None
+
+
+@pytest.mark.parametrize(
+    ("before", "files", "source"),
+    [({}, JS, "calc.js"), (LINTER | {"tests/__init__.py": ""}, PYTHON, "calc.py")],
+)
+def test_a_projects_first_tests_must_pass(project, before, files, source):
+    real_project(project, before)
+    project.write(under(project.outside / "new", files))
+    project.agents(f"cp -r $OUT/new/. .; [ {TRY} = 1.2 ] || {breaks(source)}")
+    project.run()
+    assert project.summary["tasks"][0]["attempts"] == 2 and validations(project) == ["passed"]
+
+
+def test_first_tests_whose_program_is_missing_validate_nothing(project):
+    real_project(project, LINTER, has_pytest=False)
+    project.write(under(project.outside / "new", PYTHON))
+    project.agents("cp -r $OUT/new/. .")
+    assert "`pytest` is not installed" in project.run().stdout
+
+
+@pytest.mark.parametrize(
+    ("files", "source", "name"),
+    [
+        (PYTHON | {"tests/test_old.py": RED_TEST}, "calc.py", "tests/test_calc.py::test_add"),
+        (JS | {"test/old.test.js": 'require("./gone");'}, "calc.js", "add"),
+    ],
+)
+def test_beside_an_old_failure_a_new_one_sends_the_task_back(project, files, source, name):
+    real_project(project, files, tasks=2)
+    project.agents(f"git checkout -q HEAD {source}; [ {TRY} != 2.1 ] || {breaks(source)}; {WORK}")
+    assert f"failed in {name}, which did not fail before" in project.run().stdout
+    assert [task["attempts"] for task in project.summary["tasks"]] == [1, 2]
+    assert validations(project) == ["skipped", "skipped"]
+    assert f"These must pass: {name}." in project.record("implementer.prompt.md", task="2", attempt=2)
+
+
+def test_a_new_failure_that_is_flaky_does_not(project):
+    flaky = (
+        "import os\n\ndef test_flaky():\n    seen = os.environ['OUT'] + '/seen'\n"
+        "    assert not os.path.exists('task-1.txt') or os.path.exists(seen) or os.mkdir(seen)\n"
+    )
+    real_project(project, PYTHON | {"tests/test_old.py": RED_TEST, "tests/test_flaky.py": flaky})
+    project.agents()
+    project.run(*ONCE)
+    assert any("Validation is flaky" in each for each in project.summary["warnings"])
+    assert validations(project) == ["skipped"]
+
+
+def test_old_failures_that_come_out_once_the_tests_load_are_not_the_tasks(project):
+    real_project(project, PYTHON | {"tests/test_old.py": RED_TEST, "tests/test_a.py": "import helper\n"})
+    project.agents("touch helper.py")
+    project.run(*ONCE)
+    assert validations(project) == ["skipped"]
 
 
 def test_a_red_baseline_is_told_to_the_implementer_who_may_mend_it(project):

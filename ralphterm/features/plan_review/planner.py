@@ -34,7 +34,7 @@ from ralphterm.plan.parse import parse_plan
 from ralphterm.plan.ticks import carry_ticks, untick_all
 from ralphterm.process.supervisor import Supervisor
 from ralphterm.reports.run_records import new_run_id
-from ralphterm.run.validation_guess import suggest_validation
+from ralphterm.run.validation_guess import commands_on_disk
 from ralphterm.secrets import Secrets
 from ralphterm.state.plan import Remark
 from ralphterm.state.plan_store import PlanStore
@@ -170,7 +170,7 @@ class Planner:
         root, cwd = copy.root, copy.cwd
         known = {
             "validation_commands": self._settings.validation_commands,
-            "suggested_validation": suggest_validation(cwd, root),
+            "suggested_validation": commands_on_disk(self._caller, self._cwd),
         }
         values = {
             name: copy.replace_checkout_paths(each) if isinstance(each, str) else each

@@ -148,7 +148,7 @@ class PlanRunConfig(RunConfig):
     def _lower_jobs_for_tests(self) -> None:
         """Keep one job for the implementer and one for reviews, if the tests are known to need that."""
         if self.settings.jobs == "auto" and self.jobs > 2:
-            commands = self.validation_commands or list(filter(None, [self.found_command]))
+            commands = self.validation_commands or self.found_commands
             known = recall_sharing(self.store, commands, self.caller.inside(self.request.cwd) or ".")
             if known and known.obstacle:
                 self.jobs, self.jobs_reason = 2, f"the tests {known.obstacle}"

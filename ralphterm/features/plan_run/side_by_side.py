@@ -56,7 +56,7 @@ async def _try(attempt: Attempt, copy: WorkingCopy, note: GateNote) -> None:
             f"On the untouched code, {outcome.failure}, so the tests are tried side by side once they pass."
         )
         run.target.say(text, attempt.work)
-    elif await try_in_pair(attempt, copy, attempt.work.base, outcome.duration_s):
+    elif await try_in_pair(attempt, copy, attempt.work.base, commands, outcome.duration_s):
         note.detail = "The tests show no need to take turns, so tasks are validated side by side."
 
 

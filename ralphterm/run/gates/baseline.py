@@ -40,7 +40,7 @@ async def _run_baseline(attempt: Attempt, copy: WorkingCopy, commands: Sequence[
 
     outcome = await run()
     # Tests that have never passed would otherwise bring each task's work to a halt.
-    is_hopeless = findings.has_failed_alone and attempt.validation().unproven
+    is_hopeless = findings.has_failed_alone and not attempt.validation().unproven.keys().isdisjoint(commands)
     if outcome.failure and outcome.was_shared and not is_hopeless:
         async with attempt.slots.for_tests_alone():
             outcome = await run()

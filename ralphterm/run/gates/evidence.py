@@ -63,7 +63,7 @@ async def _find(attempt: Attempt, subject: str) -> Evidence:
         run.target.objects,
         work.base,
         work.candidate,
-        attempt.validation().commands,
+        attempt.validation().required,
         run.copies.recipe.cwd,
         run.settings.test_files,
     )
@@ -90,7 +90,7 @@ async def _validate(
 
     If it `must_pass`, a failure tells against the task, so one beside other work is repeated.
     """
-    suite, commands = attempt.run.suite, attempt.validation().commands
+    suite, commands = attempt.run.suite, attempt.validation().required
     if known := suite.passed_log(tree, commands):
         return _result("passed", known)
     lines = [*known_builds(attempt, tree), *commands]
@@ -132,7 +132,7 @@ async def _wait_for_other_calls(attempt: Attempt, copy: WorkingCopy, slot: Slot)
 
     That code has the old tests as well, so a call that makes them fail shows there.
     """
-    slots, commands = attempt.slots, attempt.validation().commands
+    slots, commands = attempt.slots, attempt.validation().required
     await slots.until_alone(slot, BRIEF_WAIT_S)
     if not slots.is_alone(slot) and await fails_without_work(attempt, copy, commands):
         await slots.until_alone(slot)

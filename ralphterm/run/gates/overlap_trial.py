@@ -67,16 +67,19 @@ async def try_on_passed_work(attempt: Attempt, copy: WorkingCopy) -> bool:
         return True
     run.limits.set_sharing("unknown")
     try:
-        if await try_in_pair(attempt, copy, work.candidate, work.progress.validation_s):
+        commands = attempt.validation().required
+        if await try_in_pair(attempt, copy, work.candidate, commands, work.progress.validation_s):
             attempt.target.say("The tests now pass and show no need to take turns, so they overlap.", work)
     finally:
         end_trial(run)
     return not run.limits.keeps_tests_apart
 
 
-async def try_in_pair(attempt: Attempt, copy: WorkingCopy, tree: str, duration_s: float) -> bool:
+async def try_in_pair(
+    attempt: Attempt, copy: WorkingCopy, tree: str, commands: Sequence[str], duration_s: float
+) -> bool:
     """Run the tests twice at once on a tree that passes in `duration_s`. Return whether they can overlap."""
-    run, commands = attempt.run, attempt.validation().commands
+    run = attempt.run
     if min(run.limits.test_runs(), run.copies.most_for_checks) < 2:
         run.limits.set_sharing("shared")
         return False

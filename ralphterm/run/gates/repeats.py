@@ -1,6 +1,6 @@
 """Runs validation, and repeats a failure so that a flaky test or a collision is not blamed on the task."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -43,10 +43,16 @@ async def run_once(
     return outcome
 
 
-async def confirm(attempt: Attempt, copy: WorkingCopy, commands: Sequence[str], first: Outcome) -> Verdict:
+async def confirm(
+    attempt: Attempt,
+    copy: WorkingCopy,
+    commands: Sequence[str],
+    first: Outcome,
+    counts: Callable[[Failure], bool] = lambda _: True,
+) -> Verdict:
     """Repeat a failed run in a reset copy, while nothing else starts. Two passes in a row count as a pass.
 
-    A time-out stands if nothing ran beside it.
+    A time-out stands if nothing ran beside it. A repeat fails only with a failure that `counts`.
     """
     work, suite = attempt.work, attempt.run.suite
     if not first.failure:
@@ -58,7 +64,7 @@ async def confirm(attempt: Attempt, copy: WorkingCopy, commands: Sequence[str], 
         outcome = await run_commands(attempt, copy, work.candidate, lines, log, announced_as=what)
         suite.note_result(work.candidate, outcome)
         work.progress.validation_s = outcome.duration_s
-        return outcome
+        return outcome if outcome.failure and counts(outcome.failure) else outcome._replace(failure=None)
 
     last = first
     async with attempt.slots.for_tests(is_repeat=True) as slot:

@@ -2,9 +2,9 @@
 
 from ralphterm.events import Notice
 from ralphterm.run.attempt import Attempt
-from ralphterm.run.gates.baseline import failure_before
 from ralphterm.run.gates.collisions import may_be_collision, wait_to_repeat
 from ralphterm.run.gates.commands import run_pre_commit
+from ralphterm.run.gates.found_commands import run_and_prove
 from ralphterm.run.gates.hook_obstacles import require_usable_hook
 from ralphterm.run.gates.new_secrets import require_no_new_secret
 from ralphterm.run.gates.overlap_trial import try_on_passed_work, turn_to_validate
@@ -13,9 +13,8 @@ from ralphterm.run.gates.proof import require_proof
 from ralphterm.run.gates.question import quoted_output
 from ralphterm.run.gates.repeats import Verdict, confirm, run_once
 from ralphterm.run.gates.shared_resources import note_collision
-from ralphterm.run.gates.validation_failure import failure_of_gate, missing_package_error
-from ralphterm.run.suite import LONGEST_OUTPUT, Failure, Outcome
-from ralphterm.state.documents import FoundCommand
+from ralphterm.run.gates.validation_failure import failure_of_gate
+from ralphterm.run.suite import LONGEST_OUTPUT, Outcome
 from ralphterm.text import digest, listing
 from ralphterm.threads import blocking
 from ralphterm.workspace.copies.snapshot import NewFiles
@@ -30,7 +29,8 @@ async def validate(attempt: Attempt) -> None:
     if is_validated(attempt):
         if attempt.validation().commands:
             with attempt.gate("validation") as note:
-                note.status = "passed" if has_passed_validation(attempt) else "skipped"
+                is_whole = has_passed_validation(attempt) and attempt.validation().is_all_required
+                note.status = "passed" if is_whole else "skipped"
                 note.detail = "Not run again: these same files have passed already."
         return
     changes_packages = await blocking(run.copies.packages.are_changed, work.base, work.candidate)
@@ -81,15 +81,16 @@ async def _update_lock_files(attempt: Attempt, copy: WorkingCopy) -> None:
 
 async def _validate_in(attempt: Attempt, copy: WorkingCopy) -> None:
     await _pre_commit(attempt, copy)
-    commands, unproven = attempt.validation()
-    if not commands:
+    if not attempt.validation().commands:
         return
     attempt.run.suite.announce(attempt.run.suite.for_work(attempt.work))
     with attempt.gate("validation") as note:
-        outcome = await run_once(attempt, copy, commands, is_required=not unproven)
-        if unproven and (failure := await _prove(attempt, copy, unproven, outcome.failure)):
-            note.status, note.reason = "skipped", f"{failure} without this task too"
+        outcome, reasons = await run_and_prove(attempt, copy)
+        if reasons:
+            note.status, note.reason = "skipped", "; ".join(reasons)
+        if not outcome:
             return
+        commands = attempt.validation().required
         verdict = await _verdict(attempt, copy, outcome)
         if (changed := await _take_into_work(attempt, copy, "Validation", "none")) and not verdict.failure:
             await _pre_commit(attempt, copy)
@@ -105,43 +106,11 @@ async def _validate_in(attempt: Attempt, copy: WorkingCopy) -> None:
             note.status, note.reason = "skipped", "no test loads the source yet"
 
 
-async def _prove(
-    attempt: Attempt, copy: WorkingCopy, found: FoundCommand, failure: Failure | None
-) -> Failure | None:
-    """Require the project's own command if it has passed on the work, or passes without it.
-
-    Otherwise say why nothing is validated, and return how it fails without the work.
-    """
-    run, work = attempt.run, attempt.work
-    if failure:
-        before = await failure_before(attempt, copy, attempt.validation().commands)
-        if before:
-            if error := missing_package_error(failure, before):
-                raise error
-            if before.timed_out:
-                run.suite.give_up(found)
-            why = (
-                f"`{failure.missing}` is not installed"
-                if failure.missing
-                else f"{failure}, and fails without this task too"
-            )
-            text = (
-                f"Nothing is validated: {why}. Once the command has passed, every later task must pass it. "
-                f"Its output is in {failure.log}."
-            )
-            observe(run.target, work, text)
-            work.progress.validation_log = None
-            return before
-    work.require_command(found)
-    await blocking(run.target.store.write, work)
-    return None
-
-
 async def _verdict(attempt: Attempt, copy: WorkingCopy, outcome: Outcome) -> Verdict:
     # A task that was moved forward is not blamed, but tried again in its place.
     if attempt.is_early:
         return Verdict(outcome.failure)
-    return await confirm(attempt, copy, attempt.validation().commands, outcome)
+    return await confirm(attempt, copy, attempt.validation().required, outcome)
 
 
 async def _pre_commit(attempt: Attempt, copy: WorkingCopy) -> None:

@@ -1,0 +1,70 @@
+"""Reads the names of failed tests from a test runner's output."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from ralphterm.text import excerpt, printable
+
+_MOST_OUTPUT = 4_000_000
+_FAILED = re.compile(
+    "|".join(
+        (
+            # pytest
+            r"^(?:FAILED|ERROR|SUBFAIL\S*(?: .*?[)\]])?) (\S+\.\w+(?:::.+?)?)(?: - .*)?$",
+            # unittest and Django
+            r"^(?:FAIL|ERROR): \S+ \(([\w.]+\.\w+)\)",
+            # go test, for a test and for a package
+            r"^ *--- FAIL: (\S+)",
+            r"^FAIL\t(\S+)",
+            # cargo test
+            r"^test (.+?)(?: \(line \d+\))?(?: - should panic)? \.\.\. FAILED",
+            # Jest and Vitest, for a file and for a test
+            r"^ ?FAIL +(.+?)(?: \[ .* \]| \([\d.]+ m?s.*\))?$",
+            r"^  ● (?!Console$|Test suite failed to run$)(.+)",
+            # node --test in a terminal, and TAP
+            r"^ *✖ (.+) \([\d.]+ms\)$",
+            r"^ *not ok \d+ (?:- )?(?!.*# (?:TODO|SKIP))(.+?)(?: # time=.*)?$",
+            # Mocha, which gives each enclosing suite a line
+            r"^  \d+\) (.+(?:\n {7,}\S.*){0,9}?):$",
+        )
+    ),
+    re.M,
+)
+_PASSED_IN_CARGO = re.compile(r"^test (.+) \.\.\. ok", re.M)
+# What runners say when a failure has kept other tests from running.
+_CUT_SHORT = re.compile(
+    r"errors? during collection|stopping after \d+ failures|unittest\.loader\._FailedTest|ERROR: setUp\w+ "
+    r"|\[(build|setup) failed\]|^panic: |to rerun pass|Test suite failed to run|Failed Suites"
+    r"|^ *(✖|not ok \d+ -) /|\"before (all|each)\" hook",
+    re.M,
+)
+
+
+class FailedTests(NamedTuple):
+    """What the output of one run says of its tests."""
+
+    names: frozenset[str] = frozenset()
+    is_cut_short: bool = False
+    # Only from cargo, which stops at the first test program that fails.
+    passed: frozenset[str] = frozenset()
+
+    def new_since(self, before: "FailedTests") -> frozenset[str]:
+        """Return the tests that fail now and did not before, as far as the two outputs show that."""
+        new = self.names - before.names
+        # Mending what stopped a run brings out the old failures that came after it.
+        if not before.names or (before.is_cut_short and before.names - self.names):
+            return new & before.passed
+        return new
+
+
+def read_failed_tests(log: Path) -> FailedTests:
+    """Return what a log says of failed tests. It names none if the runner is not known."""
+    output = printable(excerpt(log, _MOST_OUTPUT)) if log.exists() else ""
+    names = (" ".join(found[found.lastindex or 0].split()) for found in _FAILED.finditer(output))
+    return FailedTests(
+        # Node names a file that does not load by its full path, which differs between copies.
+        frozenset(re.sub(r"^/.*/(?=[^/]+\.[cm]?[jt]s$)", "", name) for name in names),
+        bool(_CUT_SHORT.search(output)),
+        frozenset(_PASSED_IN_CARGO.findall(output)),
+    )
