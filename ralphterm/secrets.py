@@ -4,12 +4,17 @@ import json
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from typing import NamedTuple
 from urllib.parse import quote, quote_plus, unquote
 
 # A name and its value. One name can have several values, from several files or profiles.
 Variable = tuple[str, str]
 
 _SHORTEST = 12
+# A value of this length is too common to replace everywhere, but can be known by its name or its URL.
+_SHORTEST_IN_CONTEXT = 6
+# What stands between a name and its value in shell, YAML, JSON, TOML and most languages.
+_ASSIGNMENTS = ("=", '="', "='", ": ", ': "', ": '", " = ", ' = "', " = '", '": "', '":"', "': '")
 _MARK = re.compile(r"\[redacted:[^\]\s]+\]")
 _SECRET_NAME = re.compile(
     r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL)S?(?![A-Z])"
@@ -41,23 +46,66 @@ _PASSWORDS = [
         re.I,
     ),
 ]
+# What may follow the secret word in the name of a short value. TOKEN_TTL and MAX_TOKENS are settings.
+_NAME_END = re.compile(r"(_?\d+|_(PROD|PRODUCTION|LIVE|STAGING|DEV|TEST|LOCAL|OLD|NEW))?")
+# A key that something is looked up by.
+_LOOKUP_KEY = re.compile(
+    r"(?<![A-Z])(PARTITION|SORT|RANGE|PRIMARY|FOREIGN|INDEX|SHARD|ROW|CACHE|REDIS|LOOKUP|ROUTING|QUEUE|TOPIC"
+    r"|MESSAGE|GROUP|OBJECT|STORAGE|STATE|LOCK|CONFIG|PROJECT|FLAG|IDEMPOTENCY)_KEYS?$"
+)
+_PLAIN_WORDS = re.compile(r"[a-z]{1,14}([_.:,A-Z-][a-z]{1,14}){0,3}")
+
+_WEB_URL = re.compile(r"(?:http|ws)s?://(?:(?P<user>[^\s/?#@:]+):?@)?[^\s/?#]+(?P<rest>\S*)", re.I)
+_COMMIT_IN_URL = re.compile(r"(/(commits?|blob|tree|raw|archive)/|@)[\da-f]{40}\b")
+# In words, a number comes last, as in "QuarterlyReport2024".
+_TOKEN = re.compile(r"(?<![a-z\d])(?=[a-z\d]{16})[a-z\d]*\d[a-z]", re.I)
+_WEBHOOK_TOKEN = re.compile(r"[/=](?=[\w-]{20})[\w-]*[A-Z\d]")
+
+_BLANK = re.compile(r"<[A-Za-z _-]+>|([a-z]{2,6}[_-]){0,2}[xX*]{6}[xX*_-]*")
+# One of these, with only usual words beside it, makes a value of any length a placeholder.
+_PLACEHOLDER_WORD = re.compile(
+    r"your|change|replace|insert|placeholder|example|dev|development|(root|user|test|mysecret)password"
+)
+_USUAL_WORD = re.compile(
+    rf"{_PLACEHOLDER_WORD.pattern}|my|me|this|it|in|to|a|the|here|goes|with|please|super|very|long|random"
+    r"|string|value|sk|api|jwt|access|key|token|secret|pass(word|wd)?|pwd?|prod(uction)?|local|test(ing)?|demo"
+    r"|sample|dummy|fake|default|todo|app|db|database|user|admin|root|guest|postgres(ql)?|pg|mysql|mariadb"
+    r"|mongo(db)?|redis|rabbit(mq)?|minio|elastic|neo4j|docker"
+    r"|true|false|none|null|undefined|required|optional|enabled|disabled"
+)
+_LONGEST_WORD = 32
+_LONGEST_PLACEHOLDER = 100
+_ACCOUNT_NAME = re.compile(r"(USER|USERNAME|DB|DATABASE|(DB|DATABASE|APP|PROJECT)_NAME)$")
+_USER_IN_URL = re.compile(r"://([\w.-]+):[^\s@]*@")
+
+
+class _Secret(NamedTuple):
+    """The text by which a secret is known."""
+
+    name: str
+    # The value, or for a short one `NAME=value` or the whole URL.
+    text: str
+    # The part of the text that is secret.
+    value: str
 
 
 class Secrets:
-    """The values of variables whose names suggest a key, token or password, and the passwords in URLs."""
+    """The values of variables whose names suggest a key, token or password, and the secrets in URLs."""
 
     def __init__(
         self, variables: Mapping[str, str] | Iterable[Variable] = (), public: Collection[str] = ()
     ) -> None:
         """Find the secrets in the variables, but for the values that are `public`."""
-        pairs = variables.items() if isinstance(variables, Mapping) else variables
-        found = ((name, secret) for name, value in pairs for secret in _secrets_in(name, value.strip()))
-        self.variables: list[Variable] = [each for each in dict.fromkeys(found) if each[1] not in public]
-        self._forms = {value: _Forms(value) for _, value in self.variables}
+        pairs = list(variables.items() if isinstance(variables, Mapping) else variables)
+        accounts = _account_names(pairs)
+        found = (each for name, value in pairs for each in _secrets_in(name, value.strip(), accounts))
+        secrets = [each for each in dict.fromkeys(found) if each.text not in public]
+        self.variables: list[Variable] = list(dict.fromkeys((each.name, each.text) for each in secrets))
+        self._forms = {each.text: _Forms(each) for each in secrets}
         spellings = {
-            spelling: f"[redacted:{name}]".encode("ascii", "replace")
-            for name, value in self.variables
-            for spelling in self._forms[value].all
+            spelling: kept + f"[redacted:{name}]".encode("ascii", "replace")
+            for name, text in self.variables
+            for spelling, kept in self._forms[text].all.items()
         }
         self._replacements = sorted(spellings.items(), key=lambda pair: -len(pair[0]))
 
@@ -72,7 +120,7 @@ class Secrets:
     def redact(self, text: str) -> str:
         # Not as bytes, since text from JSON can hold half of a surrogate pair, which has none.
         for spelling, replacement in self._replacements:
-            text = text.replace(os.fsdecode(spelling), replacement.decode())
+            text = text.replace(os.fsdecode(spelling), os.fsdecode(replacement))
         return text
 
     def counts(self, data: bytes) -> dict[str, int]:
@@ -84,12 +132,13 @@ class Secrets:
         return counts
 
     def values_in(self, data: bytes) -> set[str]:
-        """Return the secrets that `counts` finds in the data."""
-        return {value for value, forms in self._forms.items() if forms.count(data)}
+        """Return the secrets that `counts` finds in the data, and the short ones that it holds anywhere."""
+        return {text for text, forms in self._forms.items() if forms.count(data) or forms.value in data}
 
     def search_terms(self) -> list[bytes]:
         """Return texts of one line. Only the lines of a file that hold one matter to `values_in`."""
-        return [spelling for spelling, _ in self._replacements if b"\n" not in spelling]
+        terms = (term for forms in self._forms.values() for term in (forms.value, *forms.all))
+        return [term for term in dict.fromkeys(terms) if b"\n" not in term]
 
     def partial_secret_length(self, data: bytes) -> int:
         """Return how many bytes at the end of the data could be the start of a secret."""
@@ -117,7 +166,8 @@ def unredacted(text: str, originals: Iterable[str], plain: Callable[[str], str] 
     known = {plain(line).strip() for original in originals for line in original.splitlines()}
 
     def restored(line: str) -> str:
-        pattern = re.compile(rf"(\S{{{_SHORTEST},}})".join(map(re.escape, _MARK.split(plain(line).strip()))))
+        parts = map(re.escape, _MARK.split(plain(line).strip()))
+        pattern = re.compile(rf"(\S{{{_SHORTEST_IN_CONTEXT},}})".join(parts))
         found = list(filter(None, map(pattern.fullmatch, known)))
         if len(found) != 1:
             return line
@@ -144,17 +194,21 @@ class StreamRedactor:
 class _Forms:
     """The forms in which one secret can appear: as it is, inside JSON or a URL, and line by line."""
 
-    def __init__(self, value: str) -> None:
-        encoded = (encode(os.fsencode(value), safe="") for encode in (quote, quote_plus))
-        self._whole = set(map(os.fsencode, (value, *encoded, *_in_json(value))))
+    def __init__(self, secret: _Secret) -> None:
+        name, text, value = secret
+        self.value = os.fsencode(value)
+        if text == f"{name}={value}":
+            whole = _assignments(name, value)
+        else:
+            encoded = (encode(os.fsencode(text), safe="") for encode in (quote, quote_plus))
+            whole = dict.fromkeys((text, *encoded, *_in_json(text)), "")
+        self._whole = set(map(os.fsencode, whole))
         # A diff, a log or a YAML file puts something before each line.
         lines = [line.strip() for line in value.splitlines() if len(line.strip()) >= _SHORTEST]
         self._lines = list(map(os.fsencode, lines))
-        self.all = {
-            *self._whole,
-            *self._lines,
-            *(os.fsencode(form) for line in lines for form in _in_json(line)),
-        }
+        parts = dict.fromkeys((form for line in lines for form in (line, *_in_json(line))), "")
+        # Each form, with its start that stays when it is redacted.
+        self.all = {os.fsencode(form): os.fsencode(kept) for form, kept in (whole | parts).items()}
 
     def count(self, data: bytes) -> int:
         """Count the whole value. One of its lines, such as a key's header, may be anybody's."""
@@ -165,26 +219,107 @@ def _in_json(text: str) -> set[str]:
     return {json.dumps(text, ensure_ascii=escaped)[1:-1] for escaped in (True, False)}
 
 
-def _secrets_in(name: str, value: str) -> Iterator[str]:
+def _assignments(name: str, value: str) -> dict[str, str]:
+    """Return the ways to give the name this value, also inside JSON, each with what precedes the value."""
+    forms = {}
+    for start in (name + sign for sign in _ASSIGNMENTS):
+        forms[start + value] = start
+        escaped = json.dumps(start)[1:-1]
+        forms |= {escaped + each: escaped for each in _in_json(value)}
+    return forms
+
+
+def _secrets_in(name: str, value: str, accounts: Collection[str]) -> Iterator[_Secret]:
     """Yield the value if it is a secret, and the passwords within it, as written and decoded."""
+    if len(value) < _SHORTEST_IN_CONTEXT:
+        return
+    words = _CAMEL_CASE.sub("_", name).upper()
+    if _is_secret(words, value):
+        if len(value) >= _SHORTEST:
+            yield _Secret(name, value, value)
+        elif len(text := f"{name}={value}") >= _SHORTEST and _is_short_secret(words, value, accounts):
+            yield _Secret(name, text, value)
     if len(value) < _SHORTEST:
         return
-    if _is_secret(name, value):
-        yield value
+    passwords = [each for each in _passwords_in(value) if not _is_stand_in(words, each)]
+    long = [each for each in passwords if len(each) >= _SHORTEST]
+    yield from (_Secret(name, each, each) for each in long)
+    if long:
+        return
+    if _has_token(words, value):
+        yield _Secret(name, value, value)
+    elif not _is_secret(words, value):
+        real = (each for each in passwords if not _is_development_value(words, each, accounts))
+        if password := next(real, None):
+            yield _Secret(name, value, password)
+
+
+def _passwords_in(value: str) -> Iterator[str]:
     for pattern in _PASSWORDS:
         for found in pattern.finditer(value):
             written = found[found.lastindex or 0]
-            for password in (written, unquote(written, errors="surrogateescape")):
-                if len(password) >= _SHORTEST and not _points_elsewhere(password):
-                    yield password
+            forms = (written, unquote(written, errors="surrogateescape"))
+            yield from (each for each in forms if len(each) >= _SHORTEST_IN_CONTEXT)
 
 
 def _is_secret(name: str, value: str) -> bool:
-    words = _CAMEL_CASE.sub("_", name).upper()
-    if not _SECRET_NAME.search(words):
+    """Whether the name, in capitals, says that this value is a secret."""
+    if _PLAIN_WORDS.fullmatch(value):
+        name = _LOOKUP_KEY.sub("", name)
+    if not _SECRET_NAME.search(name):
         return False
     # A value of several lines is no path, whatever the variable is called.
-    return "\n" in value or not (_OTHER_NAME.search(words) or _points_elsewhere(value))
+    return "\n" in value or not (_OTHER_NAME.search(name) or _is_stand_in(name, value))
+
+
+def _is_short_secret(name: str, value: str, accounts: Collection[str]) -> bool:
+    *_, last = _SECRET_NAME.finditer(name)
+    is_setting = last[0].endswith(("KEYS", "TOKENS")) or not _NAME_END.fullmatch(name, last.end())
+    return not (is_setting or _is_development_value(name, value, accounts))
+
+
+def _has_token(name: str, value: str) -> bool:
+    """Whether the value is a URL with a token as its user, or in its path or query."""
+    if not (url := _WEB_URL.fullmatch(value)):
+        return False
+    rest = _COMMIT_IN_URL.sub("", url["rest"])
+    is_webhook = "hook" in f"{name} {value}".lower()
+    return bool(_TOKEN.search(f"{url['user'] or ''} {rest}") or (is_webhook and _WEBHOOK_TOKEN.search(rest)))
+
+
+def _is_stand_in(name: str, value: str) -> bool:
+    """Whether the value points to a secret, or is a placeholder such as "your-secret-key"."""
+    if _points_elsewhere(value) or _BLANK.fullmatch(value):
+        return True
+    return any(map(_PLACEHOLDER_WORD.fullmatch, _usual_words_of(value, name.split("_")) or ()))
+
+
+def _is_development_value(name: str, value: str, accounts: Collection[str]) -> bool:
+    """Whether a short value is one such as "postgres", "admin123" or the name of its own account."""
+    return _usual_words_of(value, (*name.split("_"), *accounts)) is not None
+
+
+def _usual_words_of(value: str, more_words: Iterable[str]) -> list[str] | None:
+    """Split the value into usual words and these. Return None if it holds more than those and a last 123."""
+    if len(value) > _LONGEST_PLACEHOLDER:
+        return None
+    known = {word.lower() for word in more_words}
+    words, rest = [], value.lower()
+    while not "1234567890".startswith(rest := rest.lstrip("-_. ")):
+        starts = (rest[:length] for length in range(_LONGEST_WORD, 0, -1))
+        if not (word := next((each for each in starts if each in known or _USUAL_WORD.fullmatch(each)), "")):
+            return None
+        words.append(word)
+        rest = rest[len(word) :]
+    return words
+
+
+def _account_names(variables: Iterable[Variable]) -> set[str]:
+    """Return the names of users and databases, which serve as passwords in development."""
+    names: set[str] = set()
+    for name, value in variables:
+        names.update([value] if _ACCOUNT_NAME.search(name) else _USER_IN_URL.findall(value))
+    return names
 
 
 def _points_elsewhere(value: str) -> bool:

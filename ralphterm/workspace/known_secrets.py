@@ -49,6 +49,7 @@ def committed_values(caller: Checkout, commit: str, secrets: Secrets) -> set[str
     """Return the secrets that a file of the commit holds. If git cannot tell, there are none.
 
     They are found as the gate finds them, so no work that passed the gate can make one count as committed.
+    Only a short value also counts without its name or URL, as when a compose file has it under another name.
     """
     if not secrets:
         return set()

@@ -98,6 +98,26 @@ def test_secrets_of_env_files_reach_nothing_that_is_kept_or_shown(project, with_
     assert leaked(*outputs, *stored, *exported, junit.read_bytes(), project.git("log", "-p")) == []
 
 
+def test_a_copy_of_an_env_file_fails_for_its_short_passwords_and_its_urls_with_tokens(project):
+    real = {
+        "DATABASE_URL": "postgres://app:s3cr3tPw9@db.example.invalid/app",
+        "DB_PASSWORD": "Hunter2!x9",
+        "SENTRY_DSN": "https://0123456789abcdef0123456789abcdef@o1.example.invalid/42",
+    }
+    harmless = "PG_PASSWORD=postgres\nJWT_SECRET=your-secret-key\nPARTITION_KEY=customer_region\n"
+    project.commit({".gitignore": ".env\n"})
+    project.write({".env": harmless + "".join(f"{name}={value}\n" for name, value in real.items())})
+    project.agents("cat .env; cp .env .env.example; echo COMPLETED")
+
+    result = project.run("--max-fix-retries", "0", expect=1)
+
+    assert all(f"${name} in .env.example" in result.stderr for name in real)
+    assert not any(value in project.record("implementer.raw.log") for value in real.values())
+    project.agents("head -3 .env > .env.example; echo COMPLETED")
+    project.run()
+    assert project.git("show", "HEAD:.env.example") == harmless.strip()
+
+
 def test_no_change_of_an_agent_frees_a_secret_for_the_next_run(project, with_env_files):
     project.agents(
         "cp .env settings; echo > .gitignore; git add settings; git commit -qm mine; echo COMPLETED"

@@ -7,7 +7,7 @@ import pytest
 
 from ralphterm.git.checkout import Checkout
 from ralphterm.git.command import Git
-from ralphterm.secrets import Secrets
+from ralphterm.secrets import Secrets, StreamRedactor, unredacted
 from ralphterm.workspace.env_files import env_files, read_env_file
 from ralphterm.workspace.known_secrets import find_secrets
 
@@ -94,6 +94,91 @@ def test_a_path_or_a_plain_url_is_no_secret_under_any_name(tmp_path):
         "SECRET_HOOK_URL": hook,
     }
     assert values(variables) == {hook}
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "DB_PASSWORD={}",
+        "export DB_PASSWORD='{}'",
+        "  DB_PASSWORD: {}",
+        'DB_PASSWORD = "{}"',
+        '{{"DB_PASSWORD": "{}"}}',
+        json.dumps('DB_PASSWORD="{}"'),
+    ],
+)
+def test_a_short_value_is_secret_after_its_name(line):
+    secrets = Secrets({"DB_PASSWORD": "Hunter2!x9"})
+    text, redacted = line.format("Hunter2!x9"), line.format("[redacted:DB_PASSWORD]")
+    stream = StreamRedactor(secrets)
+
+    assert secrets.counts(text.encode()) == {"DB_PASSWORD": 1}
+    assert secrets.redact(text) == redacted and unredacted(redacted, [text]) == text
+    assert b"".join(stream.feed(bytes([byte])) for byte in f"{text}\n".encode()) == f"{redacted}\n".encode()
+    assert secrets.redact("Hunter2!x9 alone") == "Hunter2!x9 alone"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "DB_PASSWORD=sunshine",
+        "SMTP_PASS=Admin2024!",
+        "DB_PASS_PROD=Hunter2!x9",
+        "API_KEY=a8f3k2m9",
+        "DATABASE_URL=postgres://app:s3cr3tPw9@db.example.invalid/app",
+        "DATABASE_URL=postgres://postgres:s3cr3tPw9@localhost/app",
+        "CONNECTION=Server=db;User Id=app;Password=s3cr3tPw9;",
+        "ALERTS=https://hooks.example.invalid/services/T0000AAAA/B0000BBBB/abcd1234efgh5678ijkl9012",
+        "ALERTS=https://hooks.example.invalid/services/T0000AAAA/B0000BBBB/abcdEfghIjklmNopqrStuvwx",
+        "DEPLOY_HOOK=https://example.invalid/0a1b2c3d-0a1b-4c3d-8a1b-0a1b2c3d4e5f",
+        "SENTRY_DSN=https://0123456789abcdef0123456789abcdef@o1.example.invalid/42",
+        "RPC=wss://example.invalid/v3/0123456789abcdef0123456789abcdef",
+        "MAPS=https://example.invalid/tiles?key=a1B2c3D4e5F6g7H8i9",
+        "DB_PASSWORD=correct-horse-battery",
+        "JWT_SECRET=your-dog-ate-my-homework",
+        "JWT_SECRET=your-secret-key-8f3a9c",
+        "ADMIN_PASSWORD=super-secret-admin-password",
+        "SECRET_CACHE_KEY=customer_region",
+        "ENCRYPTION_KEY=correct_horse_battery",
+        "STRIPE_KEY=customer_region",
+        "CACHE_KEY=a8f3k2m9x7q1w5e4",
+    ],
+)
+def test_a_line_that_must_not_be_copied(line):
+    name, _, value = line.partition("=")
+    secrets = Secrets({name: value})
+    assert secrets.counts(line.encode()) and value not in secrets.redact(line)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "DB_PASSWORD=postgres MYSQL_ROOT_PASSWORD=rootpassword S3_SECRET_KEY=minioadmin",
+        "DB_PASSWORD=password123 ADMIN_PASS=123456 SECRET_KEY=development KEYCLOAK_PASSWORD=keycloak",
+        "DB_USER=bookshop DB_PASSWORD=bookshop TEST_DB_PASSWORD=bookshop_pw",
+        "DATABASE_URL=postgres://postgres:postgres@localhost BROKER=amqp://guest:guest@mq",
+        "DATABASE_URL=postgres://bookshop:bookshop@db/shop POSTGRES_PASSWORD=bookshop",
+        "MAX_TOKENS=128000 TOKEN_TTL=604800 PASSWORD_HASHER=argon2id REQUIRE_TOKEN=disabled",
+        "DB_PASSWORD=${OTHER} TLS_KEY=tls.pem",
+        "PARTITION_KEY=customer_region SORT_KEY=createdAt ROUTING_KEY=orders.created",
+        "JWT_SECRET=your-secret-key STRIPE_KEY=YOUR_STRIPE_KEY_HERE OPENAI_API_KEY=sk-xxxxxxxxxxxxxxxx",
+        "JWT_SECRET=change-me-in-production GH_TOKEN=<personal-access-token> SECRET_KEY=dev-secret-key",
+        "DATABASE_URL=postgres://app:your_password_here@db/app",
+        "ASSETS=https://example.invalid/my-project-2024-assets/QuarterlyReport2024.pdf",
+        "WEBHOOK_URL=http://localhost:3000/api/webhooks/payment-events-handler",
+        "ISSUER=https://example.invalid/0a1b2c3d-0a1b-4c3d-8a1b-0a1b2c3d4e5f/v2.0",
+        "BUILD=https://example.invalid/me/app/commit/0123456789abcdef0123456789abcdef01234567",
+    ],
+)
+def test_placeholders_settings_and_usual_development_values_are_no_secrets(lines):
+    assert values([tuple(line.split("=", 1)) for line in lines.split()]) == set()
+
+
+def test_a_short_value_that_is_committed_under_another_name_is_no_secret(project):
+    project.commit({"compose.yml": "POSTGRES_PASSWORD: s3cr3tPw9\n"})
+    env = {"DB_PASSWORD": "s3cr3tPw9", "DB_URL": "db://app:s3cr3tPw9@db", "SMTP_PASS": "Hunter2!x9"}
+    secrets = find_secrets(Checkout.around(project.root, project.env), project.env | env)
+    assert [name for name, _ in secrets.variables] == ["SMTP_PASS"]
 
 
 def test_a_secret_is_known_when_it_is_encoded_or_indented():
