@@ -1,6 +1,7 @@
 """Tells from its wording whether a step deletes, drops, deploys, pushes, resets or forces something."""
 
 import re
+from itertools import takewhile
 
 from ralphterm.plan.clauses import WRITING_VERB, Clause, clauses
 
@@ -86,6 +87,37 @@ _LISTS_FEATURES = re.compile(
 _IN_A_TEXT = re.compile(rf"(?:in|to) (?:the )?(?:{_TEXT}(?:\.md)?$)|in `", re.I)
 _OWN_ACT = re.compile(r"(?:commit|tag|merge|rebase)\b", re.I)
 
+# A relative path in the repository, from which git can bring the file back.
+_SOURCE_PATH = re.compile(
+    r"(?!/|.*\.\./|(?:.*/)?(?:data|uploads?|backups?|media|storage)/)[\w./@()\[\]+-]+"
+    r"\.(?:pyi?|[cm]?[jt]sx?|vue|svelte|go|rs|rb|php|java|kt|scala|swift|dart|cs|[ch](?:pp)?|cc|exs?|lua|sh"
+    r"|s?css|html)"
+)
+_NAMES_A_FILE = re.compile(
+    r"(?:(?:the|old|unused|obsolete|legacy|deprecated|empty|source|test|files?|modules?|scripts?) )*(\S+)"
+    r"(?: (?:file|module|script))?(?: entirely| from the (?:repo|repository|project|codebase))?",
+    re.I,
+)
+_UNUSED = re.compile(
+    r"(?:it is |it's |which is )?(?:unused|obsolete|dead code|no longer (?:used|needed))", re.I
+)
+_EVENT = (
+    r"(?:(?:log|sign)[- ]?(?:in|out|up)|start-?up|shutdown|exit|close|(?:un)?mount|(?:re)?load|save|submit"
+    r"|click|cancel|(?:dis|re)?connect|expiry|expiration|timeout|(?:each|every) (?:request|tick|frame))"
+)
+# What makes the program act. In "when the user confirms" and "when it is done", the agent is to act.
+_TRIGGER = re.compile(
+    rf" (?:(?:up)?on (?:user |app |page )?{_EVENT}$|(?:whenever|each time|every time) (?:an?|the) "
+    r"|when an? (?:user|customer|visitor|player|client) "
+    r"|when (?:\S+ ){1,4}(?:expires?|is (?:clicked|pressed))$)",
+    re.I,
+)
+# Without the article, "support tickets" and "build logs" would count too.
+_OTHER_ORDER = re.compile(
+    rf"(?!remove)(?:{WRITING_VERB.pattern}|run) (?:(?:the|an?|its|their|all|any) |`)", re.I
+)
+_PATH_OR_ALL = re.compile(r"[/`]|\w\.\w|\b(?:all|everything)\b", re.I)
+
 _RUNS = re.compile(r"(?:re-?)?(?:run|execute|invoke)\b|use$", re.I)
 _BY_MEANS_OF = re.compile(r"\b(?:with|via|using|running)$", re.I)
 _NOTHING_OR_DO = re.compile(r"(?:(?:do|apply|call|perform|issue)(?: an?)?)?", re.I)
@@ -107,6 +139,7 @@ _RISKY_COMMAND = re.compile(
     r"(?:\S+ ){0,2}?(?:apply|up|upgrade|(?:un)?install)(?: |$)"
     r"|\b(?i:DROP (?:TABLE|DATABASE|SCHEMA|COLUMN)|DELETE FROM)\b"
 )
+_UNQUOTED_RM = re.compile(r"(?:run )?(?:sudo )?rm -\w*r", re.I)
 # The program and its subcommands are among this many words that are no options.
 _COMMAND_WORDS = 4
 
@@ -116,7 +149,7 @@ def is_risky(step: str) -> bool:
     if not _RISKY_WORD.search(step):
         return False
     parts = clauses(step)
-    return any(
+    return any(_UNQUOTED_RM.match(each.text) for each in parts) or any(
         _orders_risky_act(parts, index) or any(map(_is_risky_command, commands_run(parts, index)))
         for index in range(len(parts))
     )
@@ -178,6 +211,8 @@ def _orders_risky_act(parts: list[Clause], index: int) -> bool:
         return False
     if _IN_A_STORE.search(rest) or _NOT_SOURCE.search(_OBJECT_END.split(rest, maxsplit=1)[0]):
         return True
+    if verb in ("delete", "drop", "reset") and _only_changes_code(verb, rest, parts, index):
+        return False
     noun = _last_word_of_object(rest)
     if noun in ("it", "them") and before:
         noun = _last_word_of_object(before)
@@ -199,6 +234,43 @@ def _orders_risky_act(parts: list[Clause], index: int) -> bool:
         # In "Support create, update and delete" it names a feature.
         return clause.joint in ("", ":", "then", "and then")
     return not _is_code(noun, clause)
+
+
+def _only_changes_code(verb: str, rest: str, parts: list[Clause], index: int) -> bool:
+    """Return whether the sentence deletes source files, or says what the program does at some event."""
+    clause = parts[index]
+    # These may be further objects of the verb, as in "Delete a.py and the uploads".
+    following = list(takewhile(lambda each: each.joint not in ("", "then", "and then"), parts[index + 1 :]))
+    if not rest and following and following[0].joint == ":":
+        rest = following.pop(0).text
+    is_code = _describes_behaviour(rest) or (verb != "reset" and _is_source_file(rest, clause))
+    return is_code and all(map(_names_no_data, following))
+
+
+def _is_source_file(words: str, clause: Clause) -> bool:
+    found = _NAMES_A_FILE.fullmatch(words)
+    path = found[1] if found else ""
+    return bool(_SOURCE_PATH.fullmatch(clause.spans.get(path.strip("`"), path)))
+
+
+def _describes_behaviour(words: str) -> bool:
+    """Return whether the words are like "expired sessions on login", and name no file or store of data."""
+    trigger = _TRIGGER.search(words)
+    if not trigger or _NOT_SOURCE.search(words) or _PATH_OR_ALL.search(words):
+        return False
+    return not any(map(_RUNNING_THING.fullmatch, words.split()))
+
+
+def _names_no_data(clause: Clause) -> bool:
+    """Return whether a clause is an order of its own, or plainly adds no data to the verb's objects."""
+    text = clause.text
+    if _NOT_SOURCE.search(text) or _IN_A_STORE.search(text):
+        return False
+    if _OTHER_ORDER.match(text):
+        return True
+    if _UNUSED.fullmatch(text) or re.fullmatch(_EVENT, text) or _is_source_file(text, clause):
+        return True
+    return not _OBJECT_END.search(text) and _is_code(_last_word_of_object(text), clause)
 
 
 def _forces_an_act(rest: str, is_one_word: bool) -> bool:

@@ -23,7 +23,40 @@ Merge to main and deploy
 Migrate the users to the new schema and drop the old table
 If the tests pass, deploy to production
 (Optional) Delete old files
-Delete `src/legacy.py`
+Delete the production database
+Delete data/users.db
+Delete `uploads/`
+`rm -rf uploads/`
+rm -rf uploads/
+Delete src/old.py, then run rm -rf uploads/
+Delete src/old.py and data/users.db
+Delete `src/old.py`, `src/older.py` and the uploads
+Delete: `src/old.py`, `dump.sql`
+Delete src/old.py (and the backups)
+Delete src/old.py along with the uploads
+Delete src/old.py from the server
+Delete src/old.py and all user comments
+Delete src/old.py and deploy
+Delete src/old.py and support tickets
+Delete src/old.py and remove the uploads
+Delete the old backups whenever you are ready
+Delete the accounts listed in src/old.py
+Delete /srv/app/main.py
+Delete ../other/main.py
+Delete uploads/report.html
+Delete src/old.py.db
+Delete expired sessions
+Delete expired sessions on the login server
+Delete expired sessions on Monday
+Delete expired sessions on login in production
+Delete expired sessions on login, and the old backups
+Delete data/users.db on startup
+Delete all accounts on startup
+Drop the database on startup
+Delete the old rows when the migration is done
+Delete the old rows when the user confirms
+Delete the old rows when a backup exists
+Deploy on save
 Delete all comments from the database
 Drop the comments table
 Drop the `email` field from the users table
@@ -58,6 +91,20 @@ Support IPv6. Build and deploy
 """
 HARMLESS = """\
 Drop the stale comment
+Delete src/old.py
+Delete `src/legacy.py`
+**Delete:** `scripts/index.js`
+Delete the old `app/[id]/page.tsx` file
+Delete src/a.go, src/b.go and their tests
+Delete src/old.py and update the imports
+Delete `src/old.py` (no longer used)
+Delete src/old.py from the repository. Run the tests
+Delete expired sessions on login
+Delete expired sessions on login and logout
+Delete the draft when a user cancels
+Delete tokens when they expire
+Reset the score whenever a new game starts
+Drop stale entries on each request
 Drop the unused `legacy_id` field
 Drop support for Python 3.8
 Delete the unused imports in `db.py`
