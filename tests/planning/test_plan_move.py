@@ -109,6 +109,72 @@ def test_the_approval_its_notes_and_a_waiting_diff_move_with_the_file(project):
     assert project.calls == ["implementer 1 1", "reviewer 1 1"] and not project.stored("task")
 
 
+def committed_plans(project, commit="HEAD"):
+    return project.git("ls-tree", "-r", "--name-only", commit, "docs/plans").split()
+
+
+@pytest.mark.parametrize("jobs", ["1", "2"])
+@pytest.mark.parametrize("is_moved_by_hand", [False, True])
+def test_the_first_commit_with_the_new_name_removes_the_old_and_nothing_else(project, is_moved_by_hand, jobs):
+    project.commit({PLAN: plan_text(2).replace("Thing 2\n", "Thing 2\nDepends on: none\n", 1)})
+    project.commit({"staged.txt": "", "deleted.txt": ""})
+    project.cli("plan", "approve", PLAN)
+    if is_moved_by_hand:
+        (project.root / PLAN).rename(project.root / NEW)
+    project.cli("plan", "move", PLAN, NEW)
+    project.write({"staged.txt": "mine\n"})
+    project.git("add", "staged.txt")
+    project.git("rm", "-q", "deleted.txt")
+
+    result = project.run("--hold", "off", "--jobs", jobs, plan=NEW)
+
+    assert committed_plans(project, "HEAD~") == committed_plans(project) == [NEW]
+    assert project.status().splitlines() == ["D  deleted.txt", "M  staged.txt"]
+    assert "removal" not in result.output and PLAN not in result.output
+    assert len(project.calls) == 4
+
+
+def test_a_move_is_committed_with_work_that_was_accepted_without_a_commit(project):
+    project.plan(2)
+    project.cli("plan", "move", PLAN, NEW)
+    project.run("--task", "1", "--no-commit", plan=NEW)
+    assert committed_plans(project) == [PLAN]
+    project.run(plan=NEW)
+    assert committed_plans(project) == [NEW] and project.status() == ""
+
+
+def test_archiving_a_moved_plan_removes_its_old_name(project):
+    project.run()
+    project.cli("plan", "move", PLAN, NEW)
+    project.run("--archive", plan=NEW)
+    assert committed_plans(project) == ["docs/plans/completed/new.md"] and project.status() == ""
+
+
+def test_a_file_that_the_user_puts_at_the_old_path_during_the_run_is_left_alone(project):
+    project.cli("plan", "move", PLAN, NEW)
+    project.agents(f"echo mine > {project.root / PLAN}; {WORK}")
+    project.run(plan=NEW)
+    assert project.read(PLAN) == "mine\n" and committed_plans(project) == [NEW, PLAN]
+
+
+def test_the_removal_of_a_later_file_at_the_old_path_stays_uncommitted(project):
+    project.cli("plan", "move", PLAN, NEW)
+    project.git("commit", "-qm", "setup")
+    project.commit({PLAN: "Other notes\n"})
+    project.git("rm", "-q", PLAN)
+    project.run(plan=NEW)
+    assert project.status() == f"D  {PLAN}"
+
+
+def test_the_old_name_stays_committed_if_git_ignores_the_new_one(project):
+    project.commit({".gitignore": "new.md\n"})
+    project.cli("plan", "approve", PLAN)
+    (project.root / PLAN).rename(project.root / NEW)
+    project.cli("plan", "move", PLAN, NEW)
+    assert "its removal" in project.run(plan=NEW).output
+    assert committed_plans(project) == [PLAN]
+
+
 def test_an_untracked_plan_moves_into_a_folder_with_the_ignored_files_of_its_agents(project):
     project.commit({".gitignore": "result\n"})
     project.write({"todo.md": plan_text(2)})

@@ -77,6 +77,16 @@ def test_a_task_accepted_without_a_commit_is_opened_in_the_moved_plan(project, k
     assert not any((project.root / name).exists() for name in (PLAN, "task-1.txt", "half.txt"))
 
 
+def test_a_rewind_of_the_commit_that_moved_the_plan_keeps_the_move(project):
+    project.plan(2)
+    project.agents(WORK, None)
+    project.cli("plan", "move", PLAN, MOVED)
+    finish(project)
+    rewind(project, point(project, "of task 1"))
+    assert project.read(MOVED) == plan_text(2) and not (project.root / PLAN).exists()
+    finish(project)
+
+
 def test_a_new_plan_at_the_old_path_is_left_alone(project):
     stop_and_move(project, "ignored")
     other = plan_text(2).replace("[ ]", "[x]", 1)

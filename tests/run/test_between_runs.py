@@ -1,7 +1,5 @@
 """What people do to the plan and the branch before they go on with a stopped run."""
 
-import subprocess
-
 import pytest
 
 from tests.rewind.looking import point, rewind
@@ -91,14 +89,12 @@ def test_unfinished_work_follows_a_plan_that_is_renamed(project, jobs):
     assert project.committed() == {RENAMED, "half.txt", "task-2.txt"}
 
 
-def test_an_uncommitted_rename_of_the_plan_is_no_hold_and_the_run_says_how_to_commit_it(project):
+def test_an_uncommitted_rename_of_the_plan_is_no_hold_and_is_committed_with_the_task(project):
     project.plan(2)
     project.agents()
     project.run("--task", "1")
     project.cli("plan", "move", PLAN, RENAMED)
-    said = project.run("--hold", "ask", plan=RENAMED).stdout
-    command = said.partition("was moved")[2].split("`")[1]
-    subprocess.run(command, shell=True, env=project.env, check=True)
+    project.run("--hold", "ask", plan=RENAMED)
     assert project.git("ls-tree", "-r", "--name-only", "HEAD", "docs") == RENAMED
     assert project.status() == ""
 

@@ -11,6 +11,7 @@ from ralphterm.errors import RalphtermError, Refusal, Unmet
 from ralphterm.features.branch_review import review_branch
 from ralphterm.features.judge import report_on_criteria
 from ralphterm.features.plan_run.final_validation import validate_finally
+from ralphterm.features.plan_run.moved_plan import former_path
 from ralphterm.features.plan_run.preflight import PlanRunConfig
 from ralphterm.files import shown
 from ralphterm.git.refs import without_private_commits
@@ -236,7 +237,7 @@ async def _archive(run: RunContext, config: PlanRunConfig) -> None:
         async with stage(run, unlisted_task("archive", f"Archive {plan.name}"), None) as attempt:
             if os.path.lexists(archived):
                 raise TaskFailed(f"{new_name} exists already", remedy="Rename it.")
-            if not await _land_file(attempt, config.name, new_name):
+            if not await _land_file(attempt, config.name, new_name, former_path(target, config)):
                 archived.parent.mkdir(exist_ok=True)
                 plan.rename(archived)
         target.say(f"The plan is now {shown(archived, target.root / run.copies.recipe.cwd)}.")
@@ -245,15 +246,19 @@ async def _archive(run: RunContext, config: PlanRunConfig) -> None:
         TaskRecords(target.checkout).forget(config.name)
 
 
-async def _land_file(attempt: Attempt, old: str, new: str) -> bool:
-    """Land a file as it now reads, under its `new` name. Return False if git does not see it."""
+async def _land_file(attempt: Attempt, old: str, new: str, former: str | None = None) -> bool:
+    """Land a file as it now reads, under its `new` name. Return False if git does not see it.
+
+    `former` is a still earlier name, which the commit removes too.
+    """
     target, objects, work = attempt.target, attempt.target.objects, attempt.work
     current = target.current_tree([old])
     if not (entry := objects.lookup(current, old)):
         return False
     moved = {old: None, new: entry}
     message = await commit_message(attempt)
-    work.set_trees(candidate=objects.edit(work.base, moved))
+    removed = {former: None} if former and not attempt.run.settings.no_commit else {}
+    work.set_trees(candidate=objects.edit(work.base, {**removed, **moved}))
     if not attempt.run.settings.no_commit:
         # The whole file is committed, so a part of it that was staged need not stay in the index.
         staged = target.staged_tree()

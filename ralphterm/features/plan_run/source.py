@@ -7,6 +7,7 @@ from ralphterm.events import TaskEnded
 from ralphterm.features.plan_run.added_tasks import id_in_plan
 from ralphterm.features.plan_run.manual_steps import announce_waiting_task
 from ralphterm.features.plan_run.memory import PlanMemory
+from ralphterm.features.plan_run.moved_plan import former_path
 from ralphterm.features.plan_run.preflight import PlanRunConfig
 from ralphterm.git.objects import Edits
 from ralphterm.plan.checks import checks_text
@@ -110,7 +111,14 @@ class PlanTaskSource(TaskSource):
         return {**self._holds.prompt_values(), "plan_text": text, "things_to_check": checks}
 
     def ticks(self, work: TaskState) -> Edits:
-        return self.file.ticks(work)
+        edits = self.file.ticks(work)
+        if (
+            edits
+            and not self._run.settings.no_commit
+            and (old := former_path(self._run.target, self._config))
+        ):
+            return {old: None, **edits}
+        return edits
 
     def tick(self, work: TaskState, landed: str) -> None:
         self.file.tick(work, landed)

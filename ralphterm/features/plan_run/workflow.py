@@ -14,6 +14,7 @@ from ralphterm.features.plan_run.manual_steps import (
     hold_for_manual_steps,
     record_manual_steps,
 )
+from ralphterm.features.plan_run.moved_plan import former_path
 from ralphterm.features.plan_run.order import infer_order, show_order
 from ralphterm.features.plan_run.preflight import PlanRunConfig, check_selection
 from ralphterm.features.plan_run.side_by_side import needs_trial, try_side_by_side
@@ -93,7 +94,7 @@ class PlanRun(Workflow):
         run.start(source, status)
         try:
             if pending.graph.tasks:
-                run.report_unseen_files()
+                run.report_unseen_files(but=await blocking(former_path, target, config))
                 await _run_tasks(run, config, pending, holds, may_reorder=True)
             await _finish(run, config, source)
         finally:
@@ -187,7 +188,7 @@ def _plan_holds(config: PlanRunConfig, target: Target, status: Status, file: Pla
     """Return the run's holds. The removal of the plan's former path does not count as a change."""
     changed = _users_tracked_changes(config, target, status)
     former_names = {path for path in changed if config.mode.plan_store.was_moved_from(path)}
-    _warn_of_rename(target, former_names)
+    _warn_of_rename(target, former_names - {former_path(target, config) if file.entry else None})
     return PlanHolds(
         config.settings,
         config.mode,
@@ -266,7 +267,7 @@ def _warn_of_rename(target: Target, former_names: set[str]) -> None:
         return
     commit = ["git", "-C", str(target.root), "commit", "-m", "Move the plan", "--", *sorted(former_names)]
     target.warn(
-        f"The plan was moved, and a task's commit adds the new name but keeps {listing(former_names)}. "
+        f"The plan was moved, and no task's commit removes {listing(former_names)}. "
         f"After this run, commit its removal with `{shlex.join(commit)}`."
     )
 
