@@ -116,6 +116,19 @@ def steps_left_by(task: Task, remarks: Iterable[str]) -> dict[str, str]:
     return left
 
 
+def steps_that_mention(task: Task, name: re.Pattern[str]) -> list[str]:
+    """Return the text of each open step that has the name, and of the steps that are nested in those.
+
+    If the task has it only outside its steps, any of them may be meant, so all are returned.
+    """
+    if not name.search(f"{task.title}\n{task.text}"):
+        return []
+    lines = LINE_END.split(task.text)
+    named = [step for step in task.steps if name.search(_paragraph(lines, task, step))]
+    texts = [step.text for step in (with_nested(task, named) if named else task.steps) if not step.done]
+    return [*texts, ADDED_STEP] if not task.steps or (task.line_to_add and not named) else texts
+
+
 def fits_a_step(task: Task, remark: str) -> bool:
     """Return whether an implementer's MANUAL line names one of the task's steps."""
     return bool(_steps_named(task, remark))

@@ -3,6 +3,7 @@
 from ralphterm.agents.markers import GOAL_MET
 from ralphterm.run.attempt import Attempt
 from ralphterm.run.gates.diff_checks import observations
+from ralphterm.run.gates.protected_steps import leaves_every_step
 from ralphterm.run.gates.question import Question, quoted_output, unclear_goal_verdict
 from ralphterm.state.task import IMPLEMENTER
 from ralphterm.workspace.failures import GateFailed
@@ -15,6 +16,8 @@ _REMEDY = (
 def is_unreviewed_claim(attempt: Attempt) -> bool:
     """Return whether only the implementer's word says that a plan's task is done."""
     run = attempt.run
+    if attempt.work.is_empty and leaves_every_step(attempt):
+        return False
     return (
         attempt.work.is_empty and run.source.kind == "plan" and run.config.writes and not run.config.reviewers
     )

@@ -15,6 +15,7 @@ from ralphterm.run.commit_message.search import convention_for_prompt
 from ralphterm.run.gates.build_output import known_builds
 from ralphterm.run.gates.manual_steps import earlier_remarks, leave_manual_steps, steps_by_wording
 from ralphterm.run.gates.new_secrets import require_no_new_secret
+from ralphterm.run.gates.protected_steps import protected_steps
 from ralphterm.state.task import IMPLEMENTER, OpenQuestion, Reply, TaskState
 from ralphterm.text import listing, one_line
 from ralphterm.threads import blocking
@@ -82,7 +83,7 @@ def _require_completion(attempt: Attempt, reply: Reply) -> None:
     detail = reply.text.rstrip() + _EXPECTED
     if not reply.is_custom:
         raise GateFailed(f"the implementer ended without saying {COMPLETED}", detail)
-    if not attempt.work.progress.changed_files:
+    if not (work.progress.changed_files or protected_steps(attempt)):
         raise GateFailed(f"the implementer changed no file and did not say {COMPLETED}", detail)
 
 

@@ -4,8 +4,9 @@ from ralphterm.agents.markers import MANUAL
 from ralphterm.plan.boxes import ADDED_STEP
 from ralphterm.plan.manual_steps import fits_a_step, manual_steps_of, says_nothing_is_left, steps_left_by
 from ralphterm.run.attempt import Attempt
+from ralphterm.run.gates.protected_steps import protected_steps, restore_command
 from ralphterm.state.task import Reply
-from ralphterm.text import one_line
+from ralphterm.text import listing, one_line
 
 _MOST_REMARKS = 50
 
@@ -24,11 +25,22 @@ def leave_manual_steps(attempt: Attempt, reply: Reply | None) -> None:
     if not task.steps and task.manual != "no":
         by_wording = [ADDED_STEP]
     left = dict.fromkeys(by_wording, "") | steps_left_by(task, remarks)
+    protected = protected_steps(attempt)
+    for text, points in protected.items():
+        left[text] = (
+            f"its change to {listing(points)} was left out, since no agent may make it. To put its version "
+            f"in place of yours, run `{restore_command(points)}`"
+        )
     work.leave_for_person(remarks, left)
 
     notes = [
         f"This step is left for a person and stays open, so it is not missing: {_name(attempt, text)}"
         for text in by_wording
+    ]
+    notes += [
+        "This step stays open, and the change that only a person may make is not missing: "
+        f"{listing(points)}. Judge the rest of the work as usual. The step: {_name(attempt, text)}"
+        for text, points in protected.items()
     ]
     notes += [_claim(attempt, remark) for remark in remarks]
     notes += [
@@ -54,10 +66,11 @@ def earlier_remarks(attempt: Attempt) -> list[str]:
 
 
 def steps_by_wording(attempt: Attempt) -> list[str]:
-    """Return the task's open steps whose own words ask for a person."""
+    """Return the task's open steps whose own words ask for a person, or for a change that was left out."""
     task = attempt.task
     claimed = {step.line for step in task.steps if step.manual == "no"}
-    return [step.text for step in manual_steps_of(task) if step.line not in claimed]
+    steps = [step.text for step in manual_steps_of(task) if step.line not in claimed]
+    return list(dict.fromkeys([*steps, *(_name(attempt, text) for text in protected_steps(attempt))]))
 
 
 def _may_withdraw(attempt: Attempt, reply: Reply | None) -> bool:
