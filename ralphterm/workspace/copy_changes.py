@@ -1,6 +1,7 @@
 """Sorts a working copy's changes into the task's work, forbidden changes, and files that no commit holds."""
 
 import os
+import stat
 from collections.abc import Collection
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from ralphterm.state.documents import ConfigSignature
 from ralphterm.state.store import Store
 from ralphterm.state.task import TaskState
 from ralphterm.text import listing
+from ralphterm.workspace.copies.kinds import is_compiled_program
 from ralphterm.workspace.copies.recipe import ForbiddenPaths
 from ralphterm.workspace.copies.saved_files import SavedFiles
 from ralphterm.workspace.copies.snapshot import Snapshot
@@ -40,6 +42,9 @@ def take_changes(
             f"{who.capitalize()} changed what no agent may change: {listing(forbidden)}. "
             f"That was left out, and saved as {point}.",
         )
+        # Only the agents' copy has what the task asked for. Validation and hooks run in another.
+        if work.copy_name:
+            work.note_refused_edits(filter(rules.forbids, forbidden.difference(rules.plans)), point)
     work.set_trees(candidate=objects.take_from(snapshot.tree, work.candidate, forbidden))
     untracked = {*work.untracked, *snapshot.untracked}
     work.set_untracked(path for path in untracked if not objects.lookup(work.candidate, path))
@@ -55,6 +60,7 @@ def save_ignored(
         path
         for path, extra in left.items()
         if extra.kind == "data" and extra.is_file and apart.isdisjoint(prefixes(path))
+        if not (extra.mode & stat.S_IXUSR and is_compiled_program(root / path))
     ]
     names = sorted({*names, *snapshot.users_files})
     saved.save(root, names)
