@@ -31,6 +31,12 @@ _FAILED = re.compile(
     ),
     re.M,
 )
+# What cargo, go and pytest say of code that keeps the tests from starting.
+_UNBUILT = re.compile(
+    r"^error: could not compile `(\S+)`|^FAIL\t(\S+) \[(?:build|setup) failed\]"
+    r"|^ImportError while loading conftest '.*(conftest\.py)'",
+    re.M,
+)
 _PASSED_IN_CARGO = re.compile(r"^test (.+) \.\.\. ok", re.M)
 # What runners say when a failure has kept other tests from running.
 _CUT_SHORT = re.compile(
@@ -48,9 +54,13 @@ class FailedTests(NamedTuple):
     is_cut_short: bool = False
     # Only from cargo, which stops at the first test program that fails.
     passed: frozenset[str] = frozenset()
+    # The packages or files that did not build, so that their tests have no names.
+    unbuilt: frozenset[str] = frozenset()
 
     def new_since(self, before: "FailedTests") -> frozenset[str]:
         """Return the tests that fail now and did not before, as far as the two outputs show that."""
+        if self.unbuilt and before.names and not before.unbuilt:
+            return self.unbuilt
         new = self.names - before.names
         # Mending what stopped a run brings out the old failures that came after it.
         if not before.names or (before.is_cut_short and before.names - self.names):
@@ -67,4 +77,5 @@ def read_failed_tests(log: Path) -> FailedTests:
         frozenset(re.sub(r"^/.*/(?=[^/]+\.[cm]?[jt]s$)", "", name) for name in names),
         bool(_CUT_SHORT.search(output)),
         frozenset(_PASSED_IN_CARGO.findall(output)),
+        frozenset("".join(groups) for groups in _UNBUILT.findall(output)),
     )

@@ -270,7 +270,13 @@ def test_beside_an_old_failure_a_new_one_sends_the_task_back(project, files, sou
     assert f"These must pass: {name}." in project.record("implementer.prompt.md", task="2", attempt=2)
 
 
-def test_a_new_failure_that_is_flaky_does_not(project):
+def test_beside_an_old_failure_code_that_keeps_the_tests_from_starting_fails(project):
+    real_project(project, PYTHON | {"tests/test_old.py": RED_TEST, "conftest.py": "import calc\n"})
+    project.agents("echo 'def (' > calc.py")
+    assert "failed in conftest.py" in project.run(*ONCE, expect=1).stderr
+
+
+def test_a_new_failure_that_is_flaky_does_not_count(project):
     flaky = (
         "import os\n\ndef test_flaky():\n    seen = os.environ['OUT'] + '/seen'\n"
         "    assert not os.path.exists('task-1.txt') or os.path.exists(seen) or os.mkdir(seen)\n"
