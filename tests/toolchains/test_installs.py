@@ -93,7 +93,10 @@ class Scenario:
         )
 
     def out_of_date(self, root=None):
-        return installs.out_of_date_projects(self.objects, self.tree(), root or self.root)
+        return {
+            each.folder
+            for each in installs.out_of_date_projects(self.objects, self.tree(), root or self.root)
+        }
 
     def modules(self, folder=""):
         """Return the versions of the packages that Node finds from this folder."""
@@ -233,8 +236,8 @@ def test_an_install_without_development_packages_is_not_out_of_date(scenario, co
     scenario.write({"package.json": package(right=ONE, unused=ONE) | extra})
     scenario.sh(command + (" --package-lock-only" if command.startswith("npm") else " --lockfile-only"))
     scenario.begin()
-    assert installs.out_of_date_projects(scenario.objects, scenario.base, scenario.project.root) == {""}
-    assert scenario.install(also={""}) == set()
+    stale = installs.out_of_date_projects(scenario.objects, scenario.base, scenario.project.root)
+    assert stale == {("", "node")} and scenario.install(also=stale) == set()
     assert "unused" in scenario.modules()
     assert installs.out_of_date_projects(scenario.objects, scenario.base, scenario.root) == set()
 

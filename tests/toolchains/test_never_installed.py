@@ -224,3 +224,13 @@ def test_a_module_that_the_task_is_to_write_goes_back_to_the_implementer(app):
     app.plan(1, ["python -B check.py"])
     app.agents(f"[ $RALPHTERM_ATTEMPT = 1 ] || touch mine.py; {WORK}")
     app.run()
+
+
+def test_old_node_packages_do_not_call_for_the_python_ones_beside_them(app):
+    app.commit({".gitignore": "node_modules\n", "requirements.txt": "left\n", **package()})
+    shell(app, "npm install")
+    app.write(package(dependencies={"right": "1.0.0"}))
+    shell(app, "npm install --package-lock-only && git add -A && git commit -qm setup")
+    app.plan(1, ["npm test", "test -d node_modules/right"])
+    app.run()
+    assert app.task_commits() == ["task: Thing 1"]

@@ -62,7 +62,7 @@ class PackageSync:
         """Return the installs to run in the copy, which shows `tree`. The task's work began at `base`."""
         objects, recipe = self._objects, self._recipe
         if copy.installed_for:
-            installed, also = copy.installed_for, set[str]()
+            installed, also = copy.installed_for, set[Project]()
         else:
             installed, also = self._users_tree, self._out_of_date
         if copy.agent_installed_for and not self.are_changed(installed, tree):
@@ -144,8 +144,8 @@ class PackageSync:
         return tree_installed_for(self._objects, head, self._caller.root) if self._user_folders else head
 
     @cached_property
-    def _out_of_date(self) -> set[str]:
-        """The folders of projects whose own tool says that they have other packages."""
+    def _out_of_date(self) -> set[Project]:
+        """The projects whose own tool says that they have other packages."""
         if not self._user_folders:
             return set()
         return out_of_date_projects(self._objects, self._users_tree, self._caller.root, self._recipe.env)

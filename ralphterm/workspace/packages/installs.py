@@ -56,6 +56,8 @@ _UNREACHABLE = re.compile(
 )
 
 _TOOLCHAINS = (node, python, cargo_and_go, bundler_and_composer)
+_PYTHON = "python"
+_OUT_OF_DATE_TOOLCHAINS = {node.NODE: node, _PYTHON: python}
 
 
 def is_network_failure(output: str) -> bool:
@@ -114,26 +116,32 @@ def installs_for(
     root: Path,
     env: Mapping[str, str],
     *,
-    also: Collection[str] = (),
+    also: Collection[Project] = (),
     checkout: Path | None = None,
     first: Collection[Project] = (),
 ) -> list[Install]:
     """Return what to run, in order, at `root`, which shows `tree` and has the packages of `installed_for`.
 
     A lock file is updated only if the task, which began at `base`, changed it or its manifests. The projects
-    in the folders `also` are installed in any case, and those in `first` for the first time.
+    in `also` are installed in any case, and those in `first` for the first time.
     """
     trees = Tree(objects, installed_for), Tree(objects, tree), Tree(objects, base)
-    request = InstallRequest(*trees, root, env, also, checkout, first=first)
-    return [install for toolchain in _TOOLCHAINS for install in toolchain.installs(request)]
+    found: list[Install] = []
+    for toolchain in _TOOLCHAINS:
+        folders = {folder for folder, tool in also if _OUT_OF_DATE_TOOLCHAINS[tool] is toolchain}
+        found += toolchain.installs(InstallRequest(*trees, root, env, folders, checkout, first=first))
+    return found
 
 
 def out_of_date_projects(
     objects: Objects, tree: str, checkout: Path, env: Mapping[str, str] = {}
-) -> set[str]:
-    """Return the folders whose installed packages are known not to be those of `tree`."""
+) -> set[Project]:
+    """Return the projects whose installed packages are known not to be those of `tree`."""
     files = Tree(objects, tree)
-    return {*node_modules.out_of_date(files, checkout), *venv_state.out_of_date(files, checkout, env)}
+    return {
+        *(Project(folder, node.NODE) for folder in node_modules.out_of_date(files, checkout)),
+        *(Project(folder, _PYTHON) for folder in venv_state.out_of_date(files, checkout, env)),
+    }
 
 
 def tree_installed_for(objects: Objects, tree: str, checkout: Path) -> str:
