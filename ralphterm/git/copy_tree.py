@@ -10,7 +10,6 @@ import stat
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from ralphterm.errors import RalphtermError
@@ -18,10 +17,9 @@ from ralphterm.files import Signature, remove_path, signature
 from ralphterm.git.checkout import Checkout
 from ralphterm.git.command import PRIVATE_INDEX, Git, GitFailed, RunningGit, nul_separated
 from ralphterm.git.copy_git_dir import CopyGitDir, SourceRepository
-from ralphterm.git.objects import FILE, GITLINK, Edits, Entry, Objects, index_rows, prefixes
+from ralphterm.git.objects import FILE, GITLINK, Edits, Entry, Objects, index_rows
 from ralphterm.text import digest
 
-GITIGNORE = ".gitignore"
 # More paths than this are not worth a command line.
 _MOST_PATHSPECS = 200
 # An index that has been walked this often is refreshed. Most are replaced before that would pay.
@@ -176,26 +174,6 @@ class CopyTree:
     def tracked_but_ignored(self) -> set[str]:
         return set(self._begin("ls-files", "-z", "--cached", "--ignored", "--exclude-standard").fields())
 
-    def ignored_before(self, paths: Collection[str]) -> set[str]:
-        """Return those of these files that the rules in the recorded tree ignore, whatever is on disk."""
-        if not (paths and self.tree):
-            return set()
-        folders = {folder for path in paths for folder in ("", *prefixes(path)[:-1])}
-        with TemporaryDirectory() as scratch:
-            for name in (os.path.join(folder, GITIGNORE) for folder in folders):
-                if rules := self.objects.lookup(self.tree, name):
-                    Path(scratch, name).parent.mkdir(parents=True, exist_ok=True)
-                    Path(scratch, name).write_bytes(self.objects.content(rules))
-            return {path[2:] for path in self._check_ignore(paths, folder=scratch)}
-
-    def included_again(self, folders: Collection[str]) -> set[str]:
-        """Return those of the folders that a rule with `!` and their name keeps from being ignored."""
-        if not folders:
-            return set()
-        fields = self._check_ignore(folders, "-v", folder=str(self.root))
-        rules = zip(fields[2::4], fields[3::4], strict=True)
-        return {path[2:] for rule, path in rules if rule[0] == "!" and os.path.basename(path) in rule}
-
     def staged_by_others(self, base: str) -> StagedPaths:
         """Return the paths that a call has added to or removed from the copy's own index since `base`."""
         index = self.git_dir.path / "index"
@@ -233,13 +211,6 @@ class CopyTree:
         for submodule in self.submodules.values():
             submodule.close()
             submodule.objects.close()
-
-    def _check_ignore(self, paths: Collection[str], *options: str, folder: str) -> list[str]:
-        """Return the fields that `git check-ignore` prints for the paths, by the rules in this folder."""
-        place = "-C", folder, "--work-tree", folder, "--no-literal-pathspecs"
-        asking = self._begin(*place, "check-ignore", "--no-index", *options, "-z", "--stdin")
-        _, output = asking.finish(nul_separated(f"./{path}" for path in paths), ok=(0, 1))
-        return os.fsdecode(output).split("\0")[:-1]
 
     def _staged_since(self, tree: str) -> Edits:
         """Return how the private index differs from a tree. `write-tree` would rewrite the whole index."""

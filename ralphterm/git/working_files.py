@@ -15,6 +15,7 @@ from typing import NamedTuple
 from ralphterm.files import Signature, rmtree, signature, write_user_file
 from ralphterm.git.checkout import Checkout
 from ralphterm.git.command import PRIVATE_INDEX, nul_separated
+from ralphterm.git.ignore_rules import ignored_on_disk
 from ralphterm.git.line_endings import LineEndings
 from ralphterm.git.objects import (
     FILE,
@@ -73,11 +74,7 @@ class WorkingFiles:
 
     def ignored(self, paths: Iterable[str]) -> list[str]:
         """Return those of the paths that are files on disk, and that git's rules ignore."""
-        if not (names := [f"./{path}" for path in paths if self._is_file(path)]):
-            return []
-        asking = "--no-literal-pathspecs", "check-ignore", "-z", "--no-index", "--stdin"
-        _, found = self._checkout.git.attempt(*asking, stdin=nul_separated(names), ok=(0, 1))
-        return [name.removeprefix("./") for name in os.fsdecode(found).split("\0")[:-1]]
+        return sorted(ignored_on_disk(self._checkout.git, self._root, list(filter(self._is_file, paths))))
 
     def in_the_way(self, old: str, new: str) -> set[str]:
         """Return the new files of a change that would overwrite something which `old` does not have."""

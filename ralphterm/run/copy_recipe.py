@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ralphterm.agents.agent import Agent
 from ralphterm.agents.prompts import OVERRIDES
 from ralphterm.config import CONFIG_NAME
-from ralphterm.git.copy_tree import GITIGNORE
+from ralphterm.git.ignore_rules import GITIGNORE
 from ralphterm.git.objects import prefixes
 from ralphterm.git.status import Status, read_status
 from ralphterm.git.working_files import WorkingFiles

@@ -62,7 +62,7 @@ def plan_delivery(
 def _ignored_packages_in_the_way(target: Target, old: str, new: str) -> list[str]:
     """Return the user's ignored lock files and vendored packages that the change would overwrite."""
     added = (path for path, change in target.objects.changes(old, new).items() if not change.old)
-    paths = [path for path in added if is_lock_or_vendored(path, "packages")]
+    paths = [path for path in added if is_lock_or_vendored(target.root, path)]
     return sorted(target.files.differing(new, target.files.ignored(paths)))
 
 

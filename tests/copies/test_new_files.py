@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from tests.rewind.looking import point, rewind
 from tests.support.project import PLAN, WORK
 
 WRITE = 'write() { mkdir -p "$(dirname "$1")"; echo agent > "$1"; }'
@@ -60,16 +61,16 @@ def test_a_change_to_an_ignored_file_of_the_users_that_git_would_add_is_saved_an
 
 @pytest.mark.parametrize("how", [": > .gitignore", "git add -f ."])
 def test_the_users_private_files_are_named_if_a_task_would_have_git_add_them(project, how):
-    project.commit({".gitignore": ".env\ndata/\n"})
-    project.write({".env": "A=1\n", "data/vendor/prices.csv": "1\n"})
+    project.commit({".gitignore": ".env\nvendor/\n"})
+    project.write({".env": "A=1\n", "vendor/contract.pdf": "1\n"})
     project.agents(f"{how}; {WORK}")
     said = project.run().stdout
 
-    assert "no commit will hold: .env, data/vendor/prices.csv" in said
-    assert not project.git("ls-files", ".env", "data")
+    assert "no commit will hold: .env, vendor/contract.pdf" in said
+    assert not project.git("ls-files", ".env", "vendor")
 
 
-@pytest.mark.parametrize("path", ["flake.lock", "api/uv.lock", ".yarn/patches/a.patch", "vendor/a/a.go"])
+@pytest.mark.parametrize("path", ["flake.lock", "api/uv.lock", ".yarn/patches/a.patch", "vendor/modules.txt"])
 @pytest.mark.parametrize("how", [": > .gitignore", "git add -f {}"])
 @pytest.mark.parametrize("text", ["mine", "agent"])
 def test_a_task_can_begin_to_track_a_lock_file_or_vendored_packages(project, path, how, text):
@@ -83,8 +84,24 @@ def test_a_task_can_begin_to_track_a_lock_file_or_vendored_packages(project, pat
     assert project.git("show", f"HEAD^:{path}") == project.read(path).strip() == text
     assert project.status() == "" and "warning" not in said
     if text != "mine":
-        point = re.search(r"Your ignored version is saved as (\S+)\.", said)[1]
-        assert project.git("show", f"{point}:{path}") == "mine"
+        kept = re.search(r"Your ignored version is saved as (\S+)\.", said)[1]
+        assert project.git("show", f"{kept}:{path}") == "mine"
+
+
+@pytest.mark.parametrize("how", [": > .gitignore", "git add -f vendor"])
+def test_a_rewind_leaves_on_disk_the_vendored_packages_that_the_user_had(project, how):
+    project.commit({".gitignore": "vendor\n"})
+    project.write({"vendor/modules.txt": "a\n", "vendor/a/a.go": "patched\n", "vendor/.env": "A=1\n"})
+    project.agents(f"{how}; {WORK}")
+    project.run()
+    tracked = ["vendor/a/a.go", "vendor/modules.txt"]
+    assert project.git("ls-files", "vendor").split() == tracked
+
+    undo = rewind(project, point(project, "attempt 1"))["undo_id"]
+    assert project.read("vendor/a/a.go") == "patched\n"
+    assert project.status() == "" and not project.git("ls-files", "vendor")
+    rewind(project, undo)
+    assert project.git("ls-files", "vendor").split() == tracked and not project.git("diff", "HEAD")
 
 
 @pytest.mark.parametrize("how", ["git add Cargo.lock", "echo '*.log' > .gitignore"])
@@ -105,17 +122,17 @@ def test_a_lock_file_under_workspace_copy_is_never_committed(project):
 
 @pytest.mark.parametrize("is_the_users", [True, False])
 def test_a_folder_that_is_also_an_environment_gets_the_tasks_files_and_not_the_tools(project, is_the_users):
-    environment = ["svc/pyvenv.cfg", "svc/bin/activate", "svc/lib/site.py"]
-    project.write(dict.fromkeys([*environment, "svc/mine.py"], "mine\n") if is_the_users else {})
-    made = ["svc/mine.py", "svc/lib/new.py"] if is_the_users else environment
+    environment = ["envoy/pyvenv.cfg", "envoy/bin/activate", "envoy/lib/site.py"]
+    project.write(dict.fromkeys([*environment, "envoy/mine.py"], "mine\n") if is_the_users else {})
+    made = ["envoy/mine.py", "envoy/lib/new.py"] if is_the_users else environment
     writes = "; ".join(f"write {path}" for path in made)
     project.plan(2)
-    project.agents(f"{WRITE}; {writes}; write svc/app/part$RALPHTERM_TASK_ID.py")
+    project.agents(f"{WRITE}; {writes}; write envoy/app/part$RALPHTERM_TASK_ID.py")
     project.run()
 
-    assert project.git("ls-files", "svc").split() == ["svc/app/part1.py", "svc/app/part2.py"]
+    assert project.git("ls-files", "envoy").split() == ["envoy/app/part1.py", "envoy/app/part2.py"]
     if is_the_users:
-        assert saved(project) == {"svc/mine.py": "agent\n"} and project.read("svc/mine.py") == "mine\n"
+        assert saved(project) == {"envoy/mine.py": "agent\n"} and project.read("envoy/mine.py") == "mine\n"
 
 
 def test_reports_and_programs_that_an_agent_leaves_are_neither_committed_nor_handed_over(project):

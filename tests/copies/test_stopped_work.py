@@ -176,15 +176,15 @@ def test_files_of_a_call_that_was_killed_are_kept(project):
 
 
 def test_a_killed_calls_new_file_among_the_users_packages_is_kept_and_theirs_stay_out(project):
-    project.commit({".gitignore": ".bundle\n"})
-    project.write({".bundle/config": "mine\n"})
-    project.agents(": > .gitignore; echo half > .bundle/own.rb; touch $OUT/waiting; sleep 600")
+    project.commit({".gitignore": "vendor\n"})
+    project.write({"vendor/bundle/gem.rb": "mine\n"})
+    project.agents(": > .gitignore; echo half > vendor/own.rb; touch $OUT/waiting; sleep 600")
     process = project.run_until("waiting")
     process.kill()
     process.wait()
     project.agents()
     project.run()
-    assert project.git("ls-files", ".bundle").split() == [".bundle/own.rb"]
+    assert project.git("ls-files", "vendor").split() == ["vendor/own.rb"]
 
 
 @pytest.mark.parametrize("who", ["implementer", "reviewer"])

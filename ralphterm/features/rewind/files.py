@@ -11,12 +11,14 @@ from ralphterm.features.rewind.commits import BranchChange
 from ralphterm.features.rewind.joined_edits import JoinedEdits
 from ralphterm.features.rewind.plan_files import plans_of, with_current_plans, with_plans_moved
 from ralphterm.features.rewind.points import Point
+from ralphterm.git.ignore_rules import ignored_by_tree
 from ralphterm.git.objects import FILE, Entry, merge, merge_or_ours, prefixes
 from ralphterm.plan.load import archive_path
 from ralphterm.state.documents import AcceptedUncommitted
 from ralphterm.state.rewinds import UndoRecord
 from ralphterm.state.task import TaskState
 from ralphterm.text import listing
+from ralphterm.workspace.copies.kinds import is_lock_or_vendored
 from ralphterm.workspace.stopped_work import owned_files
 from ralphterm.workspace.target import Target, with_accepted
 
@@ -73,6 +75,7 @@ class FileChanges:
         if not undo:
             joined.take_out_of_work_set_aside(self.tree)
         self.tree = with_current_plans(objects, self.tree, self.current, self._plans)
+        self._keep_ignored_packages()
         self._find_files_in_the_way()
         self.overlaps = (self.overlaps - self._plans) & objects.changes(self.current, self.tree).keys()
         # These count even where no file here changes, since the edit can be in work that is set aside.
@@ -170,6 +173,13 @@ class FileChanges:
         untouched = differing.difference(edited, self._plans, undo.revived)
         self.tree = objects.take_from(self.tree, before_rewind, untouched)
         self.overlaps = (self.overlaps - untouched) | (set(undo.revived) - edited.keys())
+
+    def _keep_ignored_packages(self) -> None:
+        """Keep the lock files and vendored packages that are ignored again, which may be the user's."""
+        objects, root = self._objects, self._target.root
+        deleted = (path for path, (_, new) in objects.changes(self.current, self.tree).items() if not new)
+        packages = [path for path in deleted if is_lock_or_vendored(root, path)]
+        self.tree = objects.take_from(self.tree, self.current, ignored_by_tree(objects, self.tree, packages))
 
     def _find_files_in_the_way(self) -> None:
         """Note the untracked files that are where the rewind adds a file, and refuse for ignored ones."""

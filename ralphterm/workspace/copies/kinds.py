@@ -26,13 +26,18 @@ _BUILD_FOLDERS = re.compile(
     r"|playwright-report|test-results|\.(build|next|nuxt|nyc_output|output|pdm-build|svelte-kit)"
 )
 _BUILD_FILES = re.compile(r".*\.(o|a|class|tsbuildinfo)|\.coverage(\..*)?|coverage\.(xml|out|json|html|txt)")
-# Packages that projects do commit. Others, such as `.bundle` and `.terraform`, can hold logins.
-_VENDORED = frozenset({"vendor", "Pods", ".yarn"})
+# Folders of packages that projects commit, and the files that show a package manager to have filled each.
+_VENDORED = {
+    "vendor": ("modules.txt", "autoload.php"),
+    "Pods": ("Manifest.lock",),
+    ".yarn": ("install-state.gz", "cache", "patches", "releases"),
+}
 _LOCK_FILES = LOCK_FILES | {"bun.lockb", ".terraform.lock.hcl"}
 # They name the folder of the sources, so a build in a copy of theirs would build the checkout.
 BOUND_TO_SOURCES = frozenset({"CMakeCache.txt", "meson-info"})
 _ENVIRONMENTS = frozenset({"pyvenv.cfg", "conda-meta"})
 _CACHE_TAG = "CACHEDIR.TAG"
+_VENV_NAME = re.compile(r"(.*[._-])?(v|virtual)?env([^a-z].*)?", re.I)
 _VENV_PARTS = ("pyvenv.cfg", "bin", "lib", "lib64", "include", "share", "etc", ".lock", _CACHE_TAG)
 
 
@@ -92,17 +97,21 @@ def tools_paths(folder: str, names_inside: Collection[str] | None) -> list[str]:
     After `python -m venv .`, a folder holds the project's files beside those of the environment.
     """
     name = os.path.basename(folder)
-    if "pyvenv.cfg" in (names_inside or ()) and "env" not in name.lower():
+    if "pyvenv.cfg" in (names_inside or ()) and not _VENV_NAME.fullmatch(name):
         return [f"{folder}/{part}" for part in _VENV_PARTS]
     return [folder] if is_tool_folder(name, names_inside) else []
 
 
-def is_lock_or_vendored(path: str, kind: Kind | None) -> bool:
-    """Say whether an untracked file is a package manager's work that projects commit, and so not private."""
+def is_lock_or_vendored(root: Path, path: str) -> bool:
+    """Say whether a file under `root` is a package manager's work, of a kind that projects commit."""
     *folders, name = path.split("/")
-    if any(is_tool_folder(folder, ()) for folder in folders):
+    if name.startswith(".env") or any(is_tool_folder(folder, ()) for folder in folders):
         return False
-    return name in _LOCK_FILES or (kind == "packages" and not _VENDORED.isdisjoint(folders))
+    return name in _LOCK_FILES or any(
+        os.path.exists(f"{root}/{folder}/{sign}")
+        for folder in prefixes(path)[:-1]
+        for sign in _VENDORED.get(os.path.basename(folder), ())
+    )
 
 
 def is_compiled_program(path: Path) -> bool:

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ralphterm.git.checkout import Checkout
-from ralphterm.git.copy_tree import GITIGNORE, CopyTree
+from ralphterm.git.copy_tree import CopyTree
+from ralphterm.git.ignore_rules import GITIGNORE, ignored_by_tree, included_again
 from ralphterm.git.objects import Objects, merge, merge_or_ours, prefixes
 from ralphterm.git.status import uncommitted_in
 from ralphterm.workspace.copies.kinds import is_tool_folder, names_in, tools_paths
@@ -70,7 +71,8 @@ class SnapshotReader:
             # Such as build output, which an earlier call left before it was ignored.
             ignored = files.tracked_but_ignored().difference(forced, taken)
             ignored = {path for path in ignored if not objects.lookup(base, path)}
-            dropped = sorted(ignored - files.ignored_before(ignored))
+            assert files.tree
+            dropped = sorted(ignored - ignored_by_tree(objects, files.tree, ignored))
             deleted += dropped
             others += dropped
         absent = {*deleted, *untracked}
@@ -115,7 +117,7 @@ class SnapshotReader:
             if untracked.is_from_baseline(path) and not path.endswith("/")
             if not self._objects.lookup(files.tree, path)
         }
-        ignored = files.ignored_before(known)
+        ignored = ignored_by_tree(self._objects, files.tree, known)
         taken = set(filter(untracked.may_be_committed, ignored | known.intersection(staged)))
         return sorted(taken), sorted(ignored - taken)
 
@@ -152,7 +154,7 @@ class SnapshotReader:
             for path in tools_paths(folder, names_in(files.root / folder))
             if path in paths and not is_tracked(path)
         }
-        own -= files.included_again(own)
+        own -= included_again(files.objects.git, files.root, own)
         outermost = sorted(path for path in own if own.isdisjoint(prefixes(path)[:-1]))
         work = [path for path in new if own.isdisjoint(prefixes(path))]
         return [path for path in work if os.path.basename(path) != _COVERAGE_DATA], outermost

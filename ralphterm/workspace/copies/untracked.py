@@ -166,9 +166,8 @@ class UntrackedFiles:
 
     def may_be_committed(self, path: str) -> bool:
         """Say whether a task may begin to track this file of the baseline."""
-        kind: Kind | None = "packages" if _packages_around(self.baseline, path) else None
         is_listed = not set(prefixes(path)).isdisjoint(self.listed)
-        return is_lock_or_vendored(path, kind) and not (is_listed or self.is_for_checks)
+        return is_lock_or_vendored(self._root, path) and not (is_listed or self.is_for_checks)
 
     def is_rewritten(self, path: str) -> bool:
         """Say whether a call has written to this file of the baseline."""
