@@ -15,7 +15,7 @@ from pathspec import GitIgnoreSpec
 
 from ralphterm.git.checkout import Checkout
 from ralphterm.git.objects import prefixes
-from ralphterm.secrets import Variable
+from ralphterm.secret_rules import Variable
 from ralphterm.workspace.copies.kinds import kind_of
 
 _ENV_FILE = re.compile(r"\.env(rc)?([._-].*)?|.*\.env(\..*)?|\.flaskenv|\.dev\.vars(\..*)?", re.I)

@@ -9,7 +9,8 @@ from ralphterm.config import Settings, load_settings
 from ralphterm.errors import RalphtermError, Refusal
 from ralphterm.git.checkout import WORKSPACES, Checkout
 from ralphterm.git.worktrees import checkout_at
-from ralphterm.secrets import Secrets, Variable
+from ralphterm.secret_rules import Variable
+from ralphterm.secrets import Secrets
 from ralphterm.workspace.env_files import env_files, read_env_file
 
 

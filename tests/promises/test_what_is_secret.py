@@ -12,6 +12,7 @@ from ralphterm.workspace.env_files import env_files, read_env_file
 from ralphterm.workspace.known_secrets import find_secrets
 
 VALUE = "twelve-chars"
+HEX = "3f2b8c1a9d4e4f6ab7c81a2b3c4d5e6f"
 KEY_LINES = ["-----BEGIN PRIVATE KEY-----", "MIIEvQIBADANBgkqhkiG9w0", "BAQEFAASCBKcwggSjAgEAAo"]
 
 
@@ -122,6 +123,7 @@ def test_a_short_value_is_secret_after_its_name(line):
     "line",
     [
         "DB_PASSWORD=sunshine",
+        "DB_PASSWORD=xkqjfmzp",
         "SMTP_PASS=Admin2024!",
         "DB_PASS_PROD=Hunter2!x9",
         "API_KEY=a8f3k2m9",
@@ -132,7 +134,19 @@ def test_a_short_value_is_secret_after_its_name(line):
         "ALERTS=https://hooks.example.invalid/services/T0000AAAA/B0000BBBB/abcdEfghIjklmNopqrStuvwx",
         "DEPLOY_HOOK=https://example.invalid/0a1b2c3d-0a1b-4c3d-8a1b-0a1b2c3d4e5f",
         "SENTRY_DSN=https://0123456789abcdef0123456789abcdef@o1.example.invalid/42",
-        "RPC=wss://example.invalid/v3/0123456789abcdef0123456789abcdef",
+        f"RPC_KEY=wss://example.invalid/v3/{HEX}",
+        f"BOT_TOKEN_URL=https://example.invalid/bot12:{HEX}/send",
+        f"FILES=https://example.invalid/a?v=1&sig={HEX}",
+        f"ALERTS=https://example.invalid/api/webhooks/12/{HEX}",
+        f"NOT_PUBLIC_DSN=https://{HEX}@example.invalid/42",
+        f"VITE_API_KEY={HEX}",
+        f"VITE_API=https://app:{HEX}@example.invalid",
+        f"PUBLIC_API=https://example.invalid?token={HEX}",
+        "PUBLIC_REPO=https://ghp_0123456789abcdef@example.invalid/repo",
+        "SECRET_KEY=django-insecure-zq8#k2-v9x!m4w7r1t6y3u0p5&h(c)e@b+n=s_d^f*g$j%l1a2",
+        "DB_PASSWORD=stranger_password",
+        "DB_PASSWORD=test-the-purple-walrus",
+        "DB_PASSWORD=not-a-real-walrus",
         "MAPS=https://example.invalid/tiles?key=a1B2c3D4e5F6g7H8i9",
         "DB_PASSWORD=correct-horse-battery",
         "JWT_SECRET=your-dog-ate-my-homework",
@@ -164,6 +178,13 @@ def test_a_line_that_must_not_be_copied(line):
         "JWT_SECRET=your-secret-key STRIPE_KEY=YOUR_STRIPE_KEY_HERE OPENAI_API_KEY=sk-xxxxxxxxxxxxxxxx",
         "JWT_SECRET=change-me-in-production GH_TOKEN=<personal-access-token> SECRET_KEY=dev-secret-key",
         "DATABASE_URL=postgres://app:your_password_here@db/app",
+        "DB_PASSWORD=django MYSQL_PASSWORD=laravel WP_DB_PASSWORD=wordpress",
+        "DB_PASSWORD=s3cret REDIS_PASSWORD=p@ssw0rd ADMIN_PASSWORD=Passw0rd123",
+        "SECRET_KEY=django-insecure-change-me",
+        "SECRET_KEY=test-secret-key",
+        "NEXTAUTH_SECRET=not-a-real-secret",
+        "POSTGRES_USER=myapp POSTGRES_PASSWORD=myapp_password",
+        "DATABASE_URL=postgres://bookshop:bookshop_password@localhost/shop",
         "ASSETS=https://example.invalid/my-project-2024-assets/QuarterlyReport2024.pdf",
         "WEBHOOK_URL=http://localhost:3000/api/webhooks/payment-events-handler",
         "ISSUER=https://example.invalid/0a1b2c3d-0a1b-4c3d-8a1b-0a1b2c3d4e5f/v2.0",
@@ -172,6 +193,46 @@ def test_a_line_that_must_not_be_copied(line):
 )
 def test_placeholders_settings_and_usual_development_values_are_no_secrets(lines):
     assert values([tuple(line.split("=", 1)) for line in lines.split()]) == set()
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *(
+            f"{prefix}_SENTRY_DSN=https://{HEX}@o1.example.invalid/42"
+            for prefix in ("NEXT_PUBLIC", "VITE", "PUBLIC", "REACT_APP", "EXPO_PUBLIC")
+        ),
+        f"IMAGES=https://cdn.example.invalid/assets/{HEX}/",
+        f"SCRIPT=https://cdn.example.invalid/react-hook-form/index.js?v={HEX}",
+        f"LIST=https://example.invalid/items?key=name&id={HEX}",
+        "GRAPHQL=https://example.invalid/v2/clx9k2m4p0001ab12cd34ef56/master",
+        "FORM_URL=https://example.invalid/forms/d/e/1FAIpQLSd3kfj39dkKDJ3kdj/viewform",
+        f"TOKEN_ISSUER=https://example.invalid/{HEX}",
+        f"NPM_CONFIG_REGISTRY=https://example.invalid/org/{HEX}/npm/",
+    ],
+)
+def test_a_public_url_with_an_id_is_no_secret(line):
+    assert values([tuple(line.split("=", 1))]) == set()
+
+
+@pytest.mark.parametrize("size", [1, 2, 100])
+@pytest.mark.parametrize(
+    ("after", "is_secret"),
+    [
+        *((after, False) for after in ('_env("A")', "2", "()", '["A"]', ".password", "-old")),
+        *((after, True) for after in ("", "\n", ".", ". Next", ";", " # mine", "\\n")),
+    ],
+)
+def test_a_short_value_is_secret_only_where_it_ends(after, is_secret, size):
+    secrets = Secrets({"DB_PASSWORD": "vault42x"})
+    data = f"DB_PASSWORD = vault42x{after}".encode()
+    expected = data.replace(b"vault42x", b"[redacted:DB_PASSWORD]") if is_secret else data
+    stream = StreamRedactor(secrets)
+    pieces = [stream.feed(data[start : start + size]) for start in range(0, len(data), size)]
+
+    assert bool(secrets.counts(data)) == is_secret
+    assert secrets.redact_bytes(data) == secrets.redact(data.decode()).encode() == expected
+    assert b"".join(pieces) + stream.feed(b"", last=True) == expected
 
 
 def test_a_short_value_that_is_committed_under_another_name_is_no_secret(project):
