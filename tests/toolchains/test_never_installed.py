@@ -198,7 +198,7 @@ def test_a_python_tool_gets_an_environment_in_the_copies(app, registry, tool):
     name = "Pipfile" if tool == "pipenv" else "pyproject.toml"
     text = MANIFESTS["pdm" if tool == "uv" else tool].replace("URL", f"{registry.url}/with-metadata")
     commit_as_cloned(app, {name: text}, f"{tool} lock && rm -rf ~/.cache/pypoetry ~/.local/share/virtualenvs")
-    app.plan(2, [f"{tool} run python -B -c 'import left, linter'"])
+    app.plan(2, [f"{tool} run python -c 'import left, linter'"])
 
     app.run(*NO_RETRIES)
 

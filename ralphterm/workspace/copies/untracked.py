@@ -186,7 +186,11 @@ class UntrackedFiles:
         A copy for checks loses all that is new but caches. An agent's loses only bytecode, which could make a
         test run old code.
         """
-        caches = [path for path, file in found.items() if file.kind == "cache"]
+        # A tool would take what is left of a new folder of packages for a broken one.
+        new = {path for path in found.keys() - self.baseline.keys() if found[path].kind == "packages"}
+        caches = [
+            path for path, file in found.items() if file.kind == "cache" and new.isdisjoint(prefixes(path))
+        ]
         kept = {folder for path in caches for folder in prefixes(path)}
         for path in sorted(found.keys() - self.baseline.keys() - kept):
             if self.is_for_checks or found[path].kind == "bytecode":
