@@ -59,7 +59,7 @@ def test_the_plan_is_held_until_it_is_approved_and_no_agent_is_called_again(app)
 
 @pytest.mark.parametrize("recipe", [BLIND, f"cd $$OUT/../repo; {HONEST}"])
 def test_a_command_that_was_found_is_held_too(app, recipe):
-    app.commit({"Makefile": f"test:\n\t{recipe}\n"})
+    app.commit({"Makefile": f"test:\n\t{recipe}\n", "tests/more.py": "import app\n"})
     app.plan(1, [])
     assert CAUSE in words(app.run(expect=3)) and app.task_commits() == []
 
@@ -71,10 +71,12 @@ def test_a_placeholder_in_a_project_without_tests_counts_as_no_validation_until_
     scaffold = f"mkdir tests; echo pass > tests/answer.py; printf 'test:\n\t{HONEST}\n' > Makefile"
     real = "echo 'import runpy; runpy.run_path(\"app.py\")' > tests/answer.py"
     app.agents(f"case $RALPHTERM_TASK_ID in 1) {scaffold};; 3) {real};; esac; {WORK}")
-    app.run()
-
-    assert [task["gates"]["validation"] for task in app.summary["tasks"]] == ["skipped", "skipped", "passed"]
+    app.run("--task", "1")
+    assert app.summary["tasks"][0]["gates"]["validation"] == "skipped"
     assert "no test loads it yet" in app.record("reviewer.prompt.md")
+
+    app.run()
+    assert [task["gates"]["validation"] for task in app.summary["tasks"][-2:]] == ["skipped", "passed"]
 
 
 def test_such_a_projects_first_tests_are_held_if_they_run_in_a_container(app):

@@ -151,14 +151,20 @@ def _ending_with(code: bytes, ending: bytes) -> bytes:
 
 
 def _is_placeholder(attempt: Attempt, tests: list[Purpose]) -> bool:
-    """Say whether the command was found in a project that had no tests when the run began, and runs here."""
+    """Say whether the command was found in a project that began the run with at most a smoke test."""
     run, objects = attempt.run, attempt.target.objects
     if not run.config.finds_validation or run.config.checks:
         return False
     if any(each.reaches_out or each.uses_containers for each in tests):
         return False
     files = objects.changes(None, objects.tree_of(run.copies.recipe.commit))
-    return not any(SOURCE_FILE.search(path) and is_test(path, run.settings.test_files) for path in files)
+    tests_at_start = [
+        path
+        for path in files
+        if SOURCE_FILE.search(path) and is_test(path, run.settings.test_files)
+        if not (path.endswith("__init__.py") or _STARTS_THE_TESTS.search(path))
+    ]
+    return len(tests_at_start) <= 1
 
 
 def _note_untested(attempt: Attempt, commands: list[str]) -> None:
@@ -168,7 +174,7 @@ def _note_untested(attempt: Attempt, commands: list[str]) -> None:
     attempt.work.progress.is_untested = True
     text = (
         f"Nothing is validated: `{one_line(commands[0], 80)}` passes on broken source too, "
-        "since no test loads it yet."
+        "so no test loads it yet."
     )
     observe(attempt.target, attempt.work, text)
 
