@@ -75,6 +75,11 @@ def read_manual_steps(task: Task) -> Task:
     kinds |= {step: own for step in task.steps if step.text == ADDED_STEP}
     for step in with_nested(task, [step for step, kind in kinds.items() if kind == "wholly"]):
         kinds[step] = "wholly"
+    if own != "no" and task.steps and not is_box and ".git/hooks" in task.title:
+        # An agent can still write what the hook calls. If no step names the folder, any may be meant.
+        own = "partly"
+        if all(kind == "no" for kind in kinds.values()):
+            kinds = dict.fromkeys(kinds, "partly")
     if own == "wholly":
         # "Manual testing" may still have a step such as "Fix what you find".
         kinds = {step: _under_manual_title(step, kind) for step, kind in kinds.items()}

@@ -1,15 +1,16 @@
-"""Tells from its wording whether a step needs a person: to check something, or to push."""
+"""Tells from its wording whether a step needs a person: to check something, push or install a hook."""
 
 import re
 
 from ralphterm.plan.checkpoints import commands_run, is_git_push
 from ralphterm.plan.clauses import WRITING_VERB, Clause, clauses
+from ralphterm.plan.hook_wording import changes_git_hooks
 from ralphterm.plan.labels import without_code
 from ralphterm.plan.model import Manual
 
 _HINT = re.compile(
     r"manual|human|by hand|by eye|visual|real |physical|actual |acceptance|UAT|exploratory|sign.?off|approval"
-    r"|push|\b(?:ask|have|user) ",
+    r"|push|\.git/hooks|\b(?:ask|have|user) ",
     re.I,
 )
 _FLAG = re.compile(r"\[(?:manual|human)\\?\](?!\()", re.I)
@@ -64,10 +65,10 @@ def read_manual(step: str) -> Manual:
     for index in range(len(parts)):
         if _asks_for_check(parts, index):
             return "wholly" if _is_only_a_check(parts, index) else "partly"
-    if not any(is_git_push(parts, index) for index in range(len(parts))):
+    if not any(is_git_push(parts, index) or changes_git_hooks(parts, index) for index in range(len(parts))):
         return "no"
-    only_pushes = all(_is_label(parts, index) or _is_git_step(parts, index) for index in range(len(parts)))
-    return "wholly" if only_pushes else "partly"
+    is_only_git = all(_is_label(parts, index) or _is_git_step(parts, index) for index in range(len(parts)))
+    return "wholly" if is_only_git else "partly"
 
 
 def _asks_for_check(parts: list[Clause], index: int) -> bool:
@@ -113,6 +114,8 @@ def _is_set_off(clause: Clause) -> bool:
 
 
 def _is_git_step(parts: list[Clause], index: int) -> bool:
+    if changes_git_hooks(parts, index):
+        return True
     if commands := commands_run(parts, index):
         return all(map(_GIT_COMMAND.match, commands))
     return bool(_OWN_GIT_STEP.match(parts[index].text)) or is_git_push(parts, index)

@@ -30,6 +30,14 @@ Commit and push
 Commit and push to main
 Run `git push --force`
 Run `git add -A && git commit -m x && git push`
+Call it from .git/hooks/pre-commit
+Create `.git/hooks/pre-commit` that runs the linter
+Update .git/hooks/pre-push to run the tests
+Install the hook into `.git/hooks/`
+Add a hook that runs the linter to .git/hooks
+Symlink .git/hooks/pre-commit to scripts/lint.sh
+Run `cp scripts/install .git/hooks/pre-commit`
+Make `.git/hooks/pre-commit` executable
 """,
     "partly": """\
 Add the button and verify it manually
@@ -39,6 +47,7 @@ Manual testing and documentation
 Integration & Manual Verification
 Bump the version, commit and push
 Push the fixes and monitor CI
+Write lint.sh and call it from .git/hooks/pre-commit
 """,
     "no": """\
 Create a manual test procedure
@@ -66,6 +75,20 @@ Push the image to the registry
 Push the item onto the stack
 Document how to commit and push
 Do not push
+Write scripts/setup.sh, which copies the hooks into .git/hooks
+Write a script that installs the hook in `.git/hooks/pre-commit`
+Add a `hooks` target to build the hook and copy it to .git/hooks
+Add an installer for the hook in .git/hooks
+Make `init` write to .git/hooks
+In `install()`, write the hook to .git/hooks
+Implement `init`: copy the hooks to .git/hooks
+Document how to install it in .git/hooks
+Add a README section on the hook in .git/hooks
+Add a test for the hook in .git/hooks
+Add .git/hooks to the ignore list
+Copy .git/hooks/pre-commit to scripts/
+Move the hook from .git/hooks to .githooks
+Do not write to .git/hooks
 """,
 }
 

@@ -52,6 +52,12 @@ def test_the_step_stays_open_and_the_command_takes_the_agents_version(hooked):
         ("Add a hook to .husky", ".husky/pre-push", True),
         ("Set the jobs\n  in ./.ralphterm.toml", ".ralphterm.toml", True),
         ("Write the rules in spec/", "spec/rules.txt", True),
+        ("Run the linter in the Husky hook", HOOK, True),
+        ("Check the message in a git hook", ".husky/commit-msg", True),
+        ("Test in the pre-push hook", ".husky/common.sh", True),
+        ("Lint before each commit", HOOK, True),
+        ("Add a React hook and a GitHub webhook", HOOK, False),
+        ("Describe the git hooks", ".ralphterm.toml", False),
         ("Make two", HOOK, False),
         ("Describe .husky/pre-push in docs/pre-commit and pre-commit.md", HOOK, False),
         ("Follow the spec", "spec/rules.txt", False),
@@ -108,3 +114,21 @@ def test_a_task_with_nothing_else_to_do_spends_no_retry(hooked, reviewer):
 
     assert "git restore" in held.stderr and hooked.read(PLAN) == plan(marks="x ")
     assert [call for call in hooked.calls if "implementer" in call] == ["implementer 1 1"]
+
+
+@pytest.mark.parametrize(
+    ("step", "title", "marks"),
+    [
+        ("Call it from .git/hooks/pre-commit", "One", "x "),
+        ("Call it", "Install a hook in `.git/hooks`", "  "),
+        ("Copy it to .git/hooks", "Install a hook in `.git/hooks`", "x "),
+        ("Write a script that copies it to .git/hooks", "One", "xx"),
+    ],
+)
+def test_a_step_that_writes_in_gits_own_hooks_folder_stays_open(project, step, title, marks):
+    project.commit({PLAN: plan(step, title=title)})
+    project.agents(f"mkdir -p .git/hooks; echo true >> .git/hooks/pre-commit; {WORK}")
+
+    project.run(expect=0 if marks == "xx" else 3)
+
+    assert project.read(PLAN) == plan(step, marks, title) and "task-1.txt" in project.committed()

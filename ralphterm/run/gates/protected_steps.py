@@ -11,6 +11,11 @@ from ralphterm.workspace.copies.recipe import ForbiddenPaths
 
 # Where a name ends: `a.sh` is not named by `a.sh.bak` or `a.sh/b`, but it is by a sentence that ends in it.
 _END = r"(?![\w/-]|\.\w)"
+# Not any "hook", which may be React's or a webhook.
+_GIT_HOOK = (
+    r"(?i:husky|(?:git|(?:pre|post)-?(?:commit|push|merge|checkout|rebase|rewrite)"
+    r"|(?:prepare-)?commit(?:-msg| message)?)[`*]*[ -]?hooks?|before (?:each|every) (?:commit|push))"
+)
 
 
 def protected_steps(attempt: Attempt) -> dict[str, dict[str, str]]:
@@ -22,7 +27,7 @@ def protected_steps(attempt: Attempt) -> dict[str, dict[str, str]]:
     steps: dict[str, dict[str, str]] = {}
     if attempt.run.source.kind == "plan":
         for path, point in attempt.work.refused_edits.items():
-            for step in steps_that_mention(attempt.task, _names_of(path, rules)):
+            for step in steps_that_mention(attempt.task, _names_of(path, rules, _is_hook(attempt, path))):
                 steps.setdefault(step, {})[path] = point
     return steps
 
@@ -44,10 +49,20 @@ def restore_command(points: Mapping[str, str]) -> str:
     )
 
 
-def _names_of(path: str, rules: ForbiddenPaths) -> re.Pattern[str]:
-    """Return a pattern for the file's path, an end of that such as its name, or its protected folder."""
+def _is_hook(attempt: Attempt, path: str) -> bool:
+    """Return whether the file is in a folder of git hooks, or is a script that a hook links to."""
+    target = attempt.target
+    places = {target.inside(place) or target.caller.inside(place) for place in target.hooks.places()}
+    return not places.isdisjoint(prefixes(path))
+
+
+def _names_of(path: str, rules: ForbiddenPaths, is_hook: bool) -> re.Pattern[str]:
+    """Return a pattern for the file's path, an end of that such as its name, or its protected folder.
+
+    Any words for a git hook also name a hook's file.
+    """
     parts = path.split("/")
-    names = [re.escape(path)]
+    names = [re.escape(path), _GIT_HOOK] if is_hook else [re.escape(path)]
     names += [r"(?<!\w/)" + re.escape("/".join(parts[start:])) for start in range(1, len(parts))]
     for folder in prefixes(path)[:-1]:
         if rules.forbids(f"{folder}/*"):
