@@ -72,6 +72,11 @@ def move_plan(caller: Checkout, old_path: Path, new_path: Path, notify: Notify) 
         # Only under the locks, since another command may just have moved it.
         _require_movable(caller, old, new)
         _require_no_run(caller, old, new)
+        if _is_only_in_head(caller, old):
+            # There is no state to move, and what the new path has gained since must stay.
+            with PlanStore(caller, new).editing(is_decision=False) as state:
+                state.former_paths = [*state.former_paths, old]
+            return old, new
         for workspace in workspaces:
             _require_nothing_overwritten(workspace, old, new)
         # Each step can be done again, and until the last the plan counts as gone, so a kill loses nothing.
@@ -137,11 +142,20 @@ def _require_movable(caller: Checkout, old: str, new: str) -> None:
             f"Neither {old} nor {new} is a file.",
             "Check both. `ralphterm plan list` shows the plans.",
         )
-    if not has_old:
+    if not (has_old or _is_only_in_head(caller, old)):
         _require_known(caller, old)
     if any(_has_files(work) for store in Store.all_of(caller) for work in _work_of(store, new)):
         remedy = "Finish that first." if has_new else f"Drop it with `ralphterm plan forget {new}`."
         raise Refusal(f"{new} has unfinished work of its own.", remedy)
+
+
+def _is_only_in_head(caller: Checkout, name: str) -> bool:
+    """Return whether HEAD has the plan, though its file is gone and nothing is stored about it."""
+    path = caller.root / name
+    if path.is_file() or name in _known_plans(caller) or PlanStore(caller, name).moved_to():
+        return False
+    _, kind = caller.git.attempt("cat-file", "-t", f"HEAD:{name}", ok=(0, 128))
+    return kind.strip() == b"blob"
 
 
 def _known_plans(caller: Checkout) -> set[str]:

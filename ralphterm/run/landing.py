@@ -52,6 +52,10 @@ def _commit_and_tick(attempt: Attempt, message: str, delivery: Delivery) -> Land
     run, target, work = attempt.run, attempt.run.target, attempt.work
     ticked = run.source.ticks(attempt.work)
     tree = target.objects.edit(work.candidate, ticked)
+    if target.is_workspace and (removed := {path: None for path, entry in ticked.items() if not entry}):
+        # A moved plan's old name is gone from the user's checkout, but a workspace still has the file.
+        old, new = delivery.switch
+        delivery = delivery._replace(switch=(old, target.objects.edit(new, removed)))
     attempt.patch()
     if run.records.is_write_due or target.hooks.has("post-commit"):
         run.records.write(run_patch(run.records, target.objects, tree, run.secrets))

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import subprocess
 import sys
 
 import pytest
@@ -140,6 +141,55 @@ def test_a_move_is_committed_with_work_that_was_accepted_without_a_commit(projec
     project.run("--task", "1", "--no-commit", plan=NEW)
     assert committed_plans(project) == [PLAN]
     project.run(plan=NEW)
+    assert committed_plans(project) == [NEW] and project.status() == ""
+
+
+@pytest.mark.parametrize("command", [("ralphterm", "plan", "move"), ("git", "mv")])
+def test_a_workspace_commits_the_move_and_can_be_merged(project, command):
+    (project.git if command[0] == "git" else project.cli)(*command[1:], PLAN, NEW)
+
+    said = project.run("--workspace-id", "w", plan=NEW).stdout
+
+    assert committed_plans(project, "ralphterm/w") == [NEW]
+    assert project.git("-C", WORKSPACE, "status", "--porcelain") == ""
+    merge = re.search("To take the work: (.*)", said)[1]
+    subprocess.run(merge, shell=True, cwd=project.root, env=project.env, check=True)
+    assert committed_plans(project) == [NEW] and project.status() == ""
+
+
+def test_a_workspace_keeps_the_old_name_if_it_has_ticks_that_were_not_moved(project):
+    project.plan(2)
+    project.run("--workspace-id", "w", "--task", "1")
+    project.git("mv", PLAN, NEW)
+    project.run("--workspace-id", "w", plan=NEW)
+    assert committed_plans(project, "ralphterm/w") == [NEW, PLAN]
+
+
+def test_a_workspace_archives_a_moved_plan_under_one_name(project):
+    project.run()
+    project.cli("plan", "move", PLAN, NEW)
+    project.run("--workspace-id", "w", "--archive", plan=NEW)
+    assert committed_plans(project, "ralphterm/w") == ["docs/plans/completed/new.md"]
+    assert project.git("-C", WORKSPACE, "status", "--porcelain") == ""
+
+
+def test_a_plan_runs_after_git_mv_alone(project):
+    project.git("mv", PLAN, NEW)
+    project.run("--hold", "ask", plan=NEW)
+    assert committed_plans(project) == [NEW] and project.status() == ""
+
+
+@pytest.mark.parametrize("is_staged", [False, True])
+def test_a_plan_that_never_ran_is_moved_after_its_file_and_keeps_its_new_approval(project, is_staged):
+    (project.root / PLAN).rename(project.root / NEW)
+    if is_staged:
+        project.git("add", "docs")
+    project.cli("plan", "approve", NEW)
+    assert "Nothing is stored" in project.cli("plan", "move", "typo.md", NEW, expect=2).stderr
+
+    project.cli("plan", "move", PLAN, NEW)
+
+    project.run("--hold", "always", plan=NEW)
     assert committed_plans(project) == [NEW] and project.status() == ""
 
 

@@ -255,10 +255,10 @@ async def _land_file(attempt: Attempt, old: str, new: str, former: str | None = 
     current = target.current_tree([old])
     if not (entry := objects.lookup(current, old)):
         return False
-    moved = {old: None, new: entry}
-    message = await commit_message(attempt)
     removed = {former: None} if former and not attempt.run.settings.no_commit else {}
-    work.set_trees(candidate=objects.edit(work.base, {**removed, **moved}))
+    moved = {**removed, old: None, new: entry}
+    message = await commit_message(attempt)
+    work.set_trees(candidate=objects.edit(work.base, moved))
     if not attempt.run.settings.no_commit:
         # The whole file is committed, so a part of it that was staged need not stay in the index.
         staged = target.staged_tree()

@@ -187,8 +187,11 @@ def _say_nothing_is_pending(config: PlanRunConfig, target: Target) -> None:
 def _plan_holds(config: PlanRunConfig, target: Target, status: Status, file: PlanFile) -> PlanHolds:
     """Return the run's holds. The removal of the plan's former path does not count as a change."""
     changed = _users_tracked_changes(config, target, status)
-    former_names = {path for path in changed if config.mode.plan_store.was_moved_from(path)}
-    _warn_of_rename(target, former_names - {former_path(target, config) if file.entry else None})
+    removed = former_path(target, config) if changed and file.entry else None
+    former_names = {
+        path for path in changed if path == removed or config.mode.plan_store.was_moved_from(path)
+    }
+    _warn_of_rename(target, former_names - {removed})
     return PlanHolds(
         config.settings,
         config.mode,
