@@ -1,6 +1,8 @@
 """Reads the names of failed tests from a test runner's output."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -45,6 +47,14 @@ _CUT_SHORT = re.compile(
     r"|^ *(✖|not ok \d+ -) /|\"before (all|each)\" hook",
     re.M,
 )
+# What a tool puts before each line of a package's or a container's output.
+_PREFIX = re.compile(
+    # Docker Compose. The name is not kept, since it may hold that of the copy.
+    r"^(?:\w[\w.-]* +\| "
+    # Yarn and concurrently, and then pnpm, Bun, Turborepo, Lerna and Nx
+    r"|(\[[\w@./ -]+\]:? |(?!\d+[:-]\d)[\w@./][\w@./:#-]*(?<!:)(?: [\w:-]+)?: ))(.*)",
+    re.M,
+)
 
 
 class FailedTests(NamedTuple):
@@ -71,11 +81,28 @@ class FailedTests(NamedTuple):
 def read_failed_tests(log: Path) -> FailedTests:
     """Return what a log says of failed tests. It names none if the runner is not known."""
     output = printable(excerpt(log, _MOST_OUTPUT)) if log.exists() else ""
-    names = (" ".join(found[found.lastindex or 0].split()) for found in _FAILED.finditer(output))
+    parts = list(_by_prefix(output))
     return FailedTests(
-        # Node names a file that does not load by its full path, which differs between copies.
-        frozenset(re.sub(r"^/.*/(?=[^/]+\.[cm]?[jt]s$)", "", name) for name in names),
-        bool(_CUT_SHORT.search(output)),
-        frozenset(_PASSED_IN_CARGO.findall(output)),
-        frozenset("".join(groups) for groups in _UNBUILT.findall(output)),
+        frozenset(prefix + _name(found) for prefix, text in parts for found in _FAILED.finditer(text)),
+        any(_CUT_SHORT.search(text) for _, text in parts),
+        frozenset(prefix + name for prefix, text in parts for name in _PASSED_IN_CARGO.findall(text)),
+        frozenset(prefix + "".join(groups) for prefix, text in parts for groups in _UNBUILT.findall(text)),
     )
+
+
+def _by_prefix(output: str, outer: str = "", depth: int = 2) -> Iterator[tuple[str, str]]:
+    """Yield the output, and then each prefix with the lines behind it.
+
+    A prefix becomes part of a test's name, since two packages may use the same names.
+    """
+    yield outer, output
+    lines: defaultdict[str, list[str]] = defaultdict(list)
+    for prefix, line in _PREFIX.findall(output) if depth else ():
+        lines[prefix].append(line)
+    for prefix, own in lines.items():
+        yield from _by_prefix("\n".join(own), outer + prefix, depth - 1)
+
+
+def _name(found: re.Match[str]) -> str:
+    # Node names a file that does not load by its full path, which differs between copies.
+    return re.sub(r"^/.*/(?=[^/]+\.[cm]?[jt]s$)", "", " ".join(found[found.lastindex or 0].split()))

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +12,13 @@ from ralphterm.model import is_label
 from ralphterm.reports.journal import Listener
 from ralphterm.run.config import RunConfig
 from ralphterm.run.failed_tests import FailedTests, read_failed_tests
-from ralphterm.run.validation_guess import command_line, guess_in_tree, running_order, without_tool
+from ralphterm.run.validation_guess import (
+    command_line,
+    guess_in_tree,
+    moved_folder,
+    running_order,
+    without_tool,
+)
 from ralphterm.state.documents import FoundCommand
 from ralphterm.state.task import TaskState
 from ralphterm.text import one_line
@@ -61,6 +67,14 @@ class Validation(NamedTuple):
     unproven: Mapping[str, FoundCommand] = {}
     # Found ones that are not among the commands, since they time out.
     given_up: tuple[str, ...] = ()
+    # All that were found in the project.
+    found: Mapping[str, FoundCommand] = {}
+    # Those of them that the code without the task lacks.
+    new: frozenset[str] = frozenset()
+    # For each whose folder the task moves, the command that it replaces.
+    moved: Mapping[str, str] = {}
+    # Those that no longer run, since the task deletes their folders.
+    deleted: tuple[str, ...] = ()
 
     @property
     def required(self) -> tuple[str, ...]:
@@ -84,7 +98,8 @@ class _Results:
 class Suite:
     """A run's validation commands, and their results so far.
 
-    With none configured, it uses the project's own test commands. Each is required once it has passed.
+    With none configured, it uses the project's own test commands. Each is required once it has passed,
+    on every tree that has its folder.
     """
 
     def __init__(
@@ -101,6 +116,9 @@ class Suite:
         self._proven = list(self._plan_store.read().found_commands) if self._plan_store else []
         self.without_plan = lru_cache(32)(self._without_plan)
         self._guess = lru_cache(32)(lambda tree: guess_in_tree(target.objects, tree, self._cwd))
+        self._moved_folder = lru_cache(32)(partial(moved_folder, target.objects))
+        # By task and command, the warning that the command validates nothing.
+        self.warnings: dict[tuple[str, str], str] = {}
         self._failed_tests: dict[tuple[str, str], FailedTests] = {}
         self._announced: set[str] = set()
         self._given_up: set[FoundCommand] = set()
@@ -111,24 +129,44 @@ class Suite:
         return self.for_trees(work.base, work.candidate, proven=work.found_commands)
 
     def for_trees(self, *trees: str, proven: Sequence[FoundCommand] = ()) -> Validation:
-        """Return the configured commands, or else the project's own: those that passed, and the trees'."""
+        """Return the configured commands, or else the project's own: those that passed, and the trees'.
+
+        The first tree is the one without the work, and the last is the one to validate.
+        """
         if not self._config.finds_validation:
             return Validation(self._config.validation_commands)
         passed = (*self._proven, *proven)
         guesses = [self._guess(tree) for tree in trees]
         if passed or not all(guess.is_weak for guess in guesses):
             guesses = [guess for guess in guesses if not guess.is_weak]
+        base, tree = trees[0], trees[-1]
         chosen: dict[FoundCommand, tuple[str, FoundCommand]] = {}
+        gone: dict[FoundCommand, tuple[str, FoundCommand]] = {}
         for found in (*passed, *(each for guess in guesses for each in guess.commands)):
-            if line := self._command_line(found):
+            if not (line := self._command_line(found)):
+                continue
+            if self._has_folder(tree, found):
                 chosen.setdefault(without_tool(found), (line, found))
+            elif self._has_folder(base, found):
+                gone.setdefault(without_tool(found), (line, found))
+        moved: dict[str, str] = {}
+        deleted: list[str] = []
+        for old_line, old in gone.values():
+            if (heir := self._successor(old, base, tree)) and (line := self._command_line(heir)):
+                chosen[without_tool(heir)], moved[line] = (line, heir), old_line
+                if old in passed:
+                    passed += (heir,)
+            else:
+                deleted.append(old_line)
         # The order must not change when a command passes, since results are remembered by it.
         lines = dict(sorted(chosen.values(), key=lambda each: running_order(each[1])))
         unproven = {line: found for line, found in lines.items() if found not in passed}
         given_up = tuple(line for line, found in unproven.items() if found in self._given_up)
         for line in given_up:
             del lines[line], unproven[line]
-        return Validation(tuple(lines), unproven, given_up)
+        known = self._commands_of(base) | {without_tool(found) for found in self._proven}
+        new = frozenset(line for line, found in lines.items() if without_tool(found) not in known)
+        return Validation(tuple(lines), unproven, given_up, lines, new.union(moved), moved, tuple(deleted))
 
     def announce(self, validation: Validation) -> None:
         """Tell the user of each command that was found, the first time that it comes up."""
@@ -175,6 +213,24 @@ class Suite:
     def failed_tests(self, tree: str, command: str) -> FailedTests:
         """Return the tests that a found command named when it last failed on this tree."""
         return self._failed_tests.get((self.without_plan(tree), command), FailedTests())
+
+    def _has_folder(self, tree: str, found: FoundCommand) -> bool:
+        objects, folder = self._target.objects, found.folder
+        return folder == "." or bool(objects.names_in(tree, folder) or objects.lookup(tree, folder))
+
+    def _commands_of(self, tree: str) -> set[FoundCommand]:
+        """Return the commands of the tree's own tests, without their tools."""
+        guess = self._guess(tree)
+        return set() if guess.is_weak else set(map(without_tool, guess.commands))
+
+    def _successor(self, gone: FoundCommand, base: str, tree: str) -> FoundCommand | None:
+        """Return the command that takes the place of one whose folder the tree has lost since `base`."""
+        # The files decide first, so that a move cannot drop the test script.
+        if folder := self._moved_folder(base, tree, gone.folder):
+            return FoundCommand(folder=folder, command=gone.command)
+        new = self._commands_of(tree) - self._commands_of(base)
+        same = {each for each in new if each.command == without_tool(gone).command}
+        return next((each for each in self._guess(tree).commands if without_tool(each) in same), None)
 
     def _results_on(self, tree: str) -> _Results:
         return self._results[self.without_plan(tree), self._rebuilt()]

@@ -4,7 +4,7 @@ import fnmatch
 import os
 import re
 import shlex
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -23,6 +23,7 @@ from ralphterm.workspace.packages.manifests import (
     text_on_disk,
     upward,
 )
+from ralphterm.workspace.packages.venv import venv_in
 
 
 class _Sign(NamedTuple):
@@ -101,6 +102,17 @@ def guess_in_tree(objects: Objects, tree: str, cwd: str) -> Guess:
     return _guess(files.paths, files.text, cwd)
 
 
+def moved_folder(objects: Objects, base: str, tree: str, folder: str) -> str | None:
+    """Return the new folder to which most of this folder's files have moved since `base`, if there is one."""
+    places: Counter[str] = Counter()
+    for new, old in objects.renames(base, tree).items():
+        if old.startswith(f"{folder}/") and new.endswith(rest := old.removeprefix(folder)):
+            places[new.removesuffix(rest)] += 1
+    total = sum(path.startswith(f"{folder}/") for path in Tree(objects, base).paths)
+    most = (place for place, count in places.items() if 2 * count > total)
+    return next((place for place in most if not objects.names_in(base, place)), None)
+
+
 def commands_on_disk(checkout: Checkout, cwd: Path) -> list[str]:
     """Return the test commands for the checkout's files, as they are typed in `cwd`."""
     root, folder = checkout.root, checkout.inside(cwd) or "."
@@ -125,7 +137,7 @@ def command_line(found: FoundCommand, root: Path, cwd: str = ".") -> str | None:
         # Named by its path, it runs whether or not the environment is active.
         for folder in upward(join(found.folder, "")):
             if path := in_own_environment(program, root / folder):
-                command = relative(join(folder, path), found.folder) + space + arguments
+                command = shlex.quote(relative(join(folder, path), found.folder)) + space + arguments
                 break
     if found.folder == cwd:
         return command
@@ -153,7 +165,9 @@ def files_of(found: FoundCommand, paths: Iterable[str]) -> list[str]:
 def in_own_environment(command: str, root: Path) -> str | None:
     """Return the path of the command's program in the repository's virtual environment, if there."""
     program = command.strip().partition(" ")[0]
-    paths = (f"{folder}/bin/{program}" for folder in (".venv", "venv"))
+    # One that conda made has no pyvenv.cfg, and is known only by a usual name.
+    folders = filter(None, (root / ".venv", root / "venv", venv_in(root)))
+    paths = (f"{folder.name}/bin/{program}" for folder in folders)
     return next((path for path in paths if os.path.isfile(root / path)), None)
 
 

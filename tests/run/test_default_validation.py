@@ -295,6 +295,92 @@ def test_old_failures_that_come_out_once_the_tests_load_are_not_the_tasks(projec
     assert validations(project) == ["skipped"]
 
 
+@pytest.mark.parametrize(("folder", "mover"), [("frontend", 1), ("apps/web", 2)])
+def test_a_command_moves_with_its_folder(project, folder, mover):
+    real_project(project, under("web", JS), tasks=mover + 1)
+    move = f"mkdir -p apps; git mv web {folder}"
+    project.agents(
+        f"case {ME} in {mover}) {move};; {mover + 1}) {breaks(f'{folder}/calc.js')};; esac; {WORK}"
+    )
+    assert f"`cd {folder} && npm test` exited" in project.run(*ONCE, expect=1).stderr
+    assert validations(project) == ["passed"] * mover + ["failed"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "git rm -q web/package.json",
+        "echo {} > web/package.json",
+        "git mv web app; echo {} > app/package.json",
+        f"git mv web app; {breaks('app/calc.js')}",
+    ],
+)
+def test_a_project_that_is_still_there_must_pass(project, change):
+    real_project(project, under("web", JS), tasks=2)
+    project.agents(f"[ {ME} = 1 ] || {{ {change}; }}; {WORK}")
+    assert "failed before" not in project.run(*ONCE, expect=1).stderr
+    assert validations(project) == ["passed", "failed"]
+
+
+@pytest.mark.parametrize(("change", "code"), [("true", 0), (breaks("app/calc.js"), 1)])
+def test_a_moved_project_may_keep_only_its_old_failures(project, change, code):
+    real_project(project, under("web", JS | {"test/old.test.js": 'require("./gone");'}))
+    project.agents(f"git mv web app; {change}")
+    assert ("failed in add, which" in project.run(*ONCE, expect=code).stderr) == bool(code)
+
+
+def test_a_deleted_projects_command_is_dropped_until_its_folder_is_back(project):
+    real_project(project, under("web", JS), tasks=3)
+    project.agents(f"[ {ME} != 2 ] || git rm -rq web; {WORK}")
+    project.run(*ONCE, "--skip", "3")
+    text = "`cd web && npm test` no longer runs"
+    assert any(text in each for each in project.summary["warnings"])
+    assert text in project.record("reviewer.prompt.md", task="2")
+    assert validations(project)[1] != "passed"
+
+    project.commit(under("web", JS | {"calc.js": ""}))
+    assert "failed before this task too" in project.run(*ONCE, expect=1).stderr
+
+
+@pytest.mark.parametrize(("name", "program"), [("env", "env/bin/pytest"), ("a b", "'a b/bin/pytest'")])
+def test_an_inactive_environment_is_used_whatever_its_name(tmp_path, name, program):
+    venv = tmp_path / "server" / name
+    (venv / "bin").mkdir(parents=True)
+    (venv / "pyvenv.cfg").touch()
+    (venv / "bin/pytest").touch()
+    assert (
+        command_line(FoundCommand(folder="server", command="pytest"), tmp_path) == f"cd server && {program}"
+    )
+
+
+@pytest.mark.parametrize(("flags", "end"), [((), ", or use --no-validate."), (("--validate", "pytest"), ".")])
+def test_a_task_that_only_writes_failing_tests_is_to_be_joined_with_the_next(project, flags, end):
+    real_project(project, LINTER)
+    project.write(under(project.outside / "new", {"tests/test_calc.py": PLAIN_TEST}))
+    project.agents("cp -r $OUT/new/. .")
+    error = project.run(*ONCE, *flags, expect=1).stderr
+    assert f"join the two tasks{end}" in error and "failed before" not in error
+
+
+def test_the_old_tests_are_run_without_a_command_that_the_task_brings(project):
+    real_project(project, under("api", PYTHON) | {"web/package.json": '{"scripts": {"x": "true"}}'})
+    project.write(under(project.outside / "new/web", JS))
+    project.agents("cp -r $OUT/new/. .")
+    assert "changed to fit" not in project.run().stdout
+    assert validations(project) == ["passed"]
+
+
+def test_a_warning_is_taken_back_once_the_command_counts_for_the_task(project):
+    own_tests(project, "test -e mended")
+    project.agents(
+        f"[ {TRY} = 1.1 ] || touch mended; {WORK}",
+        reviewer=f"[ {TRY} = 1.1 ] && echo 'REVIEW_FAIL: mend it' || {PASS}",
+    )
+    project.run()
+    assert validations(project) == ["passed"]
+    assert "no longer holds" in project.summary["warnings"][-1]
+
+
 def test_a_red_baseline_is_told_to_the_implementer_who_may_mend_it(project):
     project.plan(1, ["test -e mended"])
     project.agents(f"[ {TRY} = 1.2 ] && touch mended; {WORK}")

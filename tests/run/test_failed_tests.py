@@ -67,3 +67,27 @@ def test_where_cargo_stopped_early_only_a_test_that_passed_before_is_new(read):
     before = read("test a ... ok\ntest b ... FAILED\nerror: test failed, to rerun pass `--test b`\n")
     assert read("test a ... FAILED\n").new_since(before) == {"a"}
     assert not read("test a ... ok\ntest b ... ok\ntest c ... FAILED\n").new_since(before)
+
+
+@pytest.mark.parametrize("runner", OUTPUTS)
+@pytest.mark.parametrize(
+    ("outer", "prefix"),
+    [
+        ("", "packages/core test: "),
+        ("", "@acme/core:test: "),
+        ("", "core: "),
+        ("", "[@acme/core]: "),
+        ("copy-2_web_1  | ", ""),
+        ("web-1  | ", "packages/core test:unit: "),
+    ],
+)
+def test_names_are_read_behind_a_prefix_and_between_other_lines(read, runner, outer, prefix):
+    output, names = OUTPUTS[runner]
+    mixed = "".join(f"{outer}{prefix}{line}\nother test: fine\n" for line in output.splitlines())
+    assert read(mixed).names == {prefix + name for name in names}
+
+
+def test_an_old_failure_does_not_excuse_its_namesake_in_another_package(read):
+    old = "a test: not ok 1 - add\n"
+    before = read(old)
+    assert read(f"{old}b test: not ok 1 - add\n").new_since(before) == {"b test: add"}

@@ -3,6 +3,7 @@
 It also reads the changed tests. It never fails a task. The reviewer and the summary get what it shows.
 """
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from ralphterm.events import EvidenceFound
@@ -18,9 +19,10 @@ from ralphterm.run.gates.weak_tests import weak_tests
 from ralphterm.run.scheduling.slots import Slot
 from ralphterm.run.suite import Outcome
 from ralphterm.state.task import Evidence, EvidenceRun
-from ralphterm.text import digest
+from ralphterm.text import digest, one_line
 from ralphterm.threads import blocking
 from ralphterm.workspace.copies.working_copy import WorkingCopy
+from ralphterm.workspace.copy_changes import observe
 from ralphterm.workspace.failures import TaskFailed
 
 # Seconds. Quicker tests vary by more than twice from one run to the next.
@@ -30,6 +32,7 @@ _LEAST_TIME_LIMIT = 2.0
 async def gather_evidence(attempt: Attempt) -> None:
     """Find the evidence for work that has passed validation, unless it is known for this patch."""
     run, work = attempt.run, attempt.work
+    _note_deleted_projects(attempt)
     if (
         not (run.settings.test_evidence and has_passed_validation(attempt))
         or work.is_empty
@@ -56,41 +59,50 @@ async def gather_evidence(attempt: Attempt) -> None:
         )
 
 
+def _note_deleted_projects(attempt: Attempt) -> None:
+    """Tell the user and the reviewer of each found command whose folder the work deletes."""
+    for line in attempt.run.suite.for_work(attempt.work).deleted:
+        text = f"`{one_line(line, 100)}` no longer runs, since this task deletes its folder."
+        if text not in attempt.work.progress.observations:
+            observe(attempt.target, attempt.work, text)
+
+
 async def _find(attempt: Attempt, subject: str) -> Evidence:
-    run, work = attempt.run, attempt.work
+    run, work, validation = attempt.run, attempt.work, attempt.validation()
     change = await blocking(
         SplitChange,
         run.target.objects,
         work.base,
         work.candidate,
-        attempt.validation().required,
+        validation.required,
         run.copies.recipe.cwd,
         run.settings.test_files,
     )
     evidence = Evidence(subject=subject, weak_tests=await blocking(weak_tests, change))
     is_mixed = bool(change.mixed)
-    if tree := await blocking(change.with_old_tests):
+    old_commands = [line for line in validation.required if line not in validation.new]
+    if old_commands and (tree := await blocking(change.with_old_tests)):
         found = await _validate(
-            attempt, tree, "old-tests.log", "the new code with the old tests", must_pass=True
+            attempt, tree, old_commands, "old-tests.log", "the new code with the old tests", must_pass=True
         )
         # A failure stands even if some of the old tests could not be put back.
-        if found and (found.result == "failed" or not is_mixed):
+        if found and (found.result == "failed" or not (is_mixed or validation.moved or validation.deleted)):
             evidence.old_tests = found
     if not is_mixed and (tree := await blocking(change.with_old_code)):
         evidence.without_change = await _validate(
-            attempt, tree, "without-change.log", "the old code with the new tests"
+            attempt, tree, validation.required, "without-change.log", "the old code with the new tests"
         )
     return evidence
 
 
 async def _validate(
-    attempt: Attempt, tree: str, log_name: str, what: str, must_pass: bool = False
+    attempt: Attempt, tree: str, commands: Sequence[str], log_name: str, what: str, must_pass: bool = False
 ) -> EvidenceRun | None:
     """Return the result on this tree, or None if it takes too long or its packages cannot be installed.
 
     If it `must_pass`, a failure tells against the task, so one beside other work is repeated.
     """
-    suite, commands = attempt.run.suite, attempt.validation().required
+    suite = attempt.run.suite
     if known := suite.passed_log(tree, commands):
         return _result("passed", known)
     lines = [*known_builds(attempt, tree), *commands]
@@ -113,7 +125,7 @@ async def _validate(
             if must_pass and outcome.failure and outcome.was_shared:
                 log.unlink()
                 async with attempt.slots.for_tests(is_repeat=True) as slot:
-                    await _wait_for_other_calls(attempt, copy, slot)
+                    await _wait_for_other_calls(attempt, copy, slot, commands)
                     outcome = await run(copy)
     except TaskFailed:
         return None
@@ -127,12 +139,14 @@ async def _validate(
     return _result("failed" if outcome.failure else "passed", log)
 
 
-async def _wait_for_other_calls(attempt: Attempt, copy: WorkingCopy, slot: Slot) -> None:
+async def _wait_for_other_calls(
+    attempt: Attempt, copy: WorkingCopy, slot: Slot, commands: Sequence[str]
+) -> None:
     """Wait briefly for the calls under way, or to their end if the code without the task fails too.
 
     That code has the old tests as well, so a call that makes them fail shows there.
     """
-    slots, commands = attempt.slots, attempt.validation().required
+    slots = attempt.slots
     await slots.until_alone(slot, BRIEF_WAIT_S)
     if not slots.is_alone(slot) and await fails_without_work(attempt, copy, commands):
         await slots.until_alone(slot)

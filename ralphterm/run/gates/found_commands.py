@@ -1,6 +1,5 @@
 """Runs validation that has found commands which have not passed yet, and decides which failures count."""
 
-import re
 import shutil
 from typing import NamedTuple
 
@@ -9,19 +8,18 @@ from ralphterm.run.failed_tests import read_failed_tests
 from ralphterm.run.gates.baseline import failure_before
 from ralphterm.run.gates.question import quoted_output
 from ralphterm.run.gates.repeats import Verdict, confirm, run_once
-from ralphterm.run.gates.test_files import SOURCE_FILE, is_test
-from ralphterm.run.gates.validation_failure import missing_package_error
+from ralphterm.run.gates.validation_failure import (
+    brings_first_tests,
+    missing_package_error,
+    remedy_for_tests_first,
+)
 from ralphterm.run.suite import LONGEST_OUTPUT, Failure, Outcome
-from ralphterm.run.validation_guess import PYTHON_TEST, files_of
 from ralphterm.state.documents import FoundCommand
 from ralphterm.text import listing, one_line
 from ralphterm.threads import blocking
 from ralphterm.workspace.copies.working_copy import WorkingCopy
 from ralphterm.workspace.copy_changes import observe
 from ralphterm.workspace.failures import GateFailed
-from ralphterm.workspace.packages.manifests import Tree, is_data_folder
-
-_SETS_TESTS_UP = re.compile(r"(?i)(^|[/._-])(setup\w*|config|helpers?|utils?)\.\w+$")
 
 
 class FirstRun(NamedTuple):
@@ -41,6 +39,10 @@ async def run_and_prove(attempt: Attempt, copy: WorkingCopy) -> FirstRun:
     work, validation = attempt.work, attempt.validation()
     unproven = dict(validation.unproven)
     reasons = [f"`{one_line(line, 100)}` timed out earlier in this run" for line in validation.given_up]
+    # Stored, since the next task's base no longer shows the move.
+    for line in validation.moved.keys() & validation.required:
+        if validation.found[line] not in work.found_commands:
+            await _require(attempt, validation.found[line])
     counted: Outcome | None = None
     # The required ones go last, so that they run once. After a failure that counts, its repeat runs them.
     while commands := [*unproven, *(() if counted else attempt.validation().required)]:
@@ -52,7 +54,8 @@ async def run_and_prove(attempt: Attempt, copy: WorkingCopy) -> FirstRun:
         for line in filter(unproven.__contains__, passed):
             await _require(attempt, unproven.pop(line))
         if not (failure and unproven):
-            return FirstRun(counted or outcome, reasons)
+            counted = counted or outcome
+            break
         line = commands[len(passed)]
         found = unproven.pop(line)
         if len(validation.commands) > 1:
@@ -61,13 +64,14 @@ async def run_and_prove(attempt: Attempt, copy: WorkingCopy) -> FirstRun:
             failure = failure._replace(log=shutil.copyfile(failure.log, kept))
             outcome = outcome._replace(failure=failure)
         if before := await _excuse(attempt, copy, line, found, outcome):
-            _warn(attempt, failure, is_only_command=len(validation.commands) == 1)
+            _warn(attempt, line, failure, is_only_command=len(validation.commands) == 1)
             reasons.append(f"{before} without this task too")
         else:
             await _require(attempt, found)
             counted = counted or outcome
     if not counted:
         work.progress.validation_log = None
+    _withdraw_warnings(attempt)
     return FirstRun(counted, reasons)
 
 
@@ -82,12 +86,13 @@ async def _excuse(
     """Return how the command fails without the work, if that explains why it failed with it."""
     failure = outcome.failure
     assert failure
-    if not (before := await failure_before(attempt, copy, [line])):
+    old_line = attempt.validation().moved.get(line, line)
+    if not (before := await failure_before(attempt, copy, [old_line])):
         return None
     if error := missing_package_error(failure, before):
         raise error
     if not (failure.missing or failure.missing_packages):
-        if await blocking(_brings_first_tests, attempt, found):
+        if await blocking(brings_first_tests, attempt, line):
             return None
         await _require_no_new_failure(attempt, copy, line, outcome)
     if before.timed_out:
@@ -95,32 +100,11 @@ async def _excuse(
     return before
 
 
-def _brings_first_tests(attempt: Attempt, found: FoundCommand) -> bool:
-    """Say whether the work has tests for the command, and the code without it has none."""
-    globs = attempt.run.settings.test_files
-
-    def holds_tests(path: str) -> bool:
-        if globs:
-            return is_test(path, globs)
-        if path.endswith(".py"):
-            return bool(PYTHON_TEST.search(path))
-        # Rust's tests can be in any file.
-        return path.endswith(".rs") or (is_test(path, ()) and not _SETS_TESTS_UP.search(path))
-
-    def has_tests(tree: str) -> bool:
-        paths = files_of(found, Tree(attempt.target.objects, tree).paths)
-        return any(
-            SOURCE_FILE.search(path) and holds_tests(path) and not is_data_folder(path) for path in paths
-        )
-
-    return not has_tests(attempt.work.base) and has_tests(attempt.work.candidate)
-
-
 async def _require_no_new_failure(attempt: Attempt, copy: WorkingCopy, line: str, first: Outcome) -> None:
     """Raise GateFailed if a test fails with the work, also when repeated, and did not fail without it."""
     failure = first.failure
     assert failure
-    before = attempt.run.suite.failed_tests(attempt.work.base, line)
+    before = attempt.run.suite.failed_tests(attempt.work.base, attempt.validation().moved.get(line, line))
 
     def new_in(each: Failure) -> frozenset[str]:
         return read_failed_tests(each.log).new_since(before)
@@ -142,6 +126,7 @@ async def _require_no_new_failure(attempt: Attempt, copy: WorkingCopy, line: str
             f"{quoted_output(last.log, LONGEST_OUTPUT)}\n\n"
             f"[ralphterm] These must pass: {_listed(names, 50)}. "
             f"These failed before this task too, and need not: {_listed(before.names, 50)}.",
+            remedy=remedy_for_tests_first(attempt, line),
             may_be_collision=verdict.may_be_collision,
         )
 
@@ -150,7 +135,7 @@ def _listed(names: frozenset[str], most: int = 3) -> str:
     return listing([one_line(name) for name in sorted(names)], most)
 
 
-def _warn(attempt: Attempt, failure: Failure, is_only_command: bool) -> None:
+def _warn(attempt: Attempt, line: str, failure: Failure, is_only_command: bool) -> None:
     """Tell the user and the reviewer why a command's failure does not count."""
     what = "Nothing is validated"
     if not is_only_command:
@@ -165,3 +150,16 @@ def _warn(attempt: Attempt, failure: Failure, is_only_command: bool) -> None:
         f"Its output is in {failure.log}."
     )
     observe(attempt.target, attempt.work, text)
+    attempt.run.suite.warnings[attempt.task.id, line] = text
+
+
+def _withdraw_warnings(attempt: Attempt) -> None:
+    """Take back the warning about each command that now counts, as when a broken task ahead has dropped."""
+    progress = attempt.work.progress
+    for line in attempt.validation().required:
+        if text := attempt.run.suite.warnings.pop((attempt.task.id, line), None):
+            progress.observations = [each for each in progress.observations if each != text]
+            attempt.target.warn(
+                f"The earlier warning no longer holds: this task must now pass `{one_line(line, 100)}`.",
+                attempt.work,
+            )

@@ -7,13 +7,17 @@ from ralphterm.run.attempt import Attempt
 from ralphterm.run.gates.commands import uncommitted_files_named
 from ralphterm.run.gates.question import quoted_output
 from ralphterm.run.gates.repeats import Verdict
+from ralphterm.run.gates.test_files import SOURCE_FILE, is_test
 from ralphterm.run.suite import LONGEST_OUTPUT, Failure
+from ralphterm.run.validation_guess import PYTHON_TEST, files_of
 from ralphterm.text import listing, one_line
 from ralphterm.workspace.failures import GateFailed, MissingProgram, TaskFailed
 from ralphterm.workspace.manual_fix import doubt_about
+from ralphterm.workspace.packages.manifests import Tree, is_data_folder
 
 # What `docker compose exec` says, in its versions 2 and 1.
 _NO_CONTAINER = re.compile(r'service "[\w.-]+" is not running|No container found for ')
+_SETS_TESTS_UP = re.compile(r"(?i)(^|[/._-])(setup\w*|config|helpers?|utils?)\.\w+$")
 
 
 def failure_of_gate(attempt: Attempt, verdict: Verdict) -> TaskFailed:
@@ -37,12 +41,19 @@ def failure_of_gate(attempt: Attempt, verdict: Verdict) -> TaskFailed:
             "Use `docker compose run --rm` in place of `docker compose exec`, or start them in the command."
         )
     cause = f"the validation command {failure}"
-    if before:
+    validation = attempt.validation()
+    remedy = remedy or remedy_for_tests_first(attempt, failure.command)
+    if replaced := validation.moved.get(failure.command):
+        cause += f", and it takes the place of `{one_line(replaced, 100)}`"
+    elif before and brings_first_tests(attempt, failure.command):
+        cause += ", and this task brings its first tests"
+    # A command that the task brings cannot pass without it, which says nothing of the old code.
+    elif before and before.command not in validation.new:
         cause += ", and validation failed before this task too"
         output += (
             f"\n\n[ralphterm] Before this task, {before}:\n{quoted_output(before.log, LONGEST_OUTPUT // 4)}"
         )
-    elif not attempt.is_early:
+    elif not (before or attempt.is_early):
         cause += ", though validation passed before this task"
     if is_hopeless:
         return GateFailed(cause, output, remedy=remedy, budget=None)
@@ -74,6 +85,43 @@ def missing_package_error(failure: Failure, before: Failure) -> MissingProgram |
         "Install the project's packages in the environment that the command uses, "
         "or set `setup` under [workspace] in .ralphterm.toml. The work is kept.",
     )
+
+
+def brings_first_tests(attempt: Attempt, line: str) -> bool:
+    """Say whether the work has tests for the command, and the code without it has none."""
+    globs, validation = attempt.run.settings.test_files, attempt.validation()
+    found = validation.found.get(line)
+
+    def holds_tests(path: str) -> bool:
+        if globs:
+            return is_test(path, globs)
+        if path.endswith(".py"):
+            return bool(PYTHON_TEST.search(path))
+        # Rust's tests can be in any file.
+        return path.endswith(".rs") or (is_test(path, ()) and not _SETS_TESTS_UP.search(path))
+
+    def has_tests(tree: str) -> bool:
+        paths = Tree(attempt.target.objects, tree).paths
+        return any(
+            SOURCE_FILE.search(path) and holds_tests(path) and not is_data_folder(path)
+            for path in (files_of(found, paths) if found else paths)
+        )
+
+    return (
+        line not in validation.moved
+        and not has_tests(attempt.work.base)
+        and has_tests(attempt.work.candidate)
+    )
+
+
+def remedy_for_tests_first(attempt: Attempt, line: str) -> str:
+    """Return advice if the work may be tests that a later task is to make pass."""
+    globs = attempt.run.settings.test_files
+    code = [path for path, change in attempt.changes.items() if change.new and SOURCE_FILE.search(path)]
+    if not (attempt.run.source.kind == "plan" and code and all(is_test(path, globs) for path in code)):
+        return ""
+    other_way = ", or use --no-validate" if line in attempt.validation().found else ""
+    return f"If a later task is to make these tests pass, join the two tasks{other_way}."
 
 
 def _hints_for_implementer(attempt: Attempt) -> str:
