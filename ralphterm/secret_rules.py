@@ -167,7 +167,12 @@ def _has_token(name: str, value: str) -> bool:
     user, rest = url["user"] or "", url["rest"]
     if _TOKEN.search(user) and not _PUBLIC_NAME.match(name):
         return True
-    if "HOOK" in name or _WEBHOOK.search(value):
+    # The key to a blockchain node is in its URL's path too.
+    if (
+        "HOOK" in name
+        or _WEBHOOK.search(value)
+        or ("RPC" in name.split("_") and not _PUBLIC_NAME.match(name))
+    ):
         return bool(_TOKEN.search(rest) or _WEBHOOK_TOKEN.search(rest))
     parts = [(name, rest), *((_in_capitals(key), text) for key, text in _PARAMETER.findall(rest))]
     return any(_names_token(key) and _TOKEN.search(text) for key, text in parts)

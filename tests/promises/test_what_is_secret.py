@@ -134,7 +134,7 @@ def test_a_short_value_is_secret_after_its_name(line):
         "ALERTS=https://hooks.example.invalid/services/T0000AAAA/B0000BBBB/abcdEfghIjklmNopqrStuvwx",
         "DEPLOY_HOOK=https://example.invalid/0a1b2c3d-0a1b-4c3d-8a1b-0a1b2c3d4e5f",
         "SENTRY_DSN=https://0123456789abcdef0123456789abcdef@o1.example.invalid/42",
-        f"RPC_KEY=wss://example.invalid/v3/{HEX}",
+        f"RPC_URL=wss://example.invalid/v3/{HEX}",
         f"BOT_TOKEN_URL=https://example.invalid/bot12:{HEX}/send",
         f"FILES=https://example.invalid/a?v=1&sig={HEX}",
         f"ALERTS=https://example.invalid/api/webhooks/12/{HEX}",
