@@ -27,6 +27,7 @@ from ralphterm.git.status import read_status
 from ralphterm.model import display_name
 from ralphterm.plan.load import find_plan
 from ralphterm.plan.parse import read_plan
+from ralphterm.process.access import FOR_INSTALLS
 from ralphterm.process.environment import find_program, noninteractive_env
 from ralphterm.process.leftovers import find_with_descendants, git_tag, run_prefix, tags_of
 from ralphterm.process.sandbox.sandbox import Sandbox
@@ -34,7 +35,10 @@ from ralphterm.process.supervisor import ProcessResult, Supervisor
 from ralphterm.process.terminal import Command
 from ralphterm.process.transcript import Transcript
 from ralphterm.run.config import require_confirmed_config
-from ralphterm.run.gates.build_output import build_commands
+from ralphterm.run.gates.build_output import build_commands, may_need_build, possible_outputs
+from ralphterm.run.gates.commands import failure_of
+from ralphterm.run.gates.missing_packages import projects_to_install
+from ralphterm.run.suite import Failure
 from ralphterm.run.validation_guess import commands_on_disk, in_own_environment
 from ralphterm.secrets import Secrets
 from ralphterm.state.documents import RunMark
@@ -45,6 +49,10 @@ from ralphterm.workspace.copies.setup import SetupFailed
 from ralphterm.workspace.copies.working_copy import WorkingCopy
 from ralphterm.workspace.known_secrets import find_secrets
 from ralphterm.workspace.named.listing import list_workspaces
+from ralphterm.workspace.packages.installs import installs_for
+from ralphterm.workspace.packages.manifests import Install, Project
+from ralphterm.workspace.packages.node import NODE
+from ralphterm.workspace.packages.outside_venvs import USE_OWN_VENV
 from ralphterm.workspace.sandbox import working_sandbox
 
 _LONGEST_OUTPUT = 3000
@@ -347,54 +355,104 @@ async def _check_validation(
             return
         for warning in (each.text for each in notices if each.level == "warning"):
             yield Finding("setup", "warning", warning, "Make sure that validation does not need those files.")
-        async for finding in _try_commands(caller, copy, commands, supervisor, secrets):
-            if found and finding.status == "fault":
-                # It would not stop a run.
-                what = "nothing will test the work" if len(found) == 1 else "tasks count as not validated"
-                text = f"{finding.text} Until it passes, {what}."
-                finding = replace(finding, status="warning", text=text)
-            yield finding
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ralphterm-")))
+        objects = stack.enter_context(closing(Objects(caller.git, scratch)))
+        trial = _Trial(caller, copy, supervisor, secrets, objects, scratch, not settings.workspace.setup)
+        try:
+            async for finding in trial.findings(commands):
+                if found and finding.status == "fault":
+                    # It would not stop a run.
+                    what = "nothing will test the work" if len(found) == 1 else "tasks count as not validated"
+                    text = f"{finding.text} Until it passes, {what}."
+                    finding = replace(finding, status="warning", text=text)
+                yield finding
+        except _InstallFailed as error:
+            yield error.finding
     supervisor.check_interrupt()
 
 
-async def _try_commands(
-    caller: Checkout, copy: WorkingCopy, commands: Sequence[str], supervisor: Supervisor, secrets: Secrets
-) -> AsyncIterator[Finding]:
-    """Run each command in the copy. As in a run, the first that fails is tried again after a build."""
+class _InstallFailed(Exception):
+    def __init__(self, failure: Failure) -> None:
+        text = f"Your checkout lacks packages that validation needs, and their install failed: {failure}."
+        remedy = "Mend the install, or put your own in `setup` under [workspace] in .ralphterm.toml."
+        self.finding = Finding("validation", "fault", text, remedy, _end_of_log(failure.log, _LONGEST_OUTPUT))
 
-    async def run(command: str) -> tuple[ProcessResult, str]:
-        with copy.running() as env:
+
+@dataclass
+class _Trial:
+    """Runs validation in a copy of the untouched code, with the packages and the build that it needs."""
+
+    caller: Checkout
+    copy: WorkingCopy
+    supervisor: Supervisor
+    secrets: Secrets
+    objects: Objects
+    logs: Path
+    may_install: bool
+
+    def __post_init__(self) -> None:
+        self._tree = self.objects.tree_of(self.caller.git("rev-parse", "HEAD"))
+        self._cwd = str(self.copy.cwd.relative_to(self.copy.root))
+        self._installed: set[Project] = set()
+        # The installs and builds that have passed.
+        self._steps: list[str] = []
+
+    async def findings(self, commands: Sequence[str]) -> AsyncIterator[Finding]:
+        """Run each command. As in a run, one that fails is tried again after a build, which is tried once."""
+        builds: list[str] = []
+        for command in commands:
+            failure = await self._run(command)
+            if failure and not failure.timed_out and not builds:
+                builds = self._builds(failure)
+                if builds and not any([await self._run(build) for build in builds]):
+                    self._steps += builds
+                    failure = await self._run(command)
+            name = one_line(self.secrets.redact(command), 100)
+            after = f", after `{'` and `'.join(self._steps)}`" if self._steps else ""
+            text = f"`{name}` {failure.how if failure else 'passes'} on the untouched code{after}."
+            if failure:
+                remedy = _validation_remedy(command, self.copy.root, self.copy.cwd, self.copy.env)
+                yield Finding("validation", "fault", text, remedy, _end_of_log(failure.log, _LONGEST_OUTPUT))
+            else:
+                yield Finding("validation", "ok", text)
+
+    async def _run(self, command: str) -> Failure | None:
+        """Run the command, and again if it failed for lack of packages that were never installed."""
+        copy, tree = self.copy, self._tree
+        while (failure := await self._execute(command)) and self.may_install:
+            found = projects_to_install(self.objects, tree, copy, command, self._cwd, failure)
+            if not (new := found - self._installed):
+                break
+            self._installed |= new
+            for install in installs_for(
+                self.objects, tree, tree, tree, copy.root, copy.env, checkout=self.caller.root, first=new
+            ):
+                if failed := await self._execute(install.command, install):
+                    raise _InstallFailed(failed)
+                self._steps.append(one_line(install.command, 100))
+            if any(each.tool != NODE for each in new):
+                copy.env |= USE_OWN_VENV
+        return failure
+
+    async def _execute(self, command: str, install: Install | None = None) -> Failure | None:
+        copy, log = self.copy, Path(tempfile.mkdtemp(dir=self.logs), "output")
+        with copy.running() as env, Transcript(log, None, self.secrets) as transcript:
             process = Command(copy.shell_arguments(command), copy.cwd, env)
-            return await _run_command(supervisor, process, secrets)
+            if install:
+                folder = copy.root / install.folder
+                variables = {**env, **install.variables, "PWD": str(folder)}
+                process = Command(copy.shell_arguments(command), folder, variables, access=FOR_INSTALLS)
+            result = await self.supervisor.run(process, transcript)
+        return failure_of(command, result, log)
 
-    builds: list[str] | None = None
-    after_build = ""
-    for command in commands:
-        result, output = await run(command)
-        if result.failure and not result.timed_out and builds is None:
-            builds = _project_builds(caller, copy)
-            if builds and not any([(await run(build))[0].failure for build in builds]):
-                after_build = f", after `{'` and `'.join(builds)}`"
-                result, output = await run(command)
-        name = one_line(secrets.redact(command), 100)
-        text = f"`{name}` {result.failure or 'passes'} on the untouched code{after_build}."
-        if result.failure:
-            remedy = _validation_remedy(command, copy.root, copy.cwd, copy.env)
-            yield Finding("validation", "fault", text, remedy, output)
-        else:
-            yield Finding("validation", "ok", text)
-
-
-def _project_builds(caller: Checkout, copy: WorkingCopy) -> list[str]:
-    """Return the commands that make the build output which the checkout has, and the copy does not get."""
-    with (
-        tempfile.TemporaryDirectory(prefix="ralphterm-") as scratch,
-        closing(Objects(caller.git, Path(scratch))) as objects,
-    ):
-        tree = objects.tree_of(caller.git("rev-parse", "HEAD"))
-        ignored = ignored_files(caller, read_status(caller), objects, tree)
-        outputs = [each.path for each in ignored if each.kind == "build"]
-        return build_commands(objects, tree, str(copy.cwd.relative_to(copy.root)), outputs)
+    def _builds(self, failure: Failure) -> list[str]:
+        """Return the builds of the checkout's output, which the copy lacks, or else the project's own."""
+        objects, tree, cwd = self.objects, self._tree, self._cwd
+        ignored = ignored_files(self.caller, read_status(self.caller), objects, tree)
+        builds = build_commands(objects, tree, cwd, [each.path for each in ignored if each.kind == "build"])
+        if builds or not may_need_build(failure):
+            return builds
+        return build_commands(objects, tree, cwd, possible_outputs(objects, tree, cwd, [failure.command]))
 
 
 def _validation_remedy(command: str, root: Path, cwd: Path, env: Mapping[str, str]) -> str:

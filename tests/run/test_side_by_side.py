@@ -191,7 +191,7 @@ def test_tests_that_need_a_build_are_tried_with_it(project, has_built):
     plan(project, ["none"] * 2, "bash -c 'cat dist/app.js'")
     agents(project, f"bash build.sh; {WORK}")
     project.run("--jobs", "2", "--max-fix-retries", "0")
-    assert ("The tests now pass" in said(project)) != has_built
+    assert "The tests now pass" not in said(project)
     pairs = list(project.records.glob("**/second.log"))
     assert len(pairs) == 1 and "built" in pairs[0].read_text()
 

@@ -127,3 +127,42 @@ def test_a_cmake_build_folder_is_made_again_from_the_copy(project):
     assert_good_lands_and_broken_does_not(
         project, "cmake --build build && build/app", "touch good", broken, "exited with 7"
     )
+
+
+NEEDS_DIST = "cat dist/app.js && grep -qx right dist/app.js"
+MAKES_DIST = "mkdir -p dist && cp source dist/app.js"
+
+
+@pytest.mark.parametrize(("folder", "jobs"), [(".", "1"), ("web", "2")])
+def test_a_checkout_that_was_never_built_gets_its_build(project, folder, jobs):
+    project.commit({".gitignore": "dist\n"})
+    project.commit({f"{folder}/source": "right\n", f"{folder}/build.sh": MAKES_DIST})
+    test, broken = f"cd {folder} && {NEEDS_DIST}", f"cd {folder}; {BREAK}"
+    assert_good_lands_and_broken_does_not(project, test, "touch good", broken, "wrong", "--jobs", jobs)
+    assert not (project.root / folder / "dist").exists()
+
+
+def test_a_found_command_gets_the_build_that_the_checkout_never_had(project):
+    with_tools(project, "npm")
+    manifest = json.dumps({"scripts": {"build": MAKES_DIST, "test": NEEDS_DIST}})
+    project.commit({".gitignore": "dist\n", "source": "right\n", "package.json": manifest})
+    project.plan(1, [])
+    project.agents(f"{BREAK}; echo COMPLETED")
+    result = project.run("--max-fix-retries", "0", expect=1)
+    assert "begins with `npm run build`" in result.output and project.task_commits() == []
+
+
+@pytest.mark.parametrize("ending", ["true", "false"])
+def test_a_build_that_does_not_help_is_tried_once_and_leaves_nothing(project, ending):
+    project.commit({".gitignore": "dist\n", "build.sh": f"echo once >> $OUT/built; mkdir dist; {ending}"})
+    project.plan(1, ["test -e mended && ! ls dist"])
+    project.agents(f'[ "$RALPHTERM_ATTEMPT" != 3 ] || touch mended; date +%N > stamp; {WORK}')
+    result = project.run("--max-fix-retries", "2")
+    assert project.out("built").split() == ["once"] and "begins with" not in result.output
+
+
+def test_a_later_command_that_fails_anyway_does_not_hide_the_need_for_a_build(project):
+    project.commit({".gitignore": "dist\n", "source": "right\n", "build.sh": MAKES_DIST})
+    project.plan(1, [NEEDS_DIST, "test -e task-1.txt"])
+    project.agents()
+    project.run("--max-fix-retries", "0")

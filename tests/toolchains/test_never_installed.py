@@ -234,3 +234,22 @@ def test_old_node_packages_do_not_call_for_the_python_ones_beside_them(app):
     app.plan(1, ["npm test", "test -d node_modules/right"])
     app.run()
     assert app.task_commits() == ["task: Thing 1"]
+
+
+def doctors_tests(app):
+    findings = json.loads(app.cli("doctor", "--tests", "--json", expect=None).stdout)["findings"]
+    return [each for each in findings if each["check"] == "validation"][-1]
+
+
+def test_doctor_installs_and_builds_as_a_run_does(app):
+    scripts = {"build": "node test.js && touch built", "test": "node test.js && test -e built"}
+    app.commit(package(scripts=scripts))
+    found = doctors_tests(app)
+    assert found["status"] == "ok" and "npm install" in found["text"] and "`npm run build`" in found["text"]
+    assert app.git("status", "--porcelain", "--ignored") == ""
+
+
+def test_doctor_blames_an_install_that_fails_and_not_the_code(app):
+    app.commit(package(devDependencies=LEFT | {"absent": "1.0.0"}))
+    found = doctors_tests(app)
+    assert found["status"] == "fault" and "install" in found["text"] and "absent" in found["output"]

@@ -9,8 +9,9 @@ from ralphterm.errors import Held
 from ralphterm.events import format_usage
 from ralphterm.features.judge import question_to_judge
 from ralphterm.run.attempt import Attempt
-from ralphterm.run.gates.build_output import find_needed_build, with_build
+from ralphterm.run.gates.build_output import with_build
 from ralphterm.run.gates.commands import run_commands
+from ralphterm.run.gates.needed_build import find_needed_build
 from ralphterm.run.gates.proof import require_proof
 from ralphterm.run.gates.question import quoted_output, unclear_goal_verdict
 from ralphterm.run.suite import LONGEST_OUTPUT, Failure

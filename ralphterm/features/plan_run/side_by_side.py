@@ -6,8 +6,9 @@ from contextlib import suppress
 from ralphterm.run.ad_hoc import stage, unlisted_task
 from ralphterm.run.attempt import Attempt, GateNote
 from ralphterm.run.context import RunContext
-from ralphterm.run.gates.build_output import find_needed_build, with_build
+from ralphterm.run.gates.build_output import with_build
 from ralphterm.run.gates.commands import run_commands
+from ralphterm.run.gates.needed_build import find_needed_build
 from ralphterm.run.gates.overlap_trial import apply_what_is_known, end_trial, try_in_pair
 from ralphterm.run.scheduler import Scheduler
 from ralphterm.run.suite import Outcome

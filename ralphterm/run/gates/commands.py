@@ -65,7 +65,7 @@ async def run_pre_commit(
     async def execute(watch: Watch) -> Failure | None:
         attempt.announce("pre-commit", log)
         result = await attempt.run.run_hook(copy, "pre-commit", (), log, "pre-commit", watch.variables)
-        return _failure_of("pre-commit", result, log)
+        return failure_of("pre-commit", result, log)
 
     run = partial(_run_watched, attempt, copy, tree, execute, log)
     return await _run_with_packages(attempt, copy, tree, run, is_hook=True)
@@ -193,13 +193,14 @@ async def _run_each(
         with copy.running() as env:
             process = Command(copy.shell_arguments(command), copy.cwd, {**env, **watch.variables})
             result = await attempt.run.execute(process, log, command, time_left)
-        if failure := _failure_of(command, result, log):
+        if failure := failure_of(command, result, log):
             packages = await blocking(declared_but_missing, attempt.target.objects, tree, log)
             return failure._replace(missing_packages=packages)
     return None
 
 
-def _failure_of(command: str, result: ProcessResult, log: Path) -> Failure | None:
+def failure_of(command: str, result: ProcessResult, log: Path) -> Failure | None:
+    """Return how the command failed, if it did, with the program that its log says is missing."""
     if not result.failure:
         return None
     missing = missing_program(excerpt(log, 4000, head_share=0), result.exit_code)

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from ralphterm.run.attempt import Attempt
 from ralphterm.run.gates.baseline import fails_without_work, failure_before
-from ralphterm.run.gates.build_output import find_needed_build, with_build
+from ralphterm.run.gates.build_output import with_build
 from ralphterm.run.gates.collisions import may_be_collision, wait_to_repeat
 from ralphterm.run.gates.commands import run_commands
+from ralphterm.run.gates.needed_build import find_needed_build
 from ralphterm.run.gates.ports import require_free_port
 from ralphterm.run.gates.shared_resources import note_collision
 from ralphterm.run.suite import Failure, Outcome
