@@ -9,7 +9,8 @@ from ralphterm.cli import completion, options
 from ralphterm.cli.invocation import Invocation
 from ralphterm.config import load_settings
 from ralphterm.errors import Refusal
-from ralphterm.features.doctor import Finding, fault, run_checks
+from ralphterm.features.doctor.checks import run_checks
+from ralphterm.features.doctor.finding import Finding, fault
 from ralphterm.files import root_above
 from ralphterm.process.leftovers import new_token
 from ralphterm.ui.maintenance import show_conclusion, show_finding

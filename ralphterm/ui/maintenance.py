@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from ralphterm.features.doctor import Finding
+from ralphterm.features.doctor.finding import Finding
 from ralphterm.features.prune import OldFolder
 from ralphterm.state.restore_points import SavedPoint
 from ralphterm.text import byte_size, counted, one_line

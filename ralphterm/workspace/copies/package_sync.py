@@ -1,7 +1,7 @@
 """Keeps a working copy's packages those of the tree that it shows."""
 
 import os
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
@@ -97,11 +97,8 @@ class PackageSync:
         objects, tree = self._objects, copy.shown_tree
         before = await blocking(copy.begin_install)
         for install in installs:
-            folder = copy.root / install.folder
             with copy.running() as env:
-                variables = {**env, **install.variables, "PWD": str(folder)}
-                arguments = copy.shell_arguments(install.command)
-                await execute(Command(arguments, folder, variables, access=FOR_INSTALLS), install.command)
+                await execute(install_process(copy, install, env), install.command)
         locks = {path for each in installs for path in each.lock_files}
         found = (await blocking(copy.end_install, before, locks)).tree
         if any(each.tool != NODE for each in self.wanted):
@@ -163,6 +160,13 @@ class PackageSync:
     def _exists(self, oid: str) -> bool:
         status, _ = self._caller.git.attempt("cat-file", "-e", oid, ok=(0, 1))
         return status == 0
+
+
+def install_process(copy: WorkingCopy, install: Install, env: Mapping[str, str]) -> Command:
+    """Return the command that runs the install in the copy."""
+    folder = copy.root / install.folder
+    variables = {**env, **install.variables, "PWD": str(folder)}
+    return Command(copy.shell_arguments(install.command), folder, variables, access=FOR_INSTALLS)
 
 
 def _fingerprint_of(folder: Path) -> object:

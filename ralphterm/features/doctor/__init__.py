@@ -1,0 +1,1 @@
+"""`ralphterm doctor`: checks that a run can work here."""
