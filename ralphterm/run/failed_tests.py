@@ -71,7 +71,9 @@ class FailedTests(NamedTuple):
         """Return the tests that fail now and did not before, as far as the two outputs show that."""
         if self.unbuilt and before.names and not before.unbuilt:
             return self.unbuilt
-        new = self.names - before.names
+        # A test that was moved has a new place in its name.
+        moved = set(map(_without_place, before.names - self.names))
+        new = frozenset(name for name in self.names - before.names if _without_place(name) not in moved)
         # Mending what stopped a run brings out the old failures that came after it.
         if not before.names or (before.is_cut_short and before.names - self.names):
             return new & before.passed
@@ -101,6 +103,11 @@ def _by_prefix(output: str, outer: str = "", depth: int = 2) -> Iterator[tuple[s
         lines[prefix].append(line)
     for prefix, own in lines.items():
         yield from _by_prefix("\n".join(own), outer + prefix, depth - 1)
+
+
+def _without_place(name: str) -> str:
+    """Return a test's name without its folders, or without its modules if it is unittest's."""
+    return re.sub(r"^[^\s:]*/|^(\w+\.)+(?=\w+\.\w+\.test\w*$)", "", name)
 
 
 def _name(found: re.Match[str]) -> str:

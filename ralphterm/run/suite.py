@@ -216,7 +216,10 @@ class Suite:
 
     def _has_folder(self, tree: str, found: FoundCommand) -> bool:
         objects, folder = self._target.objects, found.folder
-        return folder == "." or bool(objects.names_in(tree, folder) or objects.lookup(tree, folder))
+        if folder == "." or objects.lookup(tree, folder):
+            return True
+        # `git mv web/* app` leaves the hidden files behind.
+        return any(not name.startswith(".") for name in objects.names_in(tree, folder))
 
     def _commands_of(self, tree: str) -> set[FoundCommand]:
         """Return the commands of the tree's own tests, without their tools."""

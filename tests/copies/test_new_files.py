@@ -61,13 +61,13 @@ def test_a_change_to_an_ignored_file_of_the_users_that_git_would_add_is_saved_an
 
 @pytest.mark.parametrize("how", [": > .gitignore", "git add -f ."])
 def test_the_users_private_files_are_named_if_a_task_would_have_git_add_them(project, how):
-    project.commit({".gitignore": ".env\nvendor/\n"})
-    project.write({".env": "A=1\n", "vendor/contract.pdf": "1\n"})
+    project.commit({".gitignore": ".env\nvendor/\nold\n"})
+    project.write({".env": "A=1\n", "old/yarn.lock": "", "vendor/contract.pdf": "1\n"})
     project.agents(f"{how}; {WORK}")
     said = project.run().stdout
 
-    assert "no commit will hold: .env, vendor/contract.pdf" in said
-    assert not project.git("ls-files", ".env", "vendor")
+    assert "no commit will hold: .env, old/yarn.lock, vendor/contract.pdf" in said
+    assert not project.git("ls-files", ".env", "old", "vendor")
 
 
 @pytest.mark.parametrize("path", ["flake.lock", "api/uv.lock", ".yarn/patches/a.patch", "vendor/modules.txt"])
@@ -91,7 +91,7 @@ def test_a_task_can_begin_to_track_a_lock_file_or_vendored_packages(project, pat
 @pytest.mark.parametrize("how", [": > .gitignore", "git add -f vendor"])
 def test_a_rewind_leaves_on_disk_the_vendored_packages_that_the_user_had(project, how):
     project.commit({".gitignore": "vendor\n"})
-    project.write({"vendor/modules.txt": "a\n", "vendor/a/a.go": "patched\n", "vendor/.env": "A=1\n"})
+    project.write({"vendor/modules.txt": "a\n", "vendor/a/a.go": "patched\n"})
     project.agents(f"{how}; {WORK}")
     project.run()
     tracked = ["vendor/a/a.go", "vendor/modules.txt"]

@@ -306,6 +306,24 @@ def test_a_command_moves_with_its_folder(project, folder, mover):
     assert validations(project) == ["passed"] * mover + ["failed"]
 
 
+def test_it_does_so_too_if_hidden_files_stay_behind(project):
+    real_project(project, under("web", JS | {".gitignore": "node_modules\n"}), tasks=2)
+    project.agents(f"[ {ME} = 1 ] || {{ mkdir app; git mv web/* app; }}; {WORK}")
+    project.run(*ONCE)
+    assert validations(project) == ["passed", "passed"]
+
+
+def test_a_smoke_test_is_a_placeholder_beside_another_languages_tests(project):
+    smoke = under("web", JS | {"test/calc.test.js": 'require("node:test")("smoke", () => {});'})
+    python = {"api/pytest.ini": "", "api/test_a.py": "assert 0\n", "api/test_b.py": "assert 0\n"}
+    real_project(project, smoke | python)
+    project.agents()
+    project.run("--hold", "ask")
+    assert validations(project) == ["skipped"] and "no test loads it yet" in project.record(
+        "reviewer.prompt.md"
+    )
+
+
 @pytest.mark.parametrize(
     "change",
     [

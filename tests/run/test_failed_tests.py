@@ -91,3 +91,16 @@ def test_an_old_failure_does_not_excuse_its_namesake_in_another_package(read):
     old = "a test: not ok 1 - add\n"
     before = read(old)
     assert read(f"{old}b test: not ok 1 - add\n").new_since(before) == {"b test: add"}
+
+
+@pytest.mark.parametrize(
+    ("line", "old", "new"),
+    [
+        ("FAILED {}test_a.py::test_add\n", "", "tests/"),
+        ("FAIL: test_add ({}test_a.T.test_add)\n", "", "tests."),
+    ],
+)
+def test_an_old_failure_that_was_moved_is_not_new_but_a_second_one_is(read, line, old, new):
+    before = read(line.format(old))
+    assert not read(line.format(new)).new_since(before)
+    assert read(line.format(old) + line.format(new)).new_since(before)

@@ -226,6 +226,15 @@ def test_a_module_that_the_task_is_to_write_goes_back_to_the_implementer(app):
     app.run()
 
 
+def test_a_package_that_only_a_skipped_test_lacks_stops_nothing(app):
+    with_tools(app, "make")
+    skipped = "SKIPPED [1] test_a.py:1: could not import 'left': No module named 'left'"
+    app.commit({"requirements.txt": "left\n", "Makefile": f'test:\n\t@echo "{skipped}"; exit 1\n'})
+    app.plan(1, [])
+    app.run()
+    assert app.summary["tasks"][0]["gates"]["validation"] == "skipped"
+
+
 def test_old_node_packages_do_not_call_for_the_python_ones_beside_them(app):
     app.commit({".gitignore": "node_modules\n", "requirements.txt": "left\n", **package()})
     shell(app, "npm install")

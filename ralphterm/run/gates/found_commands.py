@@ -21,6 +21,8 @@ from ralphterm.workspace.copies.working_copy import WorkingCopy
 from ralphterm.workspace.copy_changes import observe
 from ralphterm.workspace.failures import GateFailed
 
+_LACKS_SERVICE = "If those tests need a database or another service, start it, or use --no-validate."
+
 
 class FirstRun(NamedTuple):
     """The first run of validation on a task's work."""
@@ -126,7 +128,7 @@ async def _require_no_new_failure(attempt: Attempt, copy: WorkingCopy, line: str
             f"{quoted_output(last.log, LONGEST_OUTPUT)}\n\n"
             f"[ralphterm] These must pass: {_listed(names, 50)}. "
             f"These failed before this task too, and need not: {_listed(before.names, 50)}.",
-            remedy=remedy_for_tests_first(attempt, line),
+            remedy=remedy_for_tests_first(attempt, line) or _LACKS_SERVICE,
             may_be_collision=verdict.may_be_collision,
         )
 

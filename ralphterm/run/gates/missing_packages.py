@@ -50,7 +50,8 @@ def projects_to_install(
 
 def declared_but_missing(objects: Objects, tree: str, log: Path) -> frozenset[str]:
     """Return the Python packages that the tree declares, and that the log says could not be imported."""
-    modules = set(_NO_PYTHON_MODULE.findall(_output(log)))
+    # A test that is skipped for want of a package is not why the command failed.
+    modules = set(_NO_PYTHON_MODULE.findall(re.sub(r"(?m)^SKIPPED .*", "", _output(log))))
     return frozenset(packages_for_modules(Tree(objects, tree), modules) if modules else ())
 
 

@@ -13,11 +13,13 @@ from ralphterm.run.gates.commands import run_commands
 from ralphterm.run.gates.ports import ports_served_from_checkout
 from ralphterm.run.gates.test_commands import Purpose, purpose_of
 from ralphterm.run.gates.test_files import SOURCE_FILE, TEST_FILE, is_test
+from ralphterm.run.validation_guess import files_of
 from ralphterm.state.documents import ValidationNotes
 from ralphterm.text import digest, one_line
 from ralphterm.threads import blocking
 from ralphterm.workspace.copies.working_copy import WorkingCopy
 from ralphterm.workspace.copy_changes import observe
+from ralphterm.workspace.packages.manifests import Tree
 
 # Breaking these would stop the command before it reaches any server or container.
 _STARTS_THE_TESTS = re.compile(
@@ -157,10 +159,11 @@ def _is_placeholder(attempt: Attempt, tests: list[Purpose]) -> bool:
         return False
     if any(each.reaches_out or each.uses_containers for each in tests):
         return False
-    files = objects.changes(None, objects.tree_of(run.copies.recipe.commit))
+    files, found = Tree(objects, run.copies.recipe.commit).paths, attempt.validation().found
     tests_at_start = [
         path
-        for path in files
+        for each in tests
+        for path in (files_of(found[each.command], files) if each.command in found else files)
         if SOURCE_FILE.search(path) and is_test(path, run.settings.test_files)
         if not (path.endswith("__init__.py") or _STARTS_THE_TESTS.search(path))
     ]

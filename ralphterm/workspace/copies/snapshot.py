@@ -107,7 +107,8 @@ class SnapshotReader:
     def _asked_for(self, staged: list[str], others: list[str]) -> tuple[list[str], list[str]]:
         """Sort the baseline's files that the call has staged, or has stopped ignoring among `others`.
 
-        Return those that join the work, and the ignored ones that stay the user's.
+        Return those that join the work, and the ignored ones that stay the user's. None joins if a private
+        file is among them, since the call then did not choose them.
         """
         files, untracked = self._files, self._untracked
         assert files.tree
@@ -119,7 +120,7 @@ class SnapshotReader:
         }
         ignored = ignored_by_tree(self._objects, files.tree, known)
         taken = set(filter(untracked.may_be_committed, ignored | known.intersection(staged)))
-        return sorted(taken), sorted(ignored - taken)
+        return (sorted(taken), []) if ignored <= taken else ([], sorted(ignored))
 
     def _new_files(self, files: CopyTree, prefix: str, others: list[str]) -> list[str]:
         """Return the untracked files that are not ignored, nor the user's, nor in a tool's folder."""
