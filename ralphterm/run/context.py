@@ -223,9 +223,9 @@ class RunContext:
             command = Command(hook_command(name, *arguments), copy.root, env, has_terminal=False)
             return await self.execute(command, log, heading)
 
-    def report_unseen_files(self, but: str | None = None) -> None:
-        """Tell the user which of their uncommitted files the working copies lack, `but` for one."""
-        files = [path for path in self.documents.uncommitted if path != but]
+    def report_unseen_files(self, except_path: str | None = None) -> None:
+        """Tell the user which of their uncommitted files the working copies lack, apart from one path."""
+        files = [path for path in self.documents.uncommitted if path != except_path]
         if files and not self.settings.verify_only:
             self.target.say(f"Agents and validation do not see your uncommitted changes to {listing(files)}.")
 

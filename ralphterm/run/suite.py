@@ -152,10 +152,10 @@ class Suite:
         moved: dict[str, str] = {}
         deleted: list[str] = []
         for old_line, old in gone.values():
-            if (heir := self._successor(old, base, tree)) and (line := self._command_line(heir)):
-                chosen[without_tool(heir)], moved[line] = (line, heir), old_line
+            if (moved_to := self._replacement(old, base, tree)) and (line := self._command_line(moved_to)):
+                chosen[without_tool(moved_to)], moved[line] = (line, moved_to), old_line
                 if old in passed:
-                    passed += (heir,)
+                    passed += (moved_to,)
             else:
                 deleted.append(old_line)
         # The order must not change when a command passes, since results are remembered by it.
@@ -226,7 +226,7 @@ class Suite:
         guess = self._guess(tree)
         return set() if guess.is_weak else set(map(without_tool, guess.commands))
 
-    def _successor(self, gone: FoundCommand, base: str, tree: str) -> FoundCommand | None:
+    def _replacement(self, gone: FoundCommand, base: str, tree: str) -> FoundCommand | None:
         """Return the command that takes the place of one whose folder the tree has lost since `base`."""
         # The files decide first, so that a move cannot drop the test script.
         if folder := self._moved_folder(base, tree, gone.folder):

@@ -94,7 +94,7 @@ class PlanRun(Workflow):
         run.start(source, status)
         try:
             if pending.graph.tasks:
-                run.report_unseen_files(but=await blocking(former_path, target, config))
+                run.report_unseen_files(except_path=await blocking(former_path, target, config))
                 await _run_tasks(run, config, pending, holds, may_reorder=True)
             await _finish(run, config, source)
         finally:

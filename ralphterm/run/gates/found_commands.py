@@ -65,7 +65,7 @@ async def run_and_prove(attempt: Attempt, copy: WorkingCopy) -> FirstRun:
             kept = attempt.new_log(f"validation-command-{validation.commands.index(line) + 1}")
             failure = failure._replace(log=shutil.copyfile(failure.log, kept))
             outcome = outcome._replace(failure=failure)
-        if before := await _excuse(attempt, copy, line, found, outcome):
+        if before := await _old_failure(attempt, copy, line, found, outcome):
             _warn(attempt, line, failure, is_only_command=len(validation.commands) == 1)
             reasons.append(f"{before} without this task too")
         else:
@@ -82,7 +82,7 @@ async def _require(attempt: Attempt, found: FoundCommand) -> None:
     await blocking(attempt.run.target.store.write, attempt.work)
 
 
-async def _excuse(
+async def _old_failure(
     attempt: Attempt, copy: WorkingCopy, line: str, found: FoundCommand, outcome: Outcome
 ) -> Failure | None:
     """Return how the command fails without the work, if that explains why it failed with it."""

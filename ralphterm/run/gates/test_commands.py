@@ -47,17 +47,6 @@ _DEEPEST = 8
 _LONGEST_SCRIPT = 50_000
 
 
-class Call(NamedTuple):
-    """A command that cannot be followed further, with where and how it is started."""
-
-    text: str
-    folder: str
-    # What stands before it, such as `npx` or `poetry run`.
-    wrappers: str
-    # The commands that led to it.
-    callers: tuple[str, ...]
-
-
 class Purpose(NamedTuple):
     """What a validation command does, as far as its text and its scripts tell."""
 
@@ -77,8 +66,8 @@ class Purpose(NamedTuple):
     steps: tuple[str, ...]
 
 
-class _Step(NamedTuple):
-    """A command that cannot be followed further."""
+class Call(NamedTuple):
+    """A command that cannot be followed further, with where and how it is started."""
 
     text: str
     # The commands that led to it, and the scripts that they named.
@@ -86,12 +75,13 @@ class _Step(NamedTuple):
     scripts: tuple[str, ...] = ()
     is_failure_ignored: bool = False
     folder: str = ""
+    # What stands before it, such as `npx` or `poetry run`.
     wrappers: str = ""
 
 
 def purpose_of(command: str, objects: Objects, tree: str, cwd: str) -> Purpose:
     """Return what the command does when it is run in the folder `cwd` of the tree."""
-    steps = list(_Reader(objects, tree).steps(_Step(command), cwd))
+    steps = calls_of(command, objects, tree, cwd)
     acting = [step for step in steps if not _ONLY_READS.match(step.text)]
     running = [step for step in acting if not _PREPARES.match(step.text)]
     tests = [step for step in running if any(map(_names_tests, (*step.callers, step.text)))]
@@ -122,8 +112,7 @@ def purpose_of(command: str, objects: Objects, tree: str, cwd: str) -> Purpose:
 
 def calls_of(command: str, objects: Objects, tree: str, cwd: str) -> list[Call]:
     """Return what the command ends up running when it is run in the folder `cwd` of the tree."""
-    steps = _Reader(objects, tree).steps(_Step(command), cwd)
-    return [Call(step.text, step.folder, step.wrappers, step.callers) for step in steps]
+    return list(_Reader(objects, tree).steps(Call(command), cwd))
 
 
 def _names_tests(command: str) -> bool:
@@ -138,7 +127,7 @@ class _Reader:
         self._tree = tree
         self._followed: set[tuple[str, str]] = set()
 
-    def steps(self, whole: _Step, folder: str) -> Iterator[_Step]:
+    def steps(self, whole: Call, folder: str) -> Iterator[Call]:
         """Yield the commands that `whole` ends up running."""
         for text, own_wrappers, is_ignored in _simple_commands(whole.text):
             wrappers = whole.wrappers + own_wrappers
@@ -156,7 +145,7 @@ class _Reader:
             if (body, folder) not in self._followed:
                 self._followed.add((body, folder))
                 scripts = (*whole.scripts, script) if script else whole.scripts
-                inner = _Step(body, (*whole.callers, text), scripts, is_ignored, wrappers=wrappers)
+                inner = Call(body, (*whole.callers, text), scripts, is_ignored, wrappers=wrappers)
                 yield from self.steps(inner, folder)
 
     def _body(self, words: list[str], folder: str) -> tuple[str, str | None] | None:

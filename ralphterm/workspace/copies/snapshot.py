@@ -65,7 +65,7 @@ class SnapshotReader:
         forced = [path for path in staged if not self._untracked.is_from_baseline(path)]
         present = [*touched, *(path for path in added if not path.endswith("/")), *forced]
         has_new_rules = new_files != "none" and GITIGNORE in map(os.path.basename, (*present, *deleted))
-        taken, exposed = self._asked_for(staged, others if has_new_rules and new_files == "all" else [])
+        taken, exposed = self._newly_tracked(staged, others if has_new_rules and new_files == "all" else [])
         present += taken
         if has_new_rules:
             # Such as build output, which an earlier call left before it was ignored.
@@ -104,7 +104,7 @@ class SnapshotReader:
             found += self._new_files(submodule, prefix, inner)
         return found
 
-    def _asked_for(self, staged: list[str], others: list[str]) -> tuple[list[str], list[str]]:
+    def _newly_tracked(self, staged: list[str], others: list[str]) -> tuple[list[str], list[str]]:
         """Sort the baseline's files that the call has staged, or has stopped ignoring among `others`.
 
         Return those that join the work, and the ignored ones that stay the user's. None joins if a private
